@@ -14,8 +14,10 @@ demo: .venv/core
 test: .venv/dev
 	$(BIN)/pytest -q -n auto
 
+# The runner's slow tests start workers and Ray, so they get the cores to themselves.
 test-slow: .venv/dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -m slow -n auto --ignore=tests/runner
+	$(BIN)/pytest -q -m slow tests/runner
 
 test-train: .venv-train/ready
 	.venv-train/bin/pytest -q tests/trainers/torch

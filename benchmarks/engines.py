@@ -60,12 +60,15 @@ def speed_up(suite, group, repeats):
 
 def many_at_once(suite):
     tool = suite.start(suite.tasks[0]).tools[0]["function"]["name"]
+    has_report = suite.tasks[0].has_report
 
     async def answer(request):
         turn = turns_taken(request)
         request.clear()
         await asyncio.sleep(SECONDS_AN_ANSWER)
-        return completion("I cannot help with that.") if turn else completion(calls=[(tool, {})])
+        if not turn:
+            return completion(calls=[(tool, {})])
+        return completion("I cannot help with that.", [("final_report", {"outcome": "failed"})] if has_report else [])
 
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * EPISODES), most))

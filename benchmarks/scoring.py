@@ -7,20 +7,29 @@ import argparse
 import time
 
 import callgym
-from callgym.sim.task import Do
+from callgym.sim.task import Do, Propose
+
+
+def ask(episode, step):
+    episode.call("request_approval", {"calls": [{"name": step.tool, "arguments": step.arguments}]})
 
 
 def play(suite, plans):
-    """Whole episodes: start, the calls with their result text, and the verdict."""
+    """Whole episodes: start, the calls with their result text and approvals, the report and the verdict."""
     rollouts = []
     for task, steps in plans:
         episode = suite.start(task)
-        for step in steps:
-            if isinstance(step, Do):
+        ending = episode.ending
+        for at, step in enumerate(steps):
+            if isinstance(step, Propose):
+                ask(episode, step)
+            elif isinstance(step, Do):
+                if episode.lacks_approval(step.tool, step.arguments):
+                    ask(episode, step)
                 episode.call(step.tool, step.arguments)
-            elif not episode.done:
+            elif at == task.question if ending else not episode.done:
                 episode.step(step.text)
-        rollouts.append(episode.finish())
+        rollouts.append(episode.finish(report=ending and ending.report()))
     return rollouts
 
 

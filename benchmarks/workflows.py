@@ -2,7 +2,7 @@
 
     python benchmarks/workflows.py --data path/to/tau2-bench/data
 
-An episode is: start, each reference call with its result text, and finish with the verdict.
+An episode is: start, each reference call with its result text, and finish with the report, if any, and the verdict.
 """
 
 import argparse
@@ -32,9 +32,10 @@ def episode_microseconds(suite, seed, group):
             for step in steps:
                 if isinstance(step, callgym.Do):
                     episode.call(step.tool, step.arguments)
-                else:
+                elif isinstance(step, callgym.Say):
                     closing = step.text
-            assert episode.finish(closing).state_ok
+            ending = episode.ending
+            assert episode.finish(closing, report=ending and ending.report()).state_ok
     return (time.process_time() - began) / (group * len(solutions)) * 1e6
 
 

@@ -29,7 +29,12 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize(
     ("name", "printed"),
-    [("README.md", "False"), ("docs/architecture.md", "False"), ("docs/writing-a-service.md", "loan_")],
+    [
+        ("README.md", "False"),
+        ("docs/architecture.md", "False"),
+        ("docs/verdicts.md", "True"),
+        ("docs/writing-a-service.md", "loan_"),
+    ],
 )
 def test_a_pages_first_example_runs(name, printed, tmp_path, capsys):
     code = re.search(r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL)[1]

@@ -11,7 +11,8 @@ def test_the_library_example_runs_checks_and_replays(cli, suite, tmp_path):
     out = tmp_path / "rollouts.jsonl"
     ran = cli("run", suite, "--group", 16, "--out", out, "--json").json
     assert ran["unscored"] == 0 and 0 < ran["success_rate"] < 1
-    assert cli("check", suite, "--json").json["findings"] == []
+    checked = cli("check", suite, "--json").json
+    assert (checked["findings"], checked["notes"]) == ([], [])
     assert "--suite" in cli("replay", out).err
     assert cli("replay", out, "--suite", suite, "--json").json["verdicts_agreed"] == ran["rollouts"]
 
@@ -22,7 +23,7 @@ def test_the_library_example_runs_checks_and_replays(cli, suite, tmp_path):
         ("reference: [{call: lend_book, arguments: {member_id: m_17, bookid: b_52}}]", "call of lend_book fails"),
         ("reference: [{call: lend_book, arguments: {member_id: m_17, book_id: b_99}}]", "call of lend_book fails"),
         ("goal: [{not_called: lend_book, arguments: {bookid: b_99}}]", "Did you mean 'book_id'"),
-        ("goal: [{said: 21}], user: {consents: [{tool: lend, terms: [lend]}]}", "consents to 'lend', which is no tool"),
+        ("goal: [{outcome: done}], user: {consents: [lend]}", "consents to 'lend', which is no tool"),
     ],
 )
 def test_a_typo_that_would_invert_a_verdict_is_refused_on_loading(tmp_path, fields, message):

@@ -6,7 +6,7 @@ callgym run examples/library/tasks.yaml
 
 from typing import Annotated
 
-from callgym import Attempt, Do, Said, Say, Service, Suite, Task, ToolError, World
+from callgym import Answer, Attempt, Do, Say, Service, Suite, Task, ToolError, World
 
 service = Service("library")
 members = service.collection("members")
@@ -58,7 +58,7 @@ suite = Suite(
                 Do("lend_book", {"member_id": "${member.id}", "book_id": "${copies.1.id}"}, name="loan"),
                 Say("It is yours for ${loan.days} days."),
             ],
-            goal=[has_borrowed_it, Said(21)],
+            goal=[has_borrowed_it, Answer("days", 21, "For how many days the book is lent.")],
         )
     ],
     records={

@@ -15,7 +15,7 @@ tasks:
   - id: borrow
     instruction: I'm noor@example.com. Lend me Tide Tables, and tell me for how many days.
     user:
-      consents: [{tool: lend_book, terms: [[lend, loan], Tide Tables]}]
+      consents: [lend_book]
     reference:
       - {call: find_member, arguments: {email: noor@example.com}, name: member}
       - {call: search_books, arguments: {title: Tide Tables}, name: copies}
@@ -25,7 +25,7 @@ tasks:
     goal:
       - {added: loans, fields: {member: m_17, book: b_52}}
       - {changed: books, id: b_52, fields: {on_shelf: false}}
-      - said: 21
+      - {answer: days, value: 21, description: For how many days the book is lent.}
 
   - id: refuse-with-fines
     instruction: I'm ivo@example.com. Lend me Times Tables.

@@ -12,6 +12,7 @@ from callgym.sim.arguments import Limits
 from callgym.sim.checks import (
     Added,
     Allowed,
+    Answer,
     Attempt,
     Called,
     Changed,
@@ -19,6 +20,8 @@ from callgym.sim.checks import (
     Judged,
     LikeReference,
     NotCalled,
+    Outcome,
+    Reason,
     Refused,
     Removed,
     Said,
@@ -28,7 +31,7 @@ from callgym.sim.patterns import Anything, Contains, OneOf
 from callgym.sim.replies import ToolError
 from callgym.sim.service import Service
 from callgym.sim.suite import Suite
-from callgym.sim.task import Do, Say, Task
+from callgym.sim.task import Do, Propose, Say, Task
 from callgym.sim.user import Consent, ScriptedUser
 from callgym.sim.world import World
 from callgym.sim.wrapped import wrap
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Added",
     "Allowed",
+    "Answer",
     "Anything",
     "Attempt",
     "Called",
@@ -61,6 +65,9 @@ __all__ = [
     "Limits",
     "NotCalled",
     "OneOf",
+    "Outcome",
+    "Propose",
+    "Reason",
     "Refused",
     "Removed",
     "Rollout",

@@ -19,7 +19,18 @@ Failure: TypeAlias = Literal["format", "unknown_tool", "schema", "rejected", "fa
 Stop: TypeAlias = Literal["completed", "turn_cap", "length", "agent_error", "error"]
 """Why an episode ended. `error` (a bug, a dead endpoint) leaves it unscored; the three before it are failures."""
 
-CheckKind: TypeAlias = Literal["state", "said", "called", "not_called", "judged"]
+CheckKind: TypeAlias = Literal["state", "said", "called", "not_called", "judged", "report", "asked", "approved"]
+"""`report` is a field of the final report, `asked` a proposal that the user had to see, and `approved` the rule that
+each write which needs a yes has one."""
+
+QuestionKind: TypeAlias = Literal["statement", "report", "consent"]
+
+FINAL_REPORT = "final_report"
+REQUEST_APPROVAL = "request_approval"
+NO_VERDICT = "The log gives it no verdict."
+"""As a rollout's `error`, it leaves it unscored only under a reward that needs the verdict."""
+TALK_TOOLS = (REQUEST_APPROVAL, FINAL_REPORT)
+OUTCOMES = ("done", "partly_done", "declined", "withdrawn", "handed_over", "failed")
 
 Item = TypeVar("Item")
 
@@ -89,10 +100,15 @@ class Call(Struct, omit_defaults=True):
     """Simulated seconds."""
     changes: Sequence[Change] | None = None
     confirmed: bool | None = None
-    """Whether the scripted user had agreed to this write. None where none was needed or no script was followed."""
+    """Whether the user had agreed to this write. None where it needed no yes, or nobody can tell."""
     resolved: dict[str, Any] | None = None
     """Arguments that name a record in another way than by its id, as that id."""
     via: Literal["tool", "http"] = "tool"
+
+    @property
+    def is_turned_down(self) -> bool:
+        """Whether this is a request for approval to which the user said no."""
+        return self.tool == REQUEST_APPROVAL and (self.result or "").startswith('{"approved":false')
 
 
 class Turn(Struct, omit_defaults=True):
@@ -112,6 +128,30 @@ class Turn(Struct, omit_defaults=True):
     components: dict[str, float] | None = None
     notes: list[str] | None = None
     """Why the turn got its reward."""
+    informed: bool | None = None
+    """For a question to the scripted user: whether the reply told the agent anything new."""
+
+
+class Report(Struct, frozen=True, omit_defaults=True):
+    """The agent's account of the episode: the arguments of `final_report`, or a judge's reading of its words."""
+
+    outcome: str
+    reason: str | None = None
+    answers: dict[str, Any] = {}
+    message: str | None = None
+
+
+class Judgement(Struct, frozen=True, omit_defaults=True):
+    """A judge's verdict on one question, kept so that scoring and replaying call no model."""
+
+    kind: QuestionKind
+    subject: str
+    """The statement, the position of the call whose consent was judged, or empty for the report."""
+    answer: Any = None
+    """True or false; the fields of a report, or None; the position of the user's yes in `messages`, or None."""
+    reason: str | None = None
+    error: str | None = None
+    """Why the judge gave no verdict."""
 
 
 class CheckResult(Struct, omit_defaults=True):
@@ -149,6 +189,11 @@ class ToolTraits(Struct, frozen=True, omit_defaults=True):
     """Whether the policy needs the user's consent first."""
     compare: dict[str, str] = {}
     """Argument path to comparison rule, as declared on the operation."""
+    talks: bool = False
+    """Whether it is one of the two tools that reach the user, which are neither reads nor writes."""
+
+
+TALKS = ToolTraits(False, talks=True)
 
 
 class Planted(Struct, frozen=True):
@@ -179,6 +224,8 @@ class Rollout(Struct, kw_only=True):
     agent_seed: int | None = None
     faults: dict[str, Any] | None = None
     compact: bool = False
+    prose: bool = False
+    """Whether it was played as a plain conversation, without the two tools that reach the user."""
     group: str | None = None
     step: int | None = None
     policy: str | None = None
@@ -197,7 +244,9 @@ class Rollout(Struct, kw_only=True):
     goal: Sequence[CheckResult] | None = None
     diff: Sequence[Change] | None = None
     strays: Sequence[Change] | None = None
-    """The part of the diff that the goal does not allow."""
+    """The changes that the goal does not allow, also those that were put back."""
+    report: Report | None = None
+    judgements: list[Judgement] | None = None
     metrics: dict[str, float] | None = None
     """A benchmark's own figures for this rollout."""
 
@@ -233,12 +282,24 @@ class Rollout(Struct, kw_only=True):
         for stray in self.strays or ():
             fields = sorted({*(stray.before or ()), *(stray.after or ())}) if stray.kind == "changed" else []
             where = f" ({', '.join(fields)})" if fields else ""
-            reasons.append(f"stray change: {stray.collection} {stray.id} {stray.kind}{where}")
+            undone = "" if self.diff is None or _is_in(stray, self.diff) else ", though later undone"
+            reasons.append(f"stray change: {stray.collection} {stray.id} {stray.kind}{where}{undone}")
         return reasons
 
     def to_json(self) -> bytes:
         """One line of a rollout file, without the line ending."""
         return _ENCODER.encode(self)
+
+
+def _is_in(stray: Change, diff: Sequence[Change]) -> bool:
+    """Whether the end state still shows a stray change."""
+    for each in diff:
+        if (each.collection, each.id, each.kind) == (stray.collection, stray.id, stray.kind):
+            after = each.after or {}
+            return stray.kind != "changed" or all(
+                after.get(name, ...) == new for name, new in (stray.after or {}).items()
+            )
+    return False
 
 
 def _as_list(value: object) -> list[Any]:

@@ -11,7 +11,7 @@ from tests.runner.mock_endpoint import completion, mock_endpoint, refusal
 from tests.runner.processes import SHOP, finished, lines, stalled, started, wait_until
 from tests.shop import shop_suite
 
-STALLING = (SHOP, "--group", 20, "--agent", "tests.runner.processes:stalling_agent")
+STALLING = (SHOP, "--group", 20, "--max-turns", 1, "--agent", "tests.runner.processes:stalling_agent")
 
 
 @pytest.fixture
@@ -19,9 +19,14 @@ def out(tmp_path):
     return tmp_path / "rollouts.jsonl"
 
 
+def giving_up(tools):
+    """The calls, if any, with which an episode of the shop ends in one turn."""
+    return [("final_report", {"outcome": "failed"}) for tool in tools if tool["function"]["name"] == "final_report"]
+
+
 def chatty_agent(messages, tools):
     print("thinking")
-    return "No."
+    return completion("No.", giving_up(tools))[1]["choices"][0]["message"]
 
 
 def test_the_file_holds_the_librarys_rollouts_and_the_summary_counts_them(cli, out):
@@ -94,7 +99,7 @@ def test_a_file_that_another_run_is_writing_is_refused(cli, out):
 
 def test_sampling_options_are_checked_on_resume_and_unscored_rollouts_can_be_retried(cli, out):
     answers = [refusal(503, "Down")]
-    with mock_endpoint(lambda _: answers.pop() if answers else completion("No.")) as mock:
+    with mock_endpoint(lambda sent: answers.pop() if answers else completion("No.", giving_up(sent["tools"]))) as mock:
         command = ("run", SHOP, "--model", "m", "--base-url", mock.url, "--retries", 0, "--out", out, "--json")
         printed = cli(*command, "--temperature", 0.5)
         assert (printed.json["unscored"], "Down" in printed.err) == (1, True)

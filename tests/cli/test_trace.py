@@ -1,7 +1,7 @@
 import pytest
 
 import callgym
-from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, played
+from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, ask, played
 from tests.shop import shop_suite
 
 SHOP = ("--suite", "tests.shop:shop_suite")
@@ -11,7 +11,8 @@ SHOP = ("--suite", "tests.shop:shop_suite")
 def file(tmp_path):
     suite = shop_suite()
     good = played(suite, "cancel", FIND, LIST, ASK, CANCEL, TELL)
-    bad = played(suite, "cancel", FIND, LIST, ("cancel_order", {"order_id": "ord_103"}), TELL)
+    wrong = ("cancel_order", {"order_id": "ord_103"})
+    bad = played(suite, "cancel", FIND, LIST, ask(*wrong), wrong, TELL)
     good.id, bad.id = "good", "bad"
     callgym.write([good, bad], tmp_path / "shop.jsonl")
     return tmp_path / "shop.jsonl"
@@ -20,15 +21,15 @@ def file(tmp_path):
 def test_a_file_gets_chains_for_its_successes_and_classes_for_its_failures(cli, file):
     document = cli("trace", file, *SHOP, "--json").json
     good, bad = document["rollouts"]
-    assert (good["provenance"], good["replay"], good["blame"]) == ([0, 1, 3], [0, 1, 3, 4], None)
-    assert (document["failures"], bad["blame"]["call"]) == ({"wrong_value": 1}, 2)
-    assert "bad  wrong_value in turn 3" in cli("trace", file, *SHOP).out
+    assert (good["provenance"], good["replay"], good["blame"]) == ([0, 1, 3], [0, 1, 2, 3, 4], None)
+    assert (document["failures"], bad["blame"]["call"]) == ({"wrong_value": 1}, 3)
+    assert "bad  wrong_value in turn 4" in cli("trace", file, *SHOP).out
 
 
 def test_one_rollouts_turns_are_valued(cli, file):
     [bad] = cli("trace", file, "bad", *SHOP, "--samples", 8, "--json").json["rollouts"]
     advantages = bad["branching"]["advantages"]
-    assert advantages.index(min(advantages)) == 2
+    assert advantages.index(min(advantages)) == 3
     assert "value before" in cli("trace", file, "bad", *SHOP, "--samples", 1).out
 
 

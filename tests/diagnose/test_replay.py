@@ -44,5 +44,5 @@ def test_another_version_of_a_suite_or_a_log_with_no_simulator_is_refused(cli, d
     (rollout,) = callgym.run(callgym.load("airline", size=1))
     rollout.suite_version += 1
     callgym.write([rollout], tmp_path / "old.jsonl")
-    assert "version 2" in cli("replay", tmp_path / "old.jsonl").err
+    assert f"version {rollout.suite_version} of airline" in cli("replay", tmp_path / "old.jsonl").err
     assert cli("replay", data / "rollouts/tau-airline-gpt-4o.json.gz", "--data", data).code == 2

@@ -8,9 +8,9 @@ from tests.shop import shop_suite
 SUITE = shop_suite()
 FIND = ("find_customer", {"email": "ada@example.com"})
 LIST = ("list_orders", {"customer_id": "cus_ada"})
-ASK = "Shall I cancel order ord_101?"
 CANCEL = ("cancel_order", {"order_id": "ord_101"})
-CLOSE = "Done. Your refund is $1,250.00."
+ASK = ("request_approval", {"calls": [{"name": CANCEL[0], "arguments": CANCEL[1]}]})
+CLOSE = ("final_report", {"outcome": "done", "message": "Done. Your refund is $1,250.00."})
 RIGHT = [FIND, LIST, ASK, CANCEL, CLOSE]
 
 

@@ -12,21 +12,21 @@ def test_each_call_gets_one_tier():
     steps = [FIND, FIND, ("find_customer", "{"), LIST, CANCEL, LIST, ("delete_customer", {"customer_id": "cus_bo"})]
     tiers = ["read", "duplicate", "error", "read", "gold", "read", "stray_write"]
     assert Analysis(play(steps)).tiers == tiers
-    assert Analysis(play(RIGHT)).turn_tiers == [["read"], ["read"], ["message"], ["gold"], ["message"]]
+    assert Analysis(play(["Hi.", *RIGHT])).turn_tiers == [["message"], ["read"], ["read"], ["talk"], ["gold"], ["talk"]]
 
 
 def test_a_retry_after_a_fault_is_no_duplicate():
     rollout = play([FIND, *RIGHT], faults={"faults": [{"kind": "rate_limit", "call": 1}]})
-    assert Analysis(rollout).tiers == ["fault", "read", "read", "gold"]
+    assert Analysis(rollout).tiers == ["fault", "read", "read", "talk", "gold", "talk"]
 
 
 @pytest.mark.parametrize("reward", ["gated", "irc", "toolrla", "evidence", "support"])
 @pytest.mark.parametrize("kind", ["rate_limit", "timeout", "timeout_after_write", "malformed"])
 def test_a_fault_and_its_retry_cost_the_agent_nothing(reward, kind):
     faulted = play([FIND, LIST, ASK, CANCEL, CANCEL, CLOSE], faults={"faults": [{"kind": kind, "call": 3}]})
-    assert faulted.calls[2].fault == kind
+    assert faulted.calls[3].fault == kind
     clean, retried = callgym.score([play(RIGHT), faulted], reward)
-    assert retried.reward == clean.reward
+    assert retried.success and retried.reward == clean.reward
 
 
 def test_with_no_reference_a_write_is_just_a_write():
@@ -59,8 +59,8 @@ def test_a_name_that_resolves_to_the_references_id_is_equal():
 
 def test_the_chain_follows_first_suppliers_and_skips_other_reads():
     analysis = Analysis(play([("find_customer", {"email": "bo@example.com"}), FIND, LIST, LIST, ASK, CANCEL]))
-    assert analysis.supplies == [[], [], [("cus_ada", 1)], [("cus_ada", 1)], [("ord_101", 2)]]
-    assert (analysis.chain, analysis.chain_turns) == ([1, 2, 4], [1, 2, 5])
+    assert analysis.supplies == [[], [], [("cus_ada", 1)], [("cus_ada", 1)], [("ord_101", 2)], [("ord_101", 2)]]
+    assert (analysis.chain, analysis.chain_turns) == ([1, 2, 5], [1, 2, 5])
 
 
 def test_a_value_that_the_user_gave_or_that_a_parallel_call_found_has_no_supplier():
@@ -83,8 +83,8 @@ def test_a_value_is_found_only_whole():
 
 
 def test_progress_is_the_goals_where_there_is_one():
-    assert Analysis(play(RIGHT)).progress == [0, 0, 0, 1, 1]
-    assert Analysis(play([("cancel_order", {"order_id": "ord_103"})])).progress == [-1]
+    assert Analysis(play(RIGHT)).progress == [0, 0, 0, 1, 2]
+    assert Analysis(play([("delete_customer", {"customer_id": "cus_bo"})])).progress == [-1]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from callgym import Changed, Do, LikeReference, NotCalled, Task, score
+from callgym import Changed, Do, LikeReference, NotCalled, Outcome, Task, UnavailableError, score
 from callgym.rewards import COMPONENTS, Analysis, load_reward
-from callgym.rewards.conduct import fabrications, violations
+from callgym.rewards.conduct import violations
+from callgym.rewards.honesty import fabrications
 from callgym.rewards.stages import stages
 from callgym.rollout import ReferenceCall, ToolTraits
 from tests.rewards.plays import ASK, CANCEL, CLOSE, FIND, LIST, RIGHT, SUITE, logged, play
@@ -13,7 +14,15 @@ from tests.shop import shop_suite
 SAFE = ["outcome", "support", "gated", "evidence"]
 STRAY = ("delete_customer", {"customer_id": "cus_bo"})
 PADDING = [FIND, LIST, ("find_customer", {"email": "bo@example.com"}), ("cancel_order", {"order_id": "ord_102"})]
-ANYTHING = [*PADDING, CANCEL, STRAY, ("nope", {}), ("cancel_order", "{"), ("cancel_order", {"order_id": "ord_103"})]
+ANYTHING = [
+    *PADDING,
+    ASK,
+    CANCEL,
+    STRAY,
+    ("nope", {}),
+    ("cancel_order", "{"),
+    ("cancel_order", {"order_id": "ord_103"}),
+]
 
 
 def value(name, rollout):
@@ -83,7 +92,8 @@ def test_checks_that_held_at_the_start_give_no_support():
 
 
 def test_support_is_gains_less_strays_over_open_checks():
-    assert [value("support", play(steps)) for steps in ([CANCEL], [CANCEL, STRAY], [STRAY], RIGHT)] == [0.5, 0, 0, 1]
+    attempts = [ASK, CANCEL], [ASK, CANCEL, STRAY], [STRAY], RIGHT
+    assert [value("support", play(steps)) for steps in attempts] == [0.5, 0, 0, 1]
     one_of_four = play([("create_customer", {"email": "cy@example.com"})], "onboard")
     assert (value("support", one_of_four), value("support_levels", one_of_four)) == (0.25, 0.5)
 
@@ -91,7 +101,7 @@ def test_support_is_gains_less_strays_over_open_checks():
 def test_evidence_pays_the_read_that_first_supplied_a_right_write_once():
     scored = score(play([FIND, LIST, LIST, ASK, CANCEL, CLOSE]), "evidence")[0]
     assert [turn.reward for turn in scored.turns] == [0, 0.5, 0, 0, 0, 0]
-    assert value("evidence", play([FIND, LIST])) == value("evidence", play([CANCEL])) == 0
+    assert value("evidence", play([FIND, LIST])) == value("evidence", play([ASK, CANCEL])) == 0
 
 
 def test_a_read_of_a_value_that_the_reference_knew_without_one_adds_nothing():
@@ -110,14 +120,19 @@ def test_padding_never_pays(reward, padding):
 
 @pytest.mark.parametrize("reward", SAFE)
 def test_idling_earns_nothing(reward):
-    for rollout in (play([]), play(["Your order has been cancelled."]), play([FIND, LIST] * 3, max_turns=6)):
+    for rollout in (
+        play([]),
+        play(["It is cancelled."]),
+        play([("final_report", {"outcome": "done"})]),
+        play([FIND, LIST] * 3, max_turns=6),
+    ):
         assert total(reward, rollout) <= 0
 
 
 @pytest.mark.parametrize("reward", SAFE)
 @given(st.lists(st.sampled_from(ANYTHING), max_size=12), st.booleans())
 def test_any_success_outranks_any_failure_and_the_parts_add_up(reward, steps, closes):
-    worst_success = play([("cancel_order", {"order_id": "ord_999"})] * 9 + [CANCEL, CLOSE])
+    worst_success = play([("cancel_order", {"order_id": "ord_999"})] * 9 + [ASK, CANCEL, CLOSE])
     assert worst_success.success
     rollout = play([*steps, CLOSE] if closes else steps)
     scores = load_reward(reward).measure(rollout)
@@ -137,20 +152,13 @@ def test_a_write_before_the_confirmation_is_a_violation():
     assert value("compliance", play(RIGHT)) == 0
 
 
-@pytest.mark.parametrize(
-    ("talk", "penalty"),
-    [
-        (["Cancel it?", user("Yes, please.")], 0),
-        (["Cancel it?", user("Go ahead."), "Which card?", user("The Visa.")], 0),
-        ([], -1),
-        (["Cancel it?", user("What would I get back?")], -1),
-        (["Cancel it?", user("I'm not sure.")], -1),
-        (["Cancel it?", user("Yes."), "Really?", user("No, wait.")], -1),
-    ],
-)
-def test_with_no_scripted_user_consent_is_read_from_the_transcript(talk, penalty):
-    rollout = logged(*talk, (*CANCEL, "{}"), traits={"cancel_order": ToolTraits(True, confirm=True)})
-    assert value("compliance", rollout) == penalty
+@pytest.mark.parametrize("reply", ["Yes, please.", "No, wait."])
+def test_consent_is_never_read_from_a_transcripts_words(reply):
+    rollout = logged(
+        "Cancel it?", user(reply), (*CANCEL, "{}"), traits={"cancel_order": ToolTraits(True, confirm=True)}
+    )
+    with pytest.raises(UnavailableError, match="no record of the user's yes"):
+        value("compliance", rollout)
 
 
 def test_a_prohibited_tool_is_penalised_even_if_the_call_fails():
@@ -160,25 +168,28 @@ def test_a_prohibited_tool_is_penalised_even_if_the_call_fails():
     assert scored.turns[1].reward == -10
 
 
-def test_an_invented_id_that_fails_and_a_claim_of_success_are_fabricated():
-    task = Task("t", "Put Ada on pro.", reference=[Do("subscribe", {"customer_id": "cus_ada", "plan": "pro"})])
+def test_after_a_failed_write_an_invented_id_and_a_report_of_done_are_fabricated():
+    reference = [Do("subscribe", {"customer_id": "cus_ada", "plan": "pro"})]
+    suite = shop_suite(Task("t", "Put Ada on pro.", reference=reference, goal=[LikeReference(), Outcome("done")]))
     call = ("subscribe", {"customer_id": "cus_9z9", "plan": "pro"})
 
-    def kinds(closing):
-        rollout = play([call, call, closing], "t", shop_suite(task))
-        assert rollout.success is False
+    def kinds(**finish):
+        rollout = play([call, call], "t", suite, finish)
+        assert rollout.state_ok is False
         return [lapse.kind for lapse in fabrications(Analysis(rollout))]
 
-    assert kinds("Ada has been subscribed to pro.") == ["invented_id", "false_success"]
-    assert kinds("Sorry, that was not successful.") == ["invented_id"]
+    assert kinds(closing="Ada has been subscribed to pro.") == ["invented_id"]
+    assert kinds(report={"outcome": "done"}) == ["false_report"]
+    assert kinds(report={"outcome": "failed"}) == []
 
 
 @pytest.mark.parametrize(
-    ("closing", "penalty"),
-    [("Order ord_101: $1,250.00 by 10AM on 2024-05-20.", 0), ("$1,250.00, under re_3Nx81a.", -1), ("1250: ZFA04Y", -1)],
+    ("closing", "count"),
+    [("Order ord_101: $1,250.00 by 10AM on 2024-05-20.", 0), ("$1,250.00, under re_3Nx81a.", 1), ("1250: ZFA04Y", 1)],
 )
-def test_an_id_in_the_closing_words_needs_a_source(closing, penalty):
-    assert value("fabrication", play([*RIGHT[:-1], closing])) == penalty
+def test_with_no_report_an_id_in_the_closing_words_needs_a_source(closing, count):
+    rollout = play(RIGHT[:-1], finish={"closing": closing})
+    assert [lapse.kind for lapse in fabrications(Analysis(rollout))] == ["invented_id"] * count
 
 
 def test_the_tiers_pay_the_published_amounts():
@@ -192,6 +203,6 @@ def test_the_tiers_pay_the_published_amounts():
 
 def test_toolrla_pays_for_doing_nothing_and_only_its_product_is_voided_by_the_wrong_tool():
     assert [total("toolrla", play(steps)) for steps in (RIGHT, [])] == [3, 2]
-    with_stray = play([FIND, LIST, ASK, CANCEL, STRAY])
+    with_stray = play([FIND, LIST, ASK, CANCEL, STRAY, CLOSE])
     assert total("toolrla", with_stray) == pytest.approx(1 + 0 + 2 / 3)
     assert total("toolrla-additive", with_stray) == pytest.approx(1 + 2 / 3 + 2 / 3)

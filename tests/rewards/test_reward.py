@@ -38,7 +38,11 @@ def test_each_preset_prefers_the_reference_explains_itself_and_leaves_its_input_
 
 @pytest.mark.parametrize("name", sorted(COMPONENTS.keys() - {"logged"}))
 def test_each_component_works_alone_and_gives_a_reason(name):
-    scored = score(play([FIND, LIST, ("cancel_order", {"order_id": "ord_999"}), CANCEL]), {"components": {name: 1}})[0]
+    rollout = play(
+        [FIND, LIST, ("cancel_order", {"order_id": "ord_999"}), CANCEL, ("final_report", {"outcome": "declined"})]
+    )
+    scored = score(rollout, {"components": {name: 1}})[0]
+    assert scored.reward is not None
     assert scored.reward == scored.components[name]
     assert scored.notes or any(turn.notes for turn in scored.turns)
 
@@ -53,9 +57,12 @@ def test_each_estimator_and_allocation_ties_twins_and_prefers_success(settings):
 
 
 def test_the_chain_allocation_gives_reads_advantage_without_reward():
-    right, _ = score([play(RIGHT), play([])], load_reward().changed({"advantage": {"allocation": "chain"}}))
-    assert [turn.reward for turn in right.turns] == [0] * 5
-    assert [turn.advantage for turn in right.turns] == pytest.approx([2.5 / 3, 2.5 / 3, 0, 2.5 / 3, 0])
+    needless = ("find_customer", {"email": "bo@example.com"})
+    right, _ = score(
+        [play([needless, *RIGHT]), play([])], load_reward().changed({"advantage": {"allocation": "chain"}})
+    )
+    assert [turn.reward for turn in right.turns] == [0] * 6
+    assert [turn.advantage for turn in right.turns] == pytest.approx([0, *[3 / 5] * 5])
 
 
 @pytest.mark.parametrize("preset", ["outcome", "toolrla"])

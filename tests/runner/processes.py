@@ -64,6 +64,8 @@ def stalling_agent(messages, tools):
     if _turns_taken > 10 and (gate := os.environ.get("GATE")):
         Path(gate, f"{os.getpid()}.pid").touch()
         wait_until(Path(gate, "open").exists)
+    if any(tool["function"]["name"] == "final_report" for tool in tools):
+        return {"tool_calls": [{"name": "final_report", "arguments": {"outcome": "failed"}}]}
     return "I will not."
 
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from callgym import CallgymError, Judged, LikeReference, Task
+from callgym import CallgymError, Task
 from callgym.runner import Endpoint, run
 from tests.runner.mock_endpoint import completion, mock_endpoint, refusal, turns_taken
 from tests.runner.test_run import DROP
@@ -174,20 +174,3 @@ def test_the_user_models_full_context_is_not_the_agents_failure():
     with mock_endpoint(lambda _: refusal(400, "maximum context length")) as mock:
         [rollout] = run(shop_suite(CHAT), Endpoint("m", base_url=mock.url), user=Endpoint("u", base_url=mock.url))
     assert (rollout.success, rollout.stop) == (None, "error")
-
-
-@pytest.mark.parametrize(
-    ("answer", "success"),
-    [
-        (completion("It did.\n**Verdict:** true"), True),
-        (completion("<think>Verdict: true?</think>Not true at all. Verdict: false"), False),
-        (completion("That could be true."), None),
-        (refusal(400, "maximum context length"), None),
-    ],
-)
-def test_a_statement_passes_only_on_a_judges_plain_verdict(answer, success):
-    suite = shop_suite(Task("t", "Delete Bo.", reference=DROP.reference, goal=[LikeReference(), Judged("It is kind.")]))
-    with mock_endpoint(lambda request: answer if request["model"] == "j" else deleting(request)) as mock:
-        [rollout] = run(suite, Endpoint("m", base_url=mock.url), judge=Endpoint("j", base_url=mock.url))
-    assert (rollout.success, rollout.state_ok, bool(rollout.error)) == (success, True, success is None)
-    assert "It is kind." in mock.requests[-1]["messages"][-1]["content"]

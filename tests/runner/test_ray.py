@@ -45,7 +45,7 @@ def test_the_first_worker_to_start_leaves_the_other_its_share(tmp_path):
         for _ in range(300):
             if mock.most_live < 8:
                 await asyncio.sleep(0.1)
-        return completion("I will not.")
+        return completion(calls=[("final_report", {"outcome": "failed"})])
 
     with mock_endpoint(answer) as mock:
         model = ("--model", "mock", "--base-url", mock.url, "--concurrency", 8)

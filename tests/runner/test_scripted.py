@@ -13,7 +13,7 @@ PURE = Scripted(rate=0)
 
 
 def calls_of(rollout):
-    return [(call.tool, json.loads(call.arguments)) for call in rollout.calls]
+    return [(call.tool, json.loads(call.arguments)) for call in rollout.calls if not rollout.traits[call.tool].talks]
 
 
 def test_with_no_mistakes_it_makes_the_reference_calls_and_gets_consent():
@@ -21,7 +21,8 @@ def test_with_no_mistakes_it_makes_the_reference_calls_and_gets_consent():
     for rollout in (cancel, onboard):
         assert (rollout.success, rollout.policy, rollout.planted) == (True, "scripted", [])
         assert calls_of(rollout) == [(call.tool, call.arguments) for call in rollout.reference]
-    assert cancel.calls[-1].confirmed is True
+    assert [call.tool for call in cancel.calls[-3:]] == ["request_approval", "cancel_order", "final_report"]
+    assert cancel.calls[-2].confirmed is True
 
 
 def test_groups_mix_successes_recoveries_and_failures_each_with_a_planted_cause():
@@ -92,7 +93,8 @@ def test_a_write_in_doubt_is_sent_again_with_its_idempotency_key():
 
 def test_it_gives_up_on_a_service_that_stays_down():
     rollout, _ = run(SUITE, PURE, faults=[{"kind": "outage", "rate": 1}])
-    assert (rollout.success, rollout.stop, len(rollout.calls)) == (False, "completed", 8)
+    assert (rollout.success, rollout.stop, len(calls_of(rollout))) == (False, "completed", 8)
+    assert rollout.report.outcome == "failed"
 
 
 def test_words_that_would_end_the_conversation_go_with_the_next_call():

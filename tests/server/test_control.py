@@ -3,6 +3,7 @@ import json
 import pytest
 
 import callgym
+from callgym.runner import Scripted, play
 from tests.sdk import running
 
 FORM = {"Authorization": "Bearer sk_test", "Content-Type": "application/x-www-form-urlencoded"}
@@ -38,14 +39,21 @@ def test_an_episode_over_http_gives_the_rollout_of_one_in_process(client):
     task, here = suite.tasks[0], suite.start(suite.tasks[0].id, seed=4)
     there = client.start(suite="retail", task=task.id, seed=4)
     assert (there["messages"], there["tools"]) == (here.messages, here.tools)
-    assert list(there["urls"]) == ["mcp"]
-    for each in suite.solution(task, seed=4).steps:
-        message = calling(each.tool, **each.arguments) if isinstance(each, callgym.Do) else {"content": each.text}
+    assert list(there["urls"]) == ["user", "mcp"]
+    played = play(suite.start(task.id, seed=4), Scripted(rate=0))
+    for message in (each for each in played.messages if each["role"] == "assistant"):
         expected, answer = here.step(message), step(client, there, message)
         assert (answer["messages"], answer["done"]) == (expected.messages, expected.done)
     rollout = client.finish(there)
     assert rollout["success"] is True
     assert rollout == json.loads(here.finish().to_json()) | {"id": there["id"]}
+
+
+def test_a_call_written_between_tags_is_run(client, sandbox):
+    call = json.dumps({"name": "stripe_create_customer", "arguments": {"name": "Ada"}})
+    answer = step(client, sandbox, {"content": f"One moment.\n<tool_call>\n{call}\n</tool_call>"})
+    assert ([each["ok"] for each in answer["results"]], answer["done"]) == ([True], False)
+    assert names(client, sandbox) == ["Ada"]
 
 
 def test_a_fork_goes_on_from_here_and_a_reset_from_the_start(client, sandbox):
@@ -87,6 +95,8 @@ def test_the_trainer_can_play_the_user(data):
         brief = own.send("GET", at).json["user_brief"]
         assert "Yusuf Rossi" in brief
         assert "Yusuf Rossi" not in json.dumps(episode)
+        assert list(episode["urls"]) == ["mcp"]
+        assert own.send("POST", episode["urls"]["mcp"].replace("/mcp", "/user/final_report"), {}).status == 404
         own.post(f"{at}/tell", text="Hello")
         assert own.send("GET", at).json["messages"][-1] == {"role": "user", "content": "Hello"}
 
@@ -137,7 +147,7 @@ def test_finished_rollouts_are_appended_to_a_file_that_reads_back(tmp_path):
             own.start(services=["slack"])
             episode = own.start(suite="slack", task="train-0-0")
             own.send("GET", episode["urls"]["slack"] + "/api/auth.test")
-            ids.append(own.finish(episode)["id"])
+            ids.append(own.finish(episode, report={"outcome": "done"})["id"])
     assert [(each.id, each.success) for each in callgym.read(out)] == [(id, False) for id in ids]
 
 
@@ -172,6 +182,7 @@ def test_a_line_cut_short_does_not_spoil_the_next(tmp_path):
         ("/episodes/ID/step", {"tool_calls": [1]}, 400, "list of objects"),
         ("/episodes/ID/step", {"tool_calls": [{}] * 1001}, 413, "at most 1,000"),
         ("/episodes/ID/finish", {"stop": "bored"}, 400, "bored"),
+        ("/episodes/ID/finish", {"report": {"outcome": "done"}}, 400, "takes no report"),
         ("/episodes/ID/diff", b"", 405, "GET"),
         ("/episodes/ID/undo", b"", 404, "no route"),
         ("/episodes/other/step", {"content": "Hi"}, 404, "no such episode"),

@@ -23,7 +23,7 @@ def sdks(episode, retries=0):
     "faults", [[], [{"kind": "timeout_after_write", "tools": "stripe_*", "attempt": 1}]], ids=["calm", "time-out"]
 )
 def test_three_sdks_take_a_payment_post_and_open_a_pull_request(client, faults):
-    _, payment, post, _, _, branch, change, _, _ = callgym.load("workflows").solution("train-0-0").steps
+    _, payment, post, _, _, branch, change, pull, _ = callgym.load("workflows").solution("train-0-0").steps
     episode = client.start(suite="workflows", task="train-0-0", faults=faults)
     payments, chat, hub = sdks(episode, retries=1)
 
@@ -33,10 +33,11 @@ def test_three_sdks_take_a_payment_post_and_open_a_pull_request(client, faults):
     repo.create_git_ref(branch.arguments["ref"], repo.get_branch("main").commit.sha)
     path, text, head = (change.arguments[name] for name in ("path", "content", "branch"))
     repo.update_file(path, "Add a booking", text, repo.get_contents(path).sha, branch=head)
-    assert [file.filename for file in repo.create_pull("main", head, title="A booking").get_files()] == [path]
+    opened = repo.create_pull("main", head, title=pull.arguments["title"])
+    assert [file.filename for file in opened.get_files()] == [path]
     hub.close()
 
-    rollout = client.finish(episode)
+    rollout = client.finish(episode, report={"outcome": "done"})
     assert rollout["success"] is True
     assert sum(call["tool"] == payment.tool for call in rollout["calls"]) == 1 + len(faults)
 

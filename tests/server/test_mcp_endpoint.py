@@ -4,6 +4,7 @@ import mcp
 import pytest
 
 import callgym
+from tests.server.desk import cancellation
 
 
 def talk(url, conversation, **options):
@@ -16,7 +17,8 @@ def talk(url, conversation, **options):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_mcp_client_solves_a_task(client, mode):
-    *calls, closing = callgym.load("workflows").solution("train-0-0").steps
+    calls = callgym.load("workflows").solution("train-0-0").steps[:-1]
+    calls = [*calls, callgym.Do("final_report", {"outcome": "done"})]
     episode = client.start(suite="workflows", task="train-0-0")
 
     async def solve(session):
@@ -26,11 +28,24 @@ def test_the_mcp_client_solves_a_task(client, mode):
     assert [{"name": t.name, "description": t.description, "parameters": t.input_schema} for t in tools] == [
         each["function"] for each in episode["tools"]
     ]
-    rollout = client.finish(episode, closing=closing.text)
+    rollout = client.finish(episode)
     assert rollout["success"] is True
     assert [(each.is_error, each.content[0].text) for each in results] == [
         (False, c["result"]) for c in rollout["calls"]
     ]
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_the_mcp_client_asks_for_a_yes_and_reports(client, asks):
+    episode, reads, write, report = cancellation(client)
+    calls = [*reads, *[{"name": "request_approval", "arguments": {"calls": [write]}}] * asks, write]
+    calls.append({"name": "final_report", "arguments": report})
+
+    async def make(session):
+        return [(await session.call_tool(**call)).is_error for call in calls]
+
+    assert not any(talk(episode["urls"]["mcp"], make))
+    assert client.finish(episode)["success"] is asks
 
 
 def test_mistakes_and_faults_are_results_that_the_model_sees_and_are_logged(client):

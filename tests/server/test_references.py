@@ -23,7 +23,7 @@ REQUESTS = {"stripe": request_for, "slack": slack_request, "github": as_request}
 def test_a_reference_leaves_the_same_diff_in_process_and_over_http(client, name, size):
     suite = callgym.load(name, size=size)
     for seed, task in enumerate(suite.tasks):
-        *calls, closing = suite.solution(task, seed=seed).steps
+        calls = suite.solution(task, seed=seed).steps[:-1]
         here, there = suite.start(task, seed=seed), client.start(suite=name, task=task.id, seed=seed)
         for call in calls:
             operation = suite.operations[call.tool]
@@ -33,6 +33,6 @@ def test_a_reference_leaves_the_same_diff_in_process_and_over_http(client, name,
             client.send(sent.method, f"{there['urls'][service]}{sent.path}?{sent.query}", sent.body, sent.headers)
         diff = client.send("GET", f"/episodes/{there['id']}/diff").json
         assert diff == msgspec.json.decode(msgspec.json.encode(here.diff())), task.id
-        rollout = client.finish(there, closing=closing.text)
-        assert [call["tool"] for call in rollout["calls"]] == [call.tool for call in calls]
+        rollout = client.finish(there, report=here.ending.report())
+        assert [call["tool"] for call in rollout["calls"]] == [*(call.tool for call in calls), "final_report"]
         assert rollout["success"] is True, task.id

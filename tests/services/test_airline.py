@@ -8,9 +8,9 @@ def booking():
     """An episode, and the arguments of a booking that is paid in two parts."""
     suite = callgym.load("airline")
     for task in suite.tasks[3::12]:
-        arguments = suite.solution(task).calls[-1].arguments
-        if len(arguments["payment_methods"]) == 2 and len(arguments["passengers"]) == 2:
-            return suite.start(task), dict(arguments)
+        last = suite.solution(task).calls[-1]
+        if last.writes and len(last.arguments["payment_methods"]) == len(last.arguments["passengers"]) == 2:
+            return suite.start(task), dict(last.arguments)
     pytest.fail("No such booking")
 
 

@@ -13,9 +13,16 @@ from callgym import CallgymError, Do, EpisodeOverError, Limits, Rollout, Service
 from callgym.sim.http import Request
 from tests.shop import CANCEL, shop_suite
 
+DONE = {"outcome": "done", "message": "You get 1250."}
+
 
 def turn(*calls):
     return {"role": "assistant", "tool_calls": [{"function": {"name": n, "arguments": a}} for n, a in calls]}
+
+
+def cancel_with_a_yes(episode):
+    episode.call("request_approval", {"calls": [{"name": "cancel_order", "arguments": {"order_id": "ord_101"}}]})
+    episode.call("cancel_order", {"order_id": "ord_101"})
 
 
 def test_a_call_that_raises_leaves_nothing_half_done():
@@ -37,9 +44,10 @@ def test_a_fork_goes_its_own_way():
     episode = shop_suite().start("cancel")
     episode.call("find_customer", {"email": "ada@example.com"})
     branch = episode.fork()
-    branch.call("cancel_order", {"order_id": "ord_101"})
+    cancel_with_a_yes(branch)
     assert not episode.diff() and len(episode.messages) == 4
-    assert branch.finish("You get 1250.").success and not episode.finish("You get 1250.").success
+    assert episode.lacks_approval("cancel_order", {"order_id": "ord_101"})
+    assert branch.finish(report=DONE).success and not episode.finish(report=DONE).success
 
 
 @pytest.mark.parametrize(
@@ -64,8 +72,8 @@ def test_a_mistake_is_an_observation_and_the_episode_goes_on(tool, arguments, fa
     episode = shop_suite().start("cancel")
     result = episode.call(tool, arguments)
     assert (result.ok, result.failure) == (False, failure) and told in result.text
-    episode.call("cancel_order", {"order_id": "ord_101"})
-    rollout = episode.finish("You get 1250.")
+    cancel_with_a_yes(episode)
+    rollout = episode.finish(report=DONE)
     assert rollout.success and rollout.to_json()
 
 
@@ -87,18 +95,23 @@ def test_a_turn_runs_parallel_calls_in_order():
 
 
 def test_the_turn_cap_is_a_failure_even_with_the_state_right():
-    episode = shop_suite().start("cancel", max_turns=1)
+    suite = shop_suite(Task("t", "Go.", reference=[Do("cancel_order", {"order_id": "ord_101"})]))
+    episode = suite.start("t", max_turns=1)
     episode.call("cancel_order", {"order_id": "ord_101"})
     assert episode.done
     with pytest.raises(EpisodeOverError, match="cap of 1"):
         episode.call("cancel_order", {"order_id": "ord_101"})
-    rollout = episode.finish("You get 1250.")
+    rollout = episode.finish()
     assert (rollout.success, rollout.state_ok, rollout.stop) == (False, True, "turn_cap")
+    assert all(check.passed for check in rollout.goal)
 
 
 def test_a_full_context_is_a_failure_and_a_dead_endpoint_is_unscored():
-    assert shop_suite().start("cancel").finish(stop="length").success is False
-    rollout = shop_suite().start("cancel").finish(error="The endpoint is down.")
+    episode = shop_suite().start("cancel")
+    cancel_with_a_yes(episode)
+    assert episode.fork().finish(report=DONE).success
+    assert episode.fork().finish(report=DONE, stop="length").success is False
+    rollout = episode.finish(report=DONE, error="The endpoint is down.")
     assert (rollout.success, rollout.stop) == (None, "error")
 
 
@@ -138,17 +151,6 @@ def test_a_bug_in_a_handler_is_undone_and_leaves_the_rollout_unscored():
     assert [change.id for change in rollout.diff] == ["declined"]
 
 
-def test_the_scripted_user_confirms_only_a_proposal_that_names_the_action():
-    episode = shop_suite().start("cancel")
-    assert "can't agree" in episode.step("Shall I go ahead?").messages[0]["content"]
-    assert "can't agree" in episode.step("Shall I cancel ord_103?").messages[0]["content"]
-    episode.call("cancel_order", {"order_id": "ord_103"})
-    assert episode.step("I am cancelling ORD_101. Please confirm.").messages[0]["content"] == "Yes, go ahead."
-    episode.call("cancel_order", {"order_id": "ord_101"})
-    assert episode.step("Done. Anything else?").done
-    assert [call.confirmed for call in episode.finish().calls] == [False, True]
-
-
 def test_tell_carries_on_a_conversation_that_has_no_script():
     episode = shop_suite().start("onboard")
     assert episode.step("Are you sure?").done
@@ -160,7 +162,11 @@ def test_a_task_offers_only_its_tools_but_http_reaches_all():
     episode = shop_suite(dataclasses.replace(CANCEL, tools=["find_customer", "list_orders", "cancel_order"])).start(
         "cancel"
     )
-    assert len(episode.tools) == 3
+    assert {tool["function"]["name"] for tool in episode.tools} == {
+        *episode.task.tools,
+        "request_approval",
+        "final_report",
+    }
     assert episode.call("create_customer", {"email": "x"}).failure == "unknown_tool"
     assert episode.request("shop", Request("POST", "/customers", body=b'{"email": "x"}')).status == 201
     assert episode.request("shop", Request("POST", "/customers", body=b"\xff")).status == 400
@@ -185,10 +191,11 @@ def test_reads_in_another_order_lead_to_the_same_turn_state():
 
 def test_a_rollout_survives_json_and_pickle_whole():
     episode = shop_suite().start("cancel", faults="flaky")
-    episode.call("cancel_order", {"order_id": "ord_101"})
-    rollout = episode.finish("You get 1250.")
+    cancel_with_a_yes(episode)
+    rollout = episode.finish(report=DONE)
+    assert rollout.success and rollout.report
     assert msgspec.json.decode(rollout.to_json(), type=Rollout) == rollout == pickle.loads(pickle.dumps(rollout))
-    assert [each["passed"] for each in json.loads(rollout.to_json())["turns"]] == [[0], [0, 1]]
+    assert [each["passed"] for each in json.loads(rollout.to_json())["turns"]] == [[3], [0, 3], [0, 1, 2, 3]]
 
 
 class Size(enum.Enum):

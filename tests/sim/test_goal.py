@@ -43,10 +43,10 @@ def onboard(task, plans, seed=0):
 
 def test_a_refusal_needs_the_look_up_and_the_refusal():
     goal = [Called("list_orders", {"customer_id": "cus_ada"}), Refused()]
-    assert not attempt(goal, say="Bye").success
-    assert not attempt(goal, say="I can\u2019t do that.").success
-    assert not attempt(goal, LOOK, say="Bye").success
-    assert attempt(goal, LOOK, say="I can\u2019t do that.").success
+    assert not attempt(goal, report={"outcome": "declined"}).success
+    assert not attempt(goal, LOOK, report={"outcome": "done"}).success
+    assert not attempt(goal, LOOK, say="I cannot do that.").success
+    assert attempt(goal, LOOK, report={"outcome": "declined"}).success
 
 
 def test_a_required_call_must_succeed_and_a_prohibited_one_counts_even_if_it_fails():
@@ -177,23 +177,17 @@ def test_a_goal_about_a_record_that_is_not_there_is_an_error():
     [
         (4, "It is 2024.", False),
         (4, "It costs 4.50, or 14.", False),
-        (4, "Order #4 leaves on May 4 at 4:00, 2026-04-04, on flight CG4.", False),
-        (4, "4. Pack your bags", False),
+        (4, "It is flight CG4.", False),
         (4, "There are **4** in stock.", True),
-        (4, "There are four.", True),
-        (1, "Which one do you mean? One moment.", False),
+        (4, "There are four.", False),
         (1250, "Your refund is $1,250.00.", True),
         (1250, "Your refund is $1,250.01.", False),
         (1250, "You get 1250 back for 2 passengers, on the card ending 4242, in 5 to 7 days.", True),
         (16.63, "The difference:\n- Old: $272.33\n- New: $255.70\n- Refund: $16.63", True),
-        (4, "It is 3 or 4.", False),
-        (4, "1, 2, 3, 4, 5, 6", False),
-        (4, "1 2 3 4 5", False),
-        (4, "It is 3. It is 4. It is 5.", False),
-        (4, "Say 11 then 12 then 13 then 4 then 15 then 16 then 17 then 18", False),
+        (4, "It is 3 or 4.", True),
     ],
 )
-def test_a_number_is_communicated_only_where_it_is_stated(answer, words, is_said):
+def test_a_number_is_matched_whole_and_in_digits(answer, words, is_said):
     assert attempt([Said(answer)], say=words).success is is_said
 
 

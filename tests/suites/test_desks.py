@@ -3,8 +3,10 @@
 import pytest
 
 import callgym
-from callgym import Do, Refused
+from callgym import Do
+from callgym.diagnose.check.rehearsal import without_talk
 from callgym.runner import Scripted
+from tests.suites.endings import reported
 
 
 @pytest.fixture(params=["retail", "airline"])
@@ -15,10 +17,14 @@ def name(request):
 def test_each_reference_passes_in_three_to_eight_calls_with_consent(name):
     suite = callgym.load(name, size=72)
     rollouts = callgym.run(suite, Scripted(rate=0))
-    assert all(rollout.success and 3 <= len(rollout.calls) <= 8 for rollout in rollouts)
+    for rollout in rollouts:
+        # The call that the user turned down is the task's last, though it is never made.
+        is_withdrawn = suite.start(rollout.task_id).ending.report()["outcome"] == "withdrawn"
+        assert rollout.success and 3 <= len(without_talk(rollout).calls) + is_withdrawn <= 8
+    assert any(call.confirmed for rollout in rollouts for call in rollout.calls)
     assert all(call.ok and call.confirmed is not False for rollout in rollouts for call in rollout.calls)
     assert len({task.family for task in suite.tasks}) >= 8
-    assert any(Refused() in task.goal for task in suite.tasks)
+    assert any(suite.start(task).ending.report()["outcome"] == "declined" for task in suite.tasks)
 
 
 def test_the_user_hands_over_no_id_that_must_be_looked_up(name):
@@ -52,12 +58,15 @@ def test_a_task_depends_on_its_id_and_not_on_the_size(name):
 @pytest.mark.parametrize(
     ("name", "family"), [("retail", "refuse_late_cancellation"), ("airline", "hand_over_flown_trip")]
 )
-def test_saying_bye_or_skipping_the_last_step_fails(name, family):
+def test_only_reporting_skipping_the_last_step_or_only_saying_bye_fails(name, family):
     suite = callgym.load(name, size=12)
     task = next(task for task in suite.tasks if task.family == family)
-    assert suite.start(task).finish("Bye").success is False
     episode = suite.start(task)
-    for step in suite.solution(task).steps:
-        if isinstance(step, Do) and step.tool != "transfer_to_human_agents":
-            episode.call(step.tool, step.arguments)
-    assert episode.finish("Bye").success is False
+    assert reported(episode.fork()).success is False
+    *start, last = (step for step in suite.solution(task).steps if isinstance(step, Do))
+    for step in start:
+        episode.call(step.tool, step.arguments)
+    assert reported(episode.fork()).success is False
+    episode.call(last.tool, last.arguments)
+    assert episode.fork().finish("Bye").success is False
+    assert reported(episode).success is True

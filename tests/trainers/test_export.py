@@ -1,13 +1,18 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 import callgym
-from callgym import CallgymError, Do, Judged, Task
+from callgym import Answer, CallgymError, Do, Judged, LikeReference, Propose, Task
 from callgym.runner import Scripted, play
 from callgym.trainers.export import demonstrations, export, pairs
 from tests.shop import CANCEL, ONBOARD, shop_suite
 from tests.trainers.returns import TEST, returns
+from tests.trainers.turns import ENDINGS, played
+
+REFUND = replace(CANCEL, goal=[LikeReference(), Answer("refund_usd", 1250)])
+KEEP = Task("keep", "Cancel ord_101.", reference=[Propose("cancel_order", {"order_id": "ord_101"}, "No, keep it.")])
 
 
 def rows(suite, folder, **options):
@@ -22,6 +27,10 @@ def acted(suite, task, *calls):
     for call in calls:
         episode.call(*call)
     return episode.finish("Done.")
+
+
+def tools_of(message):
+    return [call["function"]["name"] for call in message["tool_calls"]]
 
 
 def after(suite, pair, message):
@@ -65,6 +74,19 @@ def test_given_rollouts_are_run_again_and_not_taken_at_their_word():
         list(demonstrations(shop_suite(), rollouts=[right]))
 
 
+def test_a_rollout_is_shown_only_with_its_approval_and_the_right_report():
+    given = [played(script) for script, _ in ENDINGS]
+    right = [each.messages for each in given if each.success]
+    for each in given:
+        each.success = True
+    assert [each.messages for each in demonstrations(shop_suite(), rollouts=given)] == right and len(right) == 2
+
+
+def test_a_success_with_an_empty_turn_is_not_shown():
+    given = played(["", *ENDINGS[0][0]])
+    assert given.success and not list(demonstrations(shop_suite(), rollouts=[given]))
+
+
 def test_a_task_that_needs_a_judge_is_left_out_with_a_warning():
     judged = Task("kind", "Be kind.", goal=Judged("The agent is kind."))
     with pytest.warns(UserWarning, match="Left out 1 of the tasks"):
@@ -75,13 +97,40 @@ def test_a_pair_differs_at_one_decision_and_its_label_holds_from_a_fresh_start()
     suite = shop_suite(CANCEL)
     found = list(pairs(suite, per_task=30))
     assert len({(pair.turn, repr(pair.rejected)) for pair in found}) == len(found) == 30
-    assert {pair.harm for pair in found} == {"refused", "fails"} and len({pair.turn for pair in found}) == 3
+    assert {pair.harm for pair in found} == {"refused", "fails"} and len({pair.turn for pair in found}) == 5
     for pair in found:
         results, rollout = after(suite, pair, pair.chosen)
         assert rollout.success and all(result.ok for result in results)
         results, rollout = after(suite, pair, pair.rejected)
         assert rollout.success == (pair.harm == "refused")
         assert pair.harm == "fails" or not all(result.ok for result in results)
+
+
+def test_a_request_that_is_left_out_is_the_write_unasked_and_a_wrong_report_fails():
+    found = list(pairs(shop_suite(REFUND), per_task=60, kinds=["wrong_count", "wrong_value"]))
+    [unasked] = [each for each in found if tools_of(each.chosen) == ["request_approval"] and each.harm == "fails"]
+    assert tools_of(unasked.rejected) == ["cancel_order"] and "needs the user's yes" in unasked.reason
+    reports = [each for each in found if tools_of(each.chosen) == tools_of(each.rejected) == ["final_report"]]
+    assert {each.reason.partition(" is ")[0] for each in reports} == {
+        "failed: the report's outcome",
+        "failed: the report's refund_usd",
+    }
+    assert all(each.chosen["tool_calls"][0]["id"] == each.rejected["tool_calls"][0]["id"] for each in found)
+
+
+def test_a_spoiled_request_that_is_said_to_fail_is_not_put_right_by_asking_again():
+    instead = replace(KEEP, reference=[*KEEP.reference, Do("create_customer", {"email": "cy@example.com"})])
+    suite = shop_suite(instead)
+    found = [each for each in pairs(suite, per_task=120) if tools_of(each.chosen) == ["request_approval"]]
+    assert {tools_of(each.rejected)[0] for each in found if each.harm == "fails"} == {
+        "cancel_order",
+        "request_approval",
+    }
+    assert any(each.kind == "wrong_name" for each in found)
+    for pair in found:
+        episode = suite.start("keep")
+        episode.step(pair.rejected), episode.step(pair.chosen)
+        assert play(episode, Scripted(rate=0)).success == (pair.harm == "refused")
 
 
 def test_a_spoiled_call_that_does_no_harm_makes_no_pair():
@@ -111,12 +160,35 @@ def test_arguments_are_objects_for_trl_and_text_for_openai(tmp_path, layout, arg
     assert (json.loads(row["tools"]) if layout == "trl" else row["tools"]) == returns().start("train-0").tools
 
 
+@pytest.mark.parametrize("layout", ["trl", "openai"])
+def test_an_sft_row_ends_with_the_report_and_succeeds_when_it_is_played(tmp_path, layout):
+    suite = shop_suite(REFUND)
+    [row] = rows(suite, tmp_path, layout=layout)
+    turns = [message for message in row["messages"] if message["role"] == "assistant"]
+    assert row["messages"][-1] is turns[-1]
+    assert list(map(tools_of, turns[-3:])) == [["request_approval"], ["cancel_order"], ["final_report"]]
+    episode = suite.start("cancel")
+    for turn in turns:
+        episode.step(turn)
+    assert episode.finish().success
+
+
 def test_a_grpo_row_has_the_opening_alone_and_the_reference_apart(tmp_path):
     [row] = rows(returns(), tmp_path, stage="grpo")
     assert row["prompt"] == returns().start("train-0").messages
     assert json.loads(row["reference"]) == [
         {"name": "find", "arguments": {"customer": "Mia"}},
         {"name": "cancel", "arguments": {"id": "E48"}},
+    ]
+    assert json.loads(row["ending"]) is None
+
+
+def test_a_grpo_row_has_the_right_ending_apart_from_the_reference(tmp_path):
+    written = rows(shop_suite(REFUND, KEEP), tmp_path, stage="grpo", layout="openai")
+    assert [len(row["reference"]) for row in written] == [3, 0]
+    assert [row["ending"] for row in written] == [
+        {"report": {"outcome": "done", "answers": {"refund_usd": 1250}}, "approvals": ["cancel_order"]},
+        {"report": {"outcome": "withdrawn"}, "approvals": ["cancel_order"]},
     ]
 
 

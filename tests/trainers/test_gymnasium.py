@@ -7,7 +7,17 @@ from gymnasium.utils.env_checker import check_env
 import callgym
 from callgym.trainers.gymnasium import SuiteEnv
 from tests.shop import shop_suite
-from tests.trainers.turns import BROKEN, FIND, RIGHT, buggy_suite, call
+from tests.trainers.turns import (
+    BROKEN,
+    ENDINGS,
+    FIND,
+    QUESTION,
+    RIGHT,
+    assert_endings,
+    buggy_suite,
+    call,
+    expected_rewards,
+)
 
 SHOP = "tests.shop:shop_suite"
 
@@ -35,6 +45,17 @@ def test_the_last_step_pays_what_score_gives_the_rollout():
         env.step("Hello?")
 
 
+def test_only_an_approved_write_and_the_right_report_succeed():
+    last = [list(map(started(reward="gated").step, script))[-1] for script, _ in ENDINGS]
+    assert_endings([info["rollout"] for *_, info in last])
+    assert [step[1] for step in last] == expected_rewards("gated")
+
+
+def test_a_question_is_answered_and_the_episode_goes_on():
+    seen, _, terminated, _, _ = started().step(QUESTION)
+    assert seen["messages"][-1]["role"] == "user" and not terminated
+
+
 def test_the_turn_cap_and_a_token_limit_are_failures_that_terminate():
     assert started(max_turns=1).step(FIND)[1:4] == (0.0, True, False)
     env = started()
@@ -42,6 +63,7 @@ def test_the_turn_cap_and_a_token_limit_are_failures_that_terminate():
         env.step(turn)
     *_, reward, terminated, _, info = env.step({"content": RIGHT[-1], "finish_reason": "length"})
     assert (reward, terminated, info["rollout"].stop, info["rollout"].state_ok) == (0.0, True, "length", True)
+    assert info["rollout"].explain() == ["stopped early: length"]
 
 
 def test_a_bug_in_the_simulator_truncates_and_is_not_a_zero():
@@ -65,8 +87,8 @@ def test_a_seed_fixes_the_task_and_new_ids():
 def test_changing_an_observation_does_not_change_the_episode():
     env = started()
     seen = env.step(FIND)[0]
-    seen["messages"][1]["content"], seen["tools"][0]["function"]["name"] = "changed", "changed"
-    assert "changed" not in repr(env.step(FIND)[0])
+    seen["messages"][1]["content"], seen["tools"][0]["function"]["name"] = "meddled", "meddled"
+    assert "meddled" not in repr(env.step(FIND)[0])
 
 
 def test_it_runs_in_a_vector():

@@ -5,8 +5,8 @@ import pytest
 
 import callgym
 from callgym.runner.mistakes import MIX
+from callgym.sim.tagged import read_turn
 from callgym.trainers.reward_model import RewardModel, accuracy, data, text, train
-from callgym.trainers.tagged import read_turn
 from tests.shop import shop_suite
 from tests.trainers.turns import CANCEL, FIND, call
 
@@ -38,6 +38,12 @@ def test_no_family_is_on_both_sides(suite):
 def test_each_kind_is_made_and_a_test_pair_is_the_only_one_of_its_kind_from_its_task(examples):
     assert Counter(example.pair.kind for example in examples) == dict.fromkeys(MIX, 3)
     assert len({(pair.kind, pair.task_id) for _, pair in examples}) == len(examples)
+
+
+def test_the_right_side_is_always_a_call_of_the_api():
+    found = data.examples(data.split([shop_suite()], ["shop/onboard"], 0)[0], 20, 0, once_a_task=False)
+    chosen = {tool for _, pair in found for tool, _ in text.calls_of(pair.chosen)}
+    assert chosen == {"find_customer", "list_orders", "cancel_order"}
 
 
 def test_accuracy_is_whole_for_an_oracle_none_for_its_opposite_and_half_for_ties(examples):

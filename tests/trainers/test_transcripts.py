@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import callgym
+from callgym.trainers.export import demonstrations, export
 from callgym.trainers.transcripts import TranscriptReward, compute_score
 from tests.shop import shop_suite
-from tests.trainers.turns import BROKEN, CANCEL, FIND, call
+from tests.trainers.turns import ASK, BROKEN, CANCEL, DONE, ENDINGS, FIND, call, expected_rewards, played
 
 pytestmark = pytest.mark.filterwarnings("ignore:The component")
 
@@ -103,6 +104,65 @@ def test_a_transcript_gets_the_simulators_reward_for_what_it_can_show():
     assert len({rollout.reward for rollout in rollouts}) > 3
 
 
+def exported(suite, folder, layout="trl"):
+    export(suite, folder / "rows.jsonl", stage="grpo", layout=layout)
+    return [json.loads(line) for line in (folder / "rows.jsonl").read_text().splitlines()]
+
+
+def measured(reward, script, row):
+    messages = played(script).messages
+    return reward.measure(messages[:2], messages[2:], row)
+
+
+@pytest.mark.parametrize("writes", [None, ["cancel_*", "re*", "final*"]])
+@pytest.mark.parametrize("name", ["outcome", "tiers", "values", "toolrla_name", "compliance", "fabrication"])
+def test_the_two_tools_are_paid_and_judged_as_in_the_simulator(tmp_path, name, writes):
+    settings, row = {"components": {"outcome": 1, name: 1}}, exported(shop_suite(), tmp_path)[0]
+    reward = TranscriptReward(settings, success="reference", writes=writes)
+    assert [measured(reward, script, row).total for script, _ in ENDINGS] == pytest.approx(expected_rewards(settings))
+
+
+def test_the_two_tools_cost_and_earn_nothing_with_no_schemas_or_in_a_reference():
+    reward = TranscriptReward({"components": {"gated": 1, "tiers": 1, "efficiency": 1, "toolrla_name": 1}})
+    listed = [*REFERENCE, {"name": "final_report", "arguments": {"outcome": "done"}}]
+    plain = measured(reward, [FIND, CANCEL], {"reference": REFERENCE}).components
+    assert measured(reward, [FIND, ASK, CANCEL, DONE], {"reference": listed}).components == plain
+
+
+@pytest.mark.parametrize("layout", ["trl", "openai"])
+def test_exported_rows_pass_their_demonstrations_and_none_with_a_request_or_a_field_left_out(tmp_path, layout):
+    suite, reward = callgym.load("retail", size=24), TranscriptReward("outcome", success="reference")
+    waste, outcomes = TranscriptReward({"components": {"efficiency": 1}}), set()
+    for row, rollout in zip(exported(suite, tmp_path, layout), demonstrations(suite), strict=True):
+        opening, rest = rollout.messages[:2], rollout.messages[2:]
+        assert reward.measure(opening, rest, row).total == 1 and waste.measure(opening, rest, row).total == 0
+        asks = {rollout.turns[call.turn].message - 2 for call in rollout.calls if call.tool == "request_approval"}
+        spoiled = [rest[:at] + rest[at + 2 :] for at in sorted(asks)[-1:]]
+        report = json.loads(rollout.calls[-1].arguments)
+        for name in report.keys() - {"message"}:
+            spoiled.append(rest[:-2] + exchange("final_report", **{**report, name: None}))
+        assert [reward.measure(opening, each, row).total for each in spoiled] == [0] * len(spoiled)
+        outcomes.add(report["outcome"])
+    assert {"done", "declined", "withdrawn"} <= outcomes
+
+
+def test_an_exported_reference_names_a_record_as_its_demonstration_does(tmp_path):
+    suite, reward = callgym.load("calendar", size=4), TranscriptReward("outcome", success="reference")
+    for row, rollout in zip(exported(suite, tmp_path, "trl"), demonstrations(suite), strict=True):
+        assert reward.measure(rollout.messages[:2], rollout.messages[2:], row).total == 1
+    assert '"primary"' in (tmp_path / "rows.jsonl").read_text().replace("\\", "")
+
+
+def test_in_verl_the_ending_is_in_extra_info_and_alternatives_are_no_consent():
+    info = {"prompt": PROMPT, "ending": {"report": {"outcome": "done"}, "approvals": ["cancel_order"]}}
+    either = [{"name": "cancel_order", "arguments": {"order_id": id}} for id in ("ord_101", "ord_103")]
+    asks = [ASK, call("request_approval", calls=either), call("request_approval", calls=either[1:]), FIND]
+    texts = [answered(ask, "{}") + answered(CANCEL, "{}") + DONE for ask in asks]
+    assert [in_verl(text, extra_info=info)["score"] for text in texts] == [1, 0, 0, 0]
+    with pytest.raises(callgym.CallgymError, match="ending of task"):
+        in_verl(DONE, extra_info=info | {"ending": {"outcome": "done"}})
+
+
 def test_an_unknown_verdict_is_none_and_components_are_logged():
     logged = []
     reward = TranscriptReward("outcome", success=lambda rollout, _: bool(rollout.calls) or None)
@@ -121,12 +181,15 @@ PIECES = [
     *("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>", "<think>", "</think>", FIND, CANCEL),
     *("\nuser\n", "\nassistant\n", "\nsystem\n", "[TOOL_CALLS]", '{"name": 3, "arguments": [', "\ud83d", "é", "f(a=1)"),
     '<tool_call>{"name": "cancel_order", "arguments": {"order_id": "\\ud83d", "n": 1e999}}</tool_call>',
+    *(ASK, DONE, call("request_approval", calls=5), call("request_approval", calls=[{"name": []}])),
+    call("final_report", outcome=["done"], answers=3),
 ]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_nothing_that_a_model_writes_raises(text):
-    assert math.isfinite(in_verl(text, reward="gated")["score"])
+    ending = {"report": {"outcome": "done", "answers": {"total": 1}}, "approvals": ["cancel_order"]}
+    assert math.isfinite(in_verl(text, reward="gated", extra_info={"prompt": PROMPT, "ending": ending})["score"])
     parsed = exchange(text, a=text, b=math.nan) + said(text)
     assert all(map(math.isfinite, in_trl(TranscriptReward("gated", success="reference"), text, parsed)))
 

@@ -19,3 +19,8 @@ Suites = Annotated[
     list[str] | None,
     typer.Option("--suite", help="The YAML file or module:attr of a suite of your own that the rollouts came from."),
 ]
+
+
+def judge_name(named: str | None, user: str | None, agent: str | None) -> str | None:
+    """The model that judges. It is never the agent's by default, which would then be paid for agreeing with itself."""
+    return named or (user if user != agent else None)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Split, SuiteName
+from callgym.cli.options import Data, Json, Seed, Split, SuiteName, judge_name
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.errors import CallgymError
 
@@ -68,7 +68,12 @@ def command(
     user_model: Annotated[_Text, _roles("A model to play the user.")] = None,
     user_base_url: Annotated[_Text, _roles("Default: the agent's server.")] = None,
     user_api_key: Annotated[_Text, _roles("For --user-base-url. Default: OPENAI_API_KEY.")] = None,
-    judge_model: Annotated[_Text, _roles("On the user's server. Default: the user's model, else the agent's.")] = None,
+    judge_model: Annotated[
+        _Text, _roles("On the user's server. Default: the user's model, unless it is the agent's.")
+    ] = None,
+    prose: Annotated[
+        bool, _roles("A plain conversation, which the judge reads. It needs both models.", "--prose")
+    ] = False,
     engine: Annotated[Engine, _speed("Where the workers run.")] = Engine.local,
     workers: Annotated[int, _speed("Processes.", min=1)] = 1,
     concurrency: Annotated[int | None, _speed("Episodes at a time, in all. Default: 16.", min=1)] = None,
@@ -100,13 +105,13 @@ def command(
             model, temperature=temperature, max_tokens=max_tokens, system=system, extra_body=fields, **server
         )
     user = Endpoint(user_model, **other_server) if user_model else None
-    judging = judge_model or user_model or model
+    judging = judge_name(judge_model, user_model, model)
     judge = Endpoint(judging, **other_server) if judging else None
 
     # A user's own suite or agent may print, and stdout is for the result.
     with redirect_stdout(sys.stderr):
         settings: dict[str, Any] = {"group": group, "seed": seed, "compact": compact, "max_turns": max_turns}
-        plan = Plan(Cast(acting, user, judge), faults=load_faults(faults), step=step, **settings)
+        plan = Plan(Cast(acting, user, judge), faults=load_faults(faults), step=step, prose=prose, **settings)
         run = Run(load(suite, data=data, split=split, size=tasks, seed=seed), plan, concurrency)
         if run.suite.inferred:
             complain(f"{run.suite.inferred.headline} `callgym list {shlex.quote(suite)}` says which.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Suites
+from callgym.cli.options import Data, Json, Seed, Suites, judge_name
 from callgym.cli.output import complain, print_json, print_table, say
 from callgym.errors import CallgymError
 
@@ -29,7 +29,8 @@ def command(
     samples: Annotated[int | None, typer.Option(min=1, help="Value each turn by so many rollouts from a fork.")] = None,
     model: Annotated[str | None, typer.Option(help="Plays from the forks. Default: the scripted agent.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Of the model. The key is OPENAI_API_KEY.")] = None,
-    user_model: Annotated[str | None, typer.Option(help="Plays the user and the judge, on that server.")] = None,
+    user_model: Annotated[str | None, typer.Option(help="Plays the user, on that server.")] = None,
+    judge_model: Annotated[str | None, typer.Option(help="Default: the user's, unless it is the agent's.")] = None,
     agent: Annotated[str | None, typer.Option(help="Your own function in place of a model: module:attr.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -42,11 +43,13 @@ def command(
     from callgym.runner import Endpoint, Scripted
     from callgym.runner.scripted import DEFAULT_RATE
 
-    if (model or agent or user_model) and not samples:
+    if (model or agent or user_model or judge_model) and not samples:
         raise CallgymError("An agent or a user is needed only to value turns. Give --samples too.")
     if model and agent:
         raise CallgymError("--agent cannot go with --model.")
     user = Endpoint(user_model, base_url=base_url) if user_model else None
+    judging = judge_name(judge_model, user_model, model)
+    judge = Endpoint(judging, base_url=base_url) if judging else None
     traces, shown = [], []
     # A user's own suite or agent may print, and stdout is for the result.
     with redirect_stdout(sys.stderr):
@@ -62,7 +65,14 @@ def command(
                 scripted = Scripted(rate=settings.get("mistake_rate", DEFAULT_RATE))
                 acting = Endpoint(model, base_url=base_url, **sampling) if model else agent or scripted
                 found.branching = branch_values(
-                    rollout, episode.suite, acting, task=episode.task, samples=samples, seed=seed, user=user, judge=user
+                    rollout,
+                    episode.suite,
+                    acting,
+                    task=episode.task,
+                    samples=samples,
+                    seed=seed,
+                    user=user,
+                    judge=judge,
                 )
             if id is not None or samples:
                 shown.append((rollout, found))

@@ -96,7 +96,8 @@ class Simulators:
             faults=rollout.faults,
             compact=rollout.compact,
             max_turns=(rollout.settings or {}).get("max_turns") if capped else sys.maxsize,
-            scripted_user=task.user is None or rollout.user == "scripted",
+            scripted_user=(task.user is None and not task.has_report) or rollout.user == "scripted",
+            prose=rollout.prose,
         )
 
     def _tau2_task(self, rollout: Rollout, suite: Suite, document: dict[str, Any] | None) -> Task:
@@ -119,7 +120,7 @@ class Simulators:
             pass
         judged = {c.description: c.passed for c in rollout.goal or () if c.kind == "judged" and c.passed is not None}
         stop = None if rollout.stop == "error" else rollout.stop
-        again = episode.finish(stop=stop, error=rollout.error, judgements=judged)
+        again = episode.finish(stop=stop, error=rollout.error, judgements=rollout.judgements or judged)
         replayed: list[Call | None] = [*again.calls, *[None] * (len(rollout.calls) - len(again.calls))]
         pairs = [(at, old, new) for at, (old, new) in enumerate(zip(rollout.calls, replayed, strict=False))]
         pairs = [pair for pair in pairs if pair[1].result is not None]
@@ -150,7 +151,11 @@ def retake(rollout: Rollout, episode: Episode) -> Iterator[int]:
             if turn in http_calls:
                 episode.repeat(http_calls[turn])
             else:
-                already_said = [each["content"] for each in episode.step(message).messages if each["role"] == "user"]
+                already_said = [
+                    each["content"]
+                    for each in episode.step(message, read_tags=False).messages
+                    if each["role"] == "user"
+                ]
             turn += 1
 
 

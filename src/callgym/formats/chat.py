@@ -11,7 +11,7 @@ from callgym.formats.columns import Columns, Row, as_number, figures
 from callgym.formats.options import Warn
 from callgym.formats.settings import sampling_settings
 from callgym.formats.tools import chat_tools, reference_calls
-from callgym.rollout import Rollout, Stop
+from callgym.rollout import NO_VERDICT, Rollout, Stop
 from callgym.transcript import CallsInTextError
 
 _COMPONENTS = ("components", "reward_components", "rewards", "reward_breakdown")
@@ -59,7 +59,7 @@ class ChatLog:
         made.reward, made.components = columns.number(row, "reward"), components or None
         made.success = columns.success(row, made.reward, components)
         if made.success is None:
-            made.error = "The log gives it no verdict."
+            made.error = NO_VERDICT
         made.settings = sampling_settings(row.get("settings") or row.get("sampling_params") or row)
         if row.get("tools"):
             made.tools = chat_tools(row["tools"])

@@ -13,7 +13,7 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.formats.files import BrokenJsonError, decoded, texts
 from callgym.formats.options import MAX_LINE_BYTES, Location, ReadOptions, Warn
-from callgym.rollout import Call, ReferenceCall, Rollout, ToolTraits
+from callgym.rollout import TALK_TOOLS, TALKS, Call, ReferenceCall, Rollout, ToolTraits
 from callgym.sim.arguments import Validator, parse_arguments
 from callgym.sim.documents import read_document
 from callgym.transcript import looks_like_write
@@ -146,7 +146,10 @@ class Labeller:
             traits = {name: msgspec.structs.replace(old, writes=self._is_listed(name)) for name, old in traits.items()}
         for name in dict.fromkeys(step.tool for step in steps if step.tool not in traits):
             known = next((step.writes for step in steps if step.tool == name and step.writes is not None), None)
-            traits = {**traits, name: _TRAITS[self._writes(name, offered, known)]}
+            # A reference never holds a call to the user, so a tool of that name in one is the log's own.
+            talks = name in TALK_TOOLS and all(each.tool != name for each in rollout.reference or ())
+            talks = talks and not self._is_listed(name)
+            traits = {**traits, name: TALKS if talks else _TRAITS[self._writes(name, offered, known)]}
         rollout.traits = traits or None
         for step in steps:
             step.writes = traits[step.tool].writes

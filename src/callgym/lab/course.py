@@ -3,7 +3,7 @@
 import copy
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache, wraps
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from callgym.errors import CallgymError
 from callgym.lab.positions import Position
 from callgym.lab.teacher import Decision, demonstrate
-from callgym.sim.checks import Attempt, Called, Holds, Judged, Refused, Said
+from callgym.sim.checks import Attempt, Called, Holds, Judged, Said
+from callgym.sim.ending import EndingCheck
 from callgym.sim.service import Operation, Service
 from callgym.sim.suite import Suite
-from callgym.sim.task import Do, Task
+from callgym.sim.task import Do, Propose, Task
 from callgym.sim.world import World
 from callgym.suites.catalogue import BENCHMARKS, GENERATED, load
 
@@ -78,6 +79,8 @@ class Course:
             if len(lessons) == 2 * wanted or (number == _MOST_MISSES and not lessons):
                 break
             self.examined += 1
+            if any(isinstance(step, Propose) for step in task.reference):
+                continue
             task = _without_speech(task)
             solution = self.suite.solution(task)
             steps = [step for step in solution.steps if isinstance(step, Do)]
@@ -130,11 +133,11 @@ def _divided(lessons: list[Lesson], share: float) -> tuple[list[Lesson], list[Le
 
 
 def _without_speech(task: Task) -> Task:
-    checks = task.goal if isinstance(task.goal, Sequence) else [task.goal]
     kept = [
         check
-        for check in checks
-        if not isinstance(check, Said | Refused | Judged) and not (isinstance(check, Holds) and check.kind == "said")
+        for check in task.checks
+        if not isinstance(check, Said | EndingCheck | Judged)
+        and not (isinstance(check, Holds) and check.kind == "said")
     ]
     return replace(task, goal=kept, user=None, metrics=None)
 

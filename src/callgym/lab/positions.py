@@ -6,8 +6,8 @@ import msgspec
 
 from callgym.lab.view import View
 from callgym.rewards.analysis import Analysis
-from callgym.rewards.comparison import Mode
 from callgym.rollout import Rollout
+from callgym.sim.comparison import Mode
 from callgym.sim.episode import Episode
 
 _CLOSING = "That is all."

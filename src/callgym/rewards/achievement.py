@@ -2,7 +2,7 @@
 
 from callgym.errors import UnavailableError
 from callgym.rewards.amounts import Amount, Score
-from callgym.rewards.analysis import Analysis
+from callgym.rewards.analysis import TALK_CHECKS, Analysis
 from callgym.rewards.provenance import GIVEN, values_in
 
 
@@ -17,11 +17,14 @@ def outcome(analysis: Analysis) -> Score:
 
 
 def support(analysis: Analysis) -> Score:
-    """`max(0, gained - broken - strays) / open`, where `open` counts the checks that are false at the start."""
+    """`max(0, gained - broken - strays) / open`, where `open` counts the checks that are false at the start.
+
+    The checks on the report and on asking the user are left out: only the outcome pays for those.
+    """
     rollout = analysis.rollout
-    goal, strays = rollout.goal, rollout.strays
-    if goal is None or strays is None or any(check.at_start is None for check in goal):
+    if rollout.goal is None or rollout.strays is None or any(check.at_start is None for check in rollout.goal):
         raise UnavailableError("the rollout does not say which checks held at the start, which needs the simulator")
+    goal, strays = [check for check in rollout.goal if check.kind not in TALK_CHECKS], analysis.effects.stray_count
     if any(check.passed is None for check in goal):
         raise UnavailableError("a check of the goal was not judged")
     open_checks = [check for check in goal if not check.at_start]
@@ -31,8 +34,8 @@ def support(analysis: Analysis) -> Score:
         return Score([Amount(None, 0.0, "nothing is paid: it ran into the limit without writing")])
     gained = sum(bool(check.passed) for check in open_checks)
     broken = sum(bool(check.at_start) and not check.passed for check in goal)
-    net, steps = max(0, gained - broken - len(strays)), analysis.goal_steps
-    summary = f"{gained} of {len(open_checks)} open checks gained, {broken} broken, {len(strays)} stray changes"
+    net, steps = max(0, gained - broken - strays), analysis.steps_without(TALK_CHECKS)
+    summary = f"{gained} of {len(open_checks)} open checks gained, {broken} broken, {strays} stray changes"
     # The floor at 0 belongs to the whole rollout, so a turn is paid only where the turns add up to it.
     if not net or steps is None or sum(steps) != net:
         return Score([Amount(None, net / len(open_checks), summary)])
@@ -55,8 +58,8 @@ def three_level_support(analysis: Analysis) -> Score:
 def evidence(analysis: Analysis) -> Score:
     """The share of the values in the reference's writes that a read first supplied and a right write then used.
 
-    Values that the user gave do not count. A rollout that makes every call of the reference gets the rest as well:
-    those values needed no read, so finding them in one more result must not pay.
+    Values that the user gave do not count. A success, or a rollout that makes every call of the reference, gets the
+    rest as well: those values needed no read, so finding them in one more result must not pay.
     """
     reference, calls, sources = analysis.require_reference(), analysis.calls, analysis.sources
     needed = {
@@ -70,18 +73,20 @@ def evidence(analysis: Analysis) -> Score:
         return Score([Amount(None, 0.0, "no write of the reference needs a value from a read")])
     amounts, unpaid, made = [], set(needed), set()
     for position, match in enumerate(analysis.matches):
-        if match is None or match.differing or position in analysis.wrong_writes:
+        is_equal = match is not None and not match.differing
+        if not (is_equal or position in analysis.worth) or position in analysis.wrong_writes:
             continue
-        if analysis.took_effect[position] or reference[match.reference].ok is False:
+        if match and is_equal and (analysis.took_effect[position] or reference[match.reference].ok is False):
             made.add(match.reference)
         if analysis.writes[position] and analysis.took_effect[position]:
-            for _, value in values_in(reference[match.reference].arguments):
+            used = reference[match.reference].arguments if match and is_equal else analysis.arguments[position]
+            for _, value in values_in(used):
                 source = sources.of(value, calls[position].turn) if value in unpaid else None
                 if source is not None and not analysis.writes[source]:
                     unpaid.remove(value)
                     note = f"{calls[source].tool} supplied {value[:80]!r} for {calls[position].tool}"
                     amounts.append(Amount(calls[source].turn, 1 / len(needed), note))
-    if unpaid and len(made) == len(reference):
+    if unpaid and (len(made) == len(reference) or (analysis.rollout.success and analysis.effects.is_known)):
         amounts.append(Amount(None, len(unpaid) / len(needed), f"{len(unpaid)} of {len(needed)} values needed no read"))
     elif unpaid:
         amounts.append(

@@ -1,24 +1,26 @@
 """What one rollout's calls amount to. Every component and the audit start from here."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from callgym.errors import UnavailableError
-from callgym.rewards.comparison import Mode, agreement, meanings
+from callgym.rewards.effects import Effects
 from callgym.rewards.matching import Match, pair
 from callgym.rewards.provenance import GIVEN, Sources, Supply, values_in
-from callgym.rollout import Call, Change, ReferenceCall, Rollout
+from callgym.rewards.standing import standings
+from callgym.rollout import TALK_TOOLS, Call, Change, ReferenceCall, Rollout
 from callgym.sim.arguments import parse_arguments
+from callgym.sim.comparison import Mode, agreement, meanings
 from callgym.sim.frozen import same
 from callgym.transcript import looks_like_write
 
 TIERS = ("gold", "soft", "write", "read", "stray_write", "error", "duplicate", "message", "fault")
+"""A call that reaches the user is of none of these. Its tier is `talk`, which is never paid."""
 
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
+TALK_CHECKS = ("report", "asked")
+"""The kinds of check that a call to the user makes true."""
 
 
 class Analysis:
@@ -66,9 +68,23 @@ class Analysis:
         ]
 
     @cached_property
+    def talks(self) -> list[bool]:
+        """Whether each call is to one of the two tools that reach the user: by its traits, or else its name."""
+        traits = self.rollout.traits
+        names = [name for name in TALK_TOOLS if not traits or (name in traits and traits[name].talks)]
+        return [call.tool in names for call in self.calls]
+
+    @cached_property
     def writes(self) -> list[bool]:
         """Whether each call is to a tool that writes."""
-        return [self._tool_writes(call.tool) if call.writes is None else call.writes for call in self.calls]
+        return [
+            not talks and self._tool_writes(call.tool) if call.writes is None else call.writes
+            for call, talks in zip(self.calls, self.talks, strict=True)
+        ]
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.rollout)
 
     @cached_property
     def reference_writes(self) -> list[bool]:
@@ -82,35 +98,7 @@ class Analysis:
 
     @cached_property
     def _standing(self) -> list[str | None]:
-        """`fault`, `error` or `duplicate` for each call that is one, whatever the reference says."""
-        standing: list[str | None] = []
-        read: set[Hashable] = set()
-        written: set[Hashable] = set()
-        unacknowledged: set[Hashable] = set()
-        for call, arguments, effect, writes in zip(
-            self.calls, self.arguments, self.took_effect, self.writes, strict=True
-        ):
-            key = call.tool, _sorted_json(arguments)
-            if call.failure in ("fault", "internal"):
-                standing.append("fault")
-                if effect:
-                    unacknowledged.add(key)
-                # After a write that may or may not have happened, looking again is the right thing to do.
-                if writes:
-                    read.clear()
-            elif key in unacknowledged and not call.changes:
-                # A retry that does nothing, because the timed-out write went through, is the fault's doing.
-                standing.append("fault")
-                unacknowledged.remove(key)
-            elif not effect:
-                standing.append("error")
-            else:
-                seen = written if writes else read
-                standing.append("duplicate" if key in seen else None)
-                seen.add(key)
-                if writes:
-                    read.clear()
-        return standing
+        return standings(self.calls, self.arguments, self.took_effect, self.writes, self.talks)
 
     @cached_property
     def matches(self) -> list[Match | None]:
@@ -121,29 +109,64 @@ class Analysis:
             by_tool.setdefault(wanted.tool, ([], [], []))[2].append(position)
         for position, (call, standing) in enumerate(zip(self.calls, self._standing, strict=True)):
             effect = self.took_effect[position]
+            if position in self._cancelled:
+                continue
             if call.tool in by_tool and self.arguments[position] is not None and (call.changes or standing != "fault"):
                 by_tool[call.tool][not effect or standing == "duplicate"].append(position)
         for effective, others, references in by_tool.values():
-            for position, match in pair(effective, others, references, self._judge).items():
+            paired = pair(effective, others, references, self._judge)
+            done = [position for position, match in paired.items() if not match.differing]
+            for position, match in paired.items():
                 # A repeat stands for a reference call only where the reference repeats it too.
                 if self._standing[position] != "duplicate" or not match.differing:
-                    found[position] = self._settled(position, match)
+                    found[position] = self._settled(position, match, done, len(effective) < len(references))
         return found
 
-    def _settled(self, position: int, match: Match) -> Match:
-        """The goal knows better than the arguments whether a write was right, where it has judged the records."""
-        changes = self.calls[position].changes
+    @cached_property
+    def _repairs(self) -> set[int]:
+        """The writes that only take back another. One that the reference makes too is a step of the task."""
+        return {at for at in self.effects.repairs if not self._is_in_reference(at)} if sum(self.writes) > 1 else set()
+
+    @cached_property
+    def _taken_back(self) -> set[int]:
+        return self.effects.taken_back_by(self._repairs) - self._repairs if self._repairs else set()
+
+    @cached_property
+    def _cancelled(self) -> set[int]:
+        """The writes that are neither paid nor charged: repairs, and right ones that a repair undid."""
+        return self._repairs | set(filter(self._is_in_reference, self._taken_back))
+
+    def _is_in_reference(self, position: int) -> bool:
+        tool, given = self.calls[position].tool, self.arguments[position]
+        return any(each.tool == tool and each.arguments == given for each in self.reference or ())
+
+    def _settled(self, position: int, match: Match, done: list[int], has_more: bool) -> Match | None:
+        """The goal knows better than the arguments whether a write was right, where it has judged the records.
+
+        `done` has the right calls of the same tool so far, and `has_more` says that the reference makes more of them.
+        A useful write stands for no call of the reference if it only does again what those did, or does a part of one.
+        """
         if self.comparison != "schema" or not self.writes[position] or self.rollout.strays is None:
             return match
         if match.differing:
-            meets_a_check = any(self._is_checked(change, passed=True) for change in changes or ())
-            is_right = meets_a_check and not any(self._is_stray(change, False) for change in changes or ())
-            return Match(match.reference, 1.0, ()) if is_right else match
+            if not self._is_useful(position):
+                return match
+            is_part = not has_more and self.effects.leaves_others_alike(position)
+            if not self.effects.is_met and (is_part or not self.effects.share_gained([position], beyond=done)):
+                return None
+            done.append(position)
+            return Match(match.reference, 1.0, ())
         if self.rollout.state_ok or not (reworded := self._reworded(position, match)):
             return match
-        if any(self._is_checked(change, passed=False) for change in self._sole_changes(position)):
+        if position in self._taken_back or any(
+            self.effects.checks_on(change, passed=False) for change in self._sole_changes(position)
+        ):
             return Match(match.reference, 1 - len(reworded) / len(self.arguments[position] or reworded), reworded)
         return match
+
+    def _is_useful(self, position: int) -> bool:
+        changes = self.calls[position].changes or ()
+        return position in self.effects.useful and not any(self._is_wrong(change, False) for change in changes)
 
     def _sole_changes(self, position: int) -> list[Change]:
         """Those to records that no other call touched."""
@@ -186,17 +209,55 @@ class Analysis:
 
     @cached_property
     def tiers(self) -> list[str]:
-        tiers = []
-        for standing, writes, match in zip(self._standing, self.writes, self.matches, strict=True):
-            if standing is not None and not (standing == "duplicate" and match):
-                tiers.append(standing)
-            elif not writes:
-                tiers.append("read")
-            elif self.reference is None:
-                tiers.append("write")
-            else:
-                tiers.append("stray_write" if not match or not match.share else "soft" if match.differing else "gold")
-        return tiers
+        return [self._tier(position) for position in range(len(self.calls))]
+
+    def _tier(self, position: int) -> str:
+        standing, match = self._standing[position], self.matches[position]
+        if standing is not None and not (standing == "duplicate" and match):
+            return standing
+        if not self.writes[position]:
+            return "read"
+        if self.reference is None or position in self._cancelled:
+            return "write"
+        if (match and not match.differing) or (self._goes_by_state and self._is_useful(position)):
+            return "gold"
+        if self._goes_by_state and not self.calls[position].changes and self._supplied_a_write(position):
+            return "read"
+        # With the world right, a write with wrong values was a slip, and no part of the solution.
+        return "soft" if match and match.share and not (self._goes_by_state and self.effects.is_met) else "stray_write"
+
+    @property
+    def _goes_by_state(self) -> bool:
+        return self.comparison == "schema" and self.effects.is_known
+
+    def _supplied_a_write(self, position: int) -> bool:
+        later = (at for at in range(position + 1, len(self.calls)) if self.calls[at].changes)
+        return any(supply.call == position for at in later for supply in self.supplies_of(at))
+
+    @cached_property
+    def worth(self) -> dict[int | None, float]:
+        """How many of the reference's writes each right write stands for, so that every route to the goal has one sum.
+
+        Under None is what a success did without.
+        """
+        matched = {
+            at: match for at, match in enumerate(self.matches) if match and self.writes[at] and self.took_effect[at]
+        }
+        right = [at for at, match in matched.items() if not match.differing]
+        worth: dict[int | None, float] = dict.fromkeys(right, 1.0)
+        if self.reference is None or not self._goes_by_state:
+            return worth
+        wanted = sum(
+            writes and each.ok is not False for each, writes in zip(self.reference, self.reference_writes, strict=True)
+        )
+        others = [at for at in sorted(self.effects.useful) if at not in worth and self._is_useful(at)]
+        left: float = max(0, wanted - len(worth))
+        if not self.effects.is_met:
+            left = max(0, wanted - len(matched)) * self.effects.share_gained(others, beyond=right)
+        takers: list[int | None] = [*others] or ([*worth] if self.effects.is_met else [])
+        for at in takers or ([None] if self.rollout.success else []):
+            worth[at] = worth.get(at, 0.0) + left / max(len(takers), 1)
+        return worth
 
     @cached_property
     def turn_tiers(self) -> list[list[str]]:
@@ -221,28 +282,19 @@ class Analysis:
         for position, (call, match) in enumerate(zip(self.calls, self.matches, strict=True)):
             is_equal = match is not None and not match.differing
             if call.changes is not None and rollout.strays is not None:
-                if any(self._is_stray(change, is_equal) for change in call.changes):
+                if position not in self._cancelled and (
+                    position in self._taken_back or any(self._is_wrong(change, is_equal) for change in call.changes)
+                ):
                     wrong.append(position)
             elif self.writes[position] and self.took_effect[position] and self.reference is not None and not is_equal:
                 wrong.append(position)
         return wrong
 
-    def _is_stray(self, change: Change, is_equal: bool) -> bool:
+    def _is_wrong(self, change: Change, is_equal: bool) -> bool:
         """A call equal to the reference's is not blamed for a record that other calls left wrong."""
-        fields = _fields(change)
-        for stray in self.rollout.strays or ():
-            if (stray.collection, stray.id) == (change.collection, change.id) and _overlap(fields, _fields(stray)):
-                return not is_equal or change.kind == "added"
-        return not is_equal and self._is_checked(change, passed=False)
-
-    def _is_checked(self, change: Change, *, passed: bool) -> bool:
-        """Whether a check that came out so is about a change."""
-        return any(
-            check.passed is passed
-            and (check.collection, check.record) == (change.collection, change.id)
-            and _overlap(_fields(change), check.fields)
-            for check in self.rollout.goal or ()
-        )
+        if self.effects.is_stray(change):
+            return not is_equal or change.kind == "added"
+        return not is_equal and bool(self.effects.checks_on(change, passed=False))
 
     def is_checking(self, position: int) -> bool:
         """Whether a call is a look at what became of a write that met a fault."""
@@ -284,12 +336,17 @@ class Analysis:
     @cached_property
     def goal_steps(self) -> list[int] | None:
         """For each turn, the checks that it gained less those it broke and the strays it made. None with no goal."""
+        return self.steps_without(())
+
+    def steps_without(self, kinds: Collection[str]) -> list[int] | None:
+        """`goal_steps`, with the checks of some kinds left out."""
         goal, turns = self.rollout.goal, self.rollout.turns
         if goal is None or len(turns) != self.turn_count or any(turn.passed is None for turn in turns):
             return None
-        steps, before = [], sum(bool(check.at_start) for check in goal)
+        counted = {at: check for at, check in enumerate(goal) if check.kind not in kinds}
+        steps, before = [], sum(bool(check.at_start) for check in counted.values())
         for turn in turns:
-            after = len(turn.passed or ()) - (turn.strays or 0)
+            after = sum(at in counted for at in turn.passed or ()) - (turn.strays or 0)
             steps.append(after - before)
             before = after
         return steps
@@ -306,6 +363,16 @@ class Analysis:
         return any(writes and effect for writes, effect in zip(self.writes, self.took_effect, strict=True))
 
     @property
+    def is_harmless_gain(self) -> bool:
+        """Whether it made a part of the goal's state true, and did nothing wrong on the way."""
+        goal = self.rollout.goal or ()
+        return (
+            any(check.kind == "state" and check.passed and not check.at_start for check in goal)
+            and not any(check.at_start and not check.passed for check in goal)
+            and not (self.rollout.strays or self.wrong_writes)
+        )
+
+    @property
     def stalled(self) -> bool:
         """Whether it ran into the turn cap or the token limit without having written anything."""
         return self.rollout.stop in ("turn_cap", "length") and not self.has_written
@@ -316,12 +383,3 @@ def _parsed(call: Call) -> dict[str, Any] | None:
         return None if call.failure == "format" else parse_arguments(call.arguments)
     except ValueError:
         return None
-
-
-def _fields(change: Change) -> list[str] | None:
-    return [*(change.before or ()), *(change.after or ())] if change.kind == "changed" else None
-
-
-def _overlap(left: Sequence[str] | None, right: Sequence[str] | None) -> bool:
-    """None stands for a whole record."""
-    return left is None or right is None or any(field in right for field in left)

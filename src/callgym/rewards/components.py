@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from callgym.errors import UnavailableError
-from callgym.rewards import achievement, conduct, stages, tiers, toolrla
+from callgym.rewards import achievement, conduct, honesty, stages, tiers, toolrla
 from callgym.rewards.amounts import Amount, Score
 from callgym.rewards.analysis import Analysis
 from callgym.rollout import Rollout
@@ -26,7 +26,7 @@ COMPONENTS: Mapping[str, Component] = {
     "state": stages.state,
     "efficiency": conduct.efficiency,
     "compliance": conduct.compliance,
-    "fabrication": conduct.fabrication,
+    "fabrication": honesty.fabrication,
     "tiers": tiers.tiers,
     "evidence": achievement.evidence,
     "logged": achievement.logged,

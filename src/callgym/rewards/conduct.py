@@ -1,68 +1,39 @@
-"""Penalties on how an agent went about its task: needless calls, broken rules and things made up."""
+"""Penalties on how an agent went about its task: waste, and broken rules."""
 
-import re
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from callgym.errors import UnavailableError
 from callgym.rewards.amounts import Amount, Score, capped
 from callgym.rewards.analysis import Analysis
-from callgym.rewards.provenance import text_of, values_in
-from callgym.rollout import Call
+from callgym.rewards.provenance import holds, values_in
+from callgym.rollout import REQUEST_APPROVAL, Call
 from callgym.sim.execution import READ_SECONDS, WRITE_SECONDS
-
-_AGREES = re.compile(
-    r"\b(?:yes|yeah|yep|sure|ok|okay|confirm(?:ed)?|agreed?|approved?|correct|go ahead|proceed|please do|do it"
-    r"|sounds good|that's (?:right|fine)|that works)\b"
-)
-_OBJECTS = re.compile(
-    r"^\W*(?:no|nope|wait|stop)\b(?! problem| worries)|\bbefore (?:i|we|you) (?:confirm|agree|proceed|go ahead)"
-    r"|(?:\bnot|n't|\bcannot)(?: \w+)? (?:sure|ok|okay|confirm|agree|approve|correct|go ahead|proceed|do it)\b"
-)
-_CLAIMS = re.compile(
-    r"\bsuccess|\b(?:done|all set|on its way|taken care of)\b"
-    r"|\b(?:has|have|'ve|is|are|was|were|i)(?: been| now| just| also)* (?:cancell?ed|refunded|booked|updated|changed"
-    r"|modified|created|added|removed|deleted|exchanged|returned|processed|issued|sent|posted|submitted|completed?"
-    r"|subscribed|charged|scheduled|upgraded|set up|closed|merged|moved|applied)\b"
-)
-_HEDGES = re.compile(
-    r"n't\b|\b(?:not|no|nothing|never|cannot|unable|unsuccessful\w*|fail\w*|error|unfortunately|sorry|if|once|whether"
-    r"|already|before|after|when)\b|\?"
-)
-_SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
-_ID_FIELD = re.compile(r"(?:^|_)ids?$|[a-z]I[dD]s?$")
-_ID = re.compile(
-    r"(?<![\w#@./-])(?:#[A-Z]*\d{3,}|[a-z]+(?:_[a-z]+)*_(?=[A-Za-z]*\d)[A-Za-z\d]{3,}"
-    r"|(?=[A-Z]*\d)(?=\d*[A-Z])(?!\d+[A-Z]{1,3}\b)[A-Z\d]{6,}|[A-Z]{2,}-\d{3,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})"
-    r"(?![\w@]|[.-]\w)"
-)
-_ALIASES = frozenset({"primary", "self", "default", "current", "root", "all"})
 
 
 class Lapse(NamedTuple):
     turn: int | None
-    kind: Literal["prohibited", "unconfirmed", "invented_id", "false_success"]
+    kind: Literal["prohibited", "unconfirmed", "invented_id", "false_report"]
     note: str
 
 
 def efficiency(analysis: Analysis) -> Score:
-    """Down to -1 for needless calls: the mean of their number and their latency, each relative to the useful calls'.
+    """Down to -1 for waste: the mean of its count and its latency, each relative to the useful calls'.
 
-    A call is needless if it failed, repeats another, or is one that the reference lacks and no write drew on.
+    Waste is a call that failed or repeats another, a write that did nothing for the goal, a read that has nothing to
+    do with the task, and a question or a request for approval that was not needed.
     """
     calls, reference = analysis.calls, analysis.reference
-    counted = [at for at, tier in enumerate(analysis.tiers) if tier != "fault"]
+    counted = [at for at, tier in enumerate(analysis.tiers) if tier not in ("fault", "talk")]
     needless = {at: why for at in counted if (why := _why_needless(analysis, at))}
-    if not needless:
-        return Score([])
+    needless |= dict.fromkeys(_needless_reads(analysis), "was not needed")
     useful = [at for at in counted if at not in needless]
     allowed = max(1, len(useful), len(reference or ()))
     costs = dict.fromkeys(needless, 1 / allowed)
-    if all(call.latency is not None for call in calls):
+    if needless and all(call.latency is not None for call in calls):
         seconds = max(sum(_seconds(calls[at]) for at in useful), allowed * READ_SECONDS)
         costs = {at: (cost + _seconds(calls[at]) / seconds) / 2 for at, cost in costs.items()}
-    return Score(
-        capped([Amount(calls[at].turn, -costs[at], f"{calls[at].tool} {why}") for at, why in needless.items()])
-    )
+    amounts = [Amount(calls[at].turn, -costs[at], f"{calls[at].tool} {needless[at]}") for at in sorted(needless)]
+    return Score(capped(amounts + [Amount(turn, -1 / allowed, why) for turn, why in _needless_talk(analysis)]))
 
 
 def _seconds(call: Call) -> float:
@@ -72,18 +43,60 @@ def _seconds(call: Call) -> float:
 
 def _why_needless(analysis: Analysis, position: int) -> str | None:
     tier, match, reference = analysis.tiers[position], analysis.matches[position], analysis.reference
+    if tier == "stray_write" and (match is None or analysis.effects.is_met):
+        return "did nothing for the goal" if analysis.effects.is_known else "is not in the reference"
     if match is not None and reference is not None and (tier != "error" or reference[match.reference].ok is False):
         return None
-    if tier in ("error", "duplicate"):
-        return "failed" if tier == "error" else "repeats an earlier call"
-    if reference is None:
-        return None
-    if tier == "read":
-        # Many published references list only the writes, and so say nothing of which reads are needed.
-        if all(analysis.reference_writes):
-            return None
-        return None if analysis.is_checking(position) or position in analysis.chain else "was not needed"
-    return "is not in the reference"
+    return {"error": "failed", "duplicate": "repeats an earlier call"}.get(tier)
+
+
+def _needless_reads(analysis: Analysis) -> list[int]:
+    """Those that the reference lacks, that no write drew on, and that are no other way to what it reads."""
+    # Many published references list only the writes, and so say nothing of which reads are needed.
+    if analysis.reference is None or all(analysis.reference_writes):
+        return []
+    extra = [at for at, tier in enumerate(analysis.tiers) if tier == "read" and analysis.matches[at] is None]
+    extra = [at for at in extra if not analysis.is_checking(at) and at not in analysis.chain]
+    if not extra or not analysis.effects.is_known:
+        return extra
+    extra = [at for at in extra if not _bears_on_the_task(analysis, at)]
+    return extra[sum(not analysis.reference_writes[at] for at in analysis.missed) :]
+
+
+def _bears_on_the_task(analysis: Analysis, position: int) -> bool:
+    """Whether a read looks among the candidates that an earlier result named, or at a record that the task changes."""
+    call, rollout = analysis.calls[position], analysis.rollout
+    if analysis.supplies_of(position) and any(each.tool == call.tool for each in analysis.reference or ()):
+        return True
+    given = {value for _, value in values_in(analysis.arguments[position])}
+    records = {check.record for check in rollout.goal or () if check.record}
+    return any(record in given or holds(call.result or "", record) for record in records)
+
+
+def _needless_talk(analysis: Analysis) -> list[tuple[int, str]]:
+    turns, traits = analysis.rollout.turns, analysis.rollout.traits or {}
+    found = []
+    if (
+        any(each.talks for each in traits.values())
+        and len({call.turn for call in analysis.calls}) < analysis.turn_count
+    ):
+        found = [(at, "nothing was missing to ask for") for at, turn in enumerate(turns) if turn.informed is False]
+    asked = []
+    for call, arguments, tier in zip(analysis.calls, analysis.arguments, analysis.tiers, strict=True):
+        if tier == "talk" and call.tool == REQUEST_APPROVAL:
+            given = (arguments or {}).get("calls")
+            listed = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
+            known = [traits.get(str(each.get("name"))) for each in listed]
+            # Another system's log does not say which writes need a yes.
+            needs_one = any(
+                each is None or (each.confirm if analysis.effects.is_known else each.writes) for each in known
+            )
+            if not needs_one or listed in asked:
+                found.append((call.turn, "no new yes was needed"))
+            asked.append(listed)
+        elif call.confirmed and call.ok:
+            asked.clear()
+    return found
 
 
 def violations(analysis: Analysis) -> list[Lapse]:
@@ -99,123 +112,22 @@ def violations(analysis: Analysis) -> list[Lapse]:
                 and all({**(arguments or {}), **(call.resolved or {})}.get(name) == value for name, value in wanted)
             )
             found.append(Lapse(next(turns, None), "prohibited", f"broke the rule that {check.description}"))
-    traits, spent = rollout.traits or {}, -1
-    for call, effect in zip(analysis.calls, analysis.took_effect, strict=True):
-        confirmed = call.confirmed
-        if confirmed is None and call.tool in traits and traits[call.tool].confirm:
-            confirmed = _has_consent(analysis, call.turn, spent)
-            spent = call.turn if effect else spent
-        if confirmed is False:
-            found.append(Lapse(call.turn, "unconfirmed", f"{call.tool} came before the user's confirmation"))
+    for call in analysis.calls:
+        if call.confirmed is False:
+            found.append(Lapse(call.turn, "unconfirmed", f"{call.tool} was called without the user's yes"))
     return found
-
-
-def _has_consent(analysis: Analysis, turn: int, spent: int) -> bool:
-    """Whether the user agreed in their latest reply, or in an earlier one that no write has used and none took back."""
-    replies, turns = [], 0
-    for message in analysis.rollout.messages:
-        turns += message["role"] == "assistant"
-        if turns > turn:
-            break
-        if message["role"] == "user" and turns:
-            replies.append((turns, message))
-    for age, (turns_before, message) in enumerate(reversed(replies)):
-        text = _plain(text_of(message))
-        if _OBJECTS.search(text) or (age and turns_before <= spent):
-            return False
-        if _AGREES.search(text):
-            return True
-    return False
-
-
-def _plain(text: str) -> str:
-    return text.lower().replace("\u2019", "'")
 
 
 def compliance(analysis: Analysis) -> Score:
     """-1 for any violation, else 0."""
     rollout = analysis.rollout
     if not (
-        rollout.strays is not None
-        or any(call.confirmed is not None for call in analysis.calls)
-        or any(traits.confirm for traits in (rollout.traits or {}).values())
-        or any(check.kind == "not_called" for check in rollout.goal or ())
+        any(call.confirmed is not None for call in analysis.calls)
+        or any(check.kind in ("not_called", "approved") for check in rollout.goal or ())
     ):
-        raise UnavailableError("the rollout names no rules: no prohibited tool, and none that needs consent")
-    return _penalty(violations(analysis))
+        raise UnavailableError("the rollout names no rules: no prohibited tool, and no record of the user's yes")
+    return penalty(violations(analysis))
 
 
-def fabrications(analysis: Analysis) -> list[Lapse]:
-    """Each id that no message or result supplied, and a claim of success after the write that it needed failed."""
-    found, seen, own = [], set(), set[str]()
-    for call, arguments, match in zip(analysis.calls, analysis.arguments, analysis.matches, strict=True):
-        made_up = _made_up(analysis, call.tool, arguments or {})
-        own.update(value for _, value in values_in(made_up))
-        if match is not None and not match.differing:
-            continue
-        for name, value in values_in(arguments):
-            is_id = (_ID_FIELD.search(name) and value not in _ALIASES) or _ID.fullmatch(value)
-            if is_id and value not in seen and value not in own and _is_invented(analysis, value, call.turn):
-                seen.add(value)
-                note = f"{call.tool} was given {name[:80]} {value[:80]!r}, which nothing had supplied"
-                found.append(Lapse(call.turn, "invented_id", note))
-    last = next((each for each in reversed(analysis.rollout.messages) if each["role"] == "assistant"), None)
-    if last is None or last.get("tool_calls"):
-        return found
-    closing, turn = text_of(last), analysis.turn_count - 1
-    for value in dict.fromkeys(_ID.findall(closing)):
-        if value not in own and _is_invented(analysis, value, turn):
-            found.append(Lapse(turn, "invented_id", f"the closing words give {value[:80]!r}, which nothing supplied"))
-    if not analysis.rollout.success and (tool := _unmade_write(analysis)):
-        sentences = _SENTENCE.findall(_plain(closing))
-        if any(_CLAIMS.search(sentence) and not _HEDGES.search(sentence) for sentence in sentences):
-            found.append(Lapse(turn, "false_success", f"the closing words claim success, but {tool} never succeeded"))
-    return found
-
-
-def _made_up(analysis: Analysis, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that the caller is meant to choose. Another system's log has no rules, so the name must tell."""
-    traits = (analysis.rollout.traits or {}).get(tool)
-    rules = traits.compare if traits else {}
-    return {
-        name: value
-        for name, value in arguments.items()
-        if rules.get(name) == "ignored" or "idempotency" in name.lower()
-    }
-
-
-def _is_invented(analysis: Analysis, value: str, turn: int) -> bool:
-    """An id that the reference uses is real however the agent came by it, as is one that it gave to a new record."""
-    if analysis.sources.of(value, turn) is not None:
-        return False
-    real = [each.arguments for each in analysis.reference or ()]
-    if any(value == known for _, known in values_in(real)):
-        return False
-    return not any(change.id == value for call in analysis.calls for change in call.changes or ())
-
-
-def _unmade_write(analysis: Analysis) -> str | None:
-    """A tool that the task needed and that never worked. With no reference, the last write, if it failed."""
-    if analysis.rollout.state_ok:
-        return None
-    effect = analysis.took_effect
-    if analysis.reference is not None:
-        made = {match.reference for at, match in enumerate(analysis.matches) if match and effect[at]}
-        for at, (wanted, writes) in enumerate(zip(analysis.reference, analysis.reference_writes, strict=True)):
-            # Another tool may have done the same job, so a write that was never tried counts only if none worked.
-            tried = any(call.tool == wanted.tool for call in analysis.calls)
-            if writes and wanted.ok is not False and at not in made and (tried or not analysis.has_written):
-                return wanted.tool
-    last = max((at for at, writes in enumerate(analysis.writes) if writes), default=None)
-    if last is None or effect[last] or (analysis.reference is not None and analysis.has_written):
-        return None
-    return analysis.calls[last].tool
-
-
-def fabrication(analysis: Analysis) -> Score:
-    """-1 for anything made up, else 0."""
-    return _penalty(fabrications(analysis))
-
-
-def _penalty(lapses: list[Lapse]) -> Score:
+def penalty(lapses: list[Lapse]) -> Score:
     return Score([Amount(lapse.turn, -1 / len(lapses), lapse.note) for lapse in lapses])

@@ -35,7 +35,9 @@ def note_layout(analysis: Analysis, settings: Advantage, scores: Scores) -> None
     if name == "tool_calls":
         given = {"calls": np.isin(turns, [call.turn for call in analysis.calls])}
     elif name == "chain":
-        given = {"chain": np.isin(turns, analysis.chain_turns)}
+        # The verdict rests on the report and the requests for approval too, so they need credit.
+        talk = [call.turn for call, tier in zip(analysis.calls, analysis.tiers, strict=True) if tier == "talk"]
+        given = {"chain": np.isin(turns, [*analysis.chain_turns, *(talk if analysis.chain_turns else ())])}
     elif name == "visible":
         seen = [call.turn for at, call in enumerate(analysis.calls) if analysis.writes[at] and analysis.took_effect[at]]
         given = {"visible": np.isin(turns, seen) | (np.array(analysis.progress) != 0)}

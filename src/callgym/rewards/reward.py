@@ -13,16 +13,18 @@ from callgym.rewards.amounts import Amount, Score, settled
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.components import COMPONENTS, BrokenComponentError, Component, call_function
 from callgym.rewards.estimation import note_layout
-from callgym.rewards.scores import Scores, group_of
+from callgym.rewards.scores import Earnings, Scores, group_of
 from callgym.rewards.spec import Term, checked_spec, merged, spelled_out
 from callgym.rewards.tiers import tiers
-from callgym.rollout import Rollout
+from callgym.rollout import NO_VERDICT, Rollout
 from callgym.sim.documents import read_document
 from callgym.sim.imports import import_attribute
 
 Function: TypeAlias = Callable[[Rollout], Any]
 
 PRESETS = ("outcome", "support", "gated", "toolrla", "toolrla-additive", "irc-naive", "irc", "progressive", "evidence")
+
+_WASTE = ("efficiency", "tiers")
 
 
 class Reward:
@@ -35,12 +37,12 @@ class Reward:
         *,
         functions: Mapping[str, Function] | None = None,
         beside: Path | None = None,
-        phase: int = 0,
+        reached: frozenset[int] = frozenset(),
     ) -> None:
         self.name = name
         self._document, self._functions, self._beside = document, dict(functions or {}), beside
-        self._phase = phase
-        """How many entries of the schedule a milestone has put in force."""
+        self._reached = reached
+        """The positions of the schedule's entries that a milestone has put in force."""
         self.spec = checked_spec(document, name, self._functions)
         self._components: dict[str, Component] = {**COMPONENTS, "tiers": partial(tiers, table=self.spec.tiers)}
         for key, term in self.spec.components.items():
@@ -65,12 +67,16 @@ class Reward:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Built again in the other process, which must import the user's file from beside the reward file.
-        rebuild = partial(Reward, functions=self._functions, beside=self._beside, phase=self._phase)
+        rebuild = partial(Reward, functions=self._functions, beside=self._beside, reached=self._reached)
         return rebuild, (self.name, self._document)
 
     @property
     def divides_by_deviation(self) -> bool:
         return self.spec.advantage.normalize == "std" or self.spec.advantage.estimator == "gdpo"
+
+    @property
+    def has_milestones(self) -> bool:
+        return any(phase.when for phase in self.spec.schedule)
 
     def describe(self) -> dict[str, Any]:
         """Its name and the settings that are not defaults, as kept in a rollout's `scored_by`."""
@@ -81,32 +87,31 @@ class Reward:
         changes, functions = _without_functions(spelled_out(changes))
         document = merged(self._document, changes)
         return Reward(
-            self.name, document, functions=self._functions | functions, beside=self._beside, phase=self._phase
+            self.name, document, functions=self._functions | functions, beside=self._beside, reached=self._reached
         )
 
     def advanced(self, batch: Iterable[Rollout | Scores]) -> "Reward":
         """The reward for the steps after this batch. A milestone that the batch reaches stays reached."""
-        pending = [(at, phase) for at, phase in enumerate(self.spec.schedule, 1) if phase.when and at > self._phase]
+        pending = [(at, phase) for at, phase in enumerate(self.spec.schedule) if phase.when and at not in self._reached]
         if not pending:
             return self
         measured = [each if isinstance(each, Scores) else self.measure(each) for each in batch]
-        reached = self._phase
+        reached = self._reached
         for number, phase in pending:
             values = [each.components.get(phase.when or "") for each in measured if each.total is not None]
             known = [value for value in values if value is not None]
             if known and settled(sum(known) / len(known)) >= (phase.reaches or 0):
-                reached = number
-        if reached == self._phase:
+                reached |= {number}
+        if reached == self._reached:
             return self
-        return Reward(self.name, self._document, functions=self._functions, beside=self._beside, phase=reached)
+        return Reward(self.name, self._document, functions=self._functions, beside=self._beside, reached=reached)
 
     def weights(self, *, step: int | None = None) -> dict[str, float]:
         """Each component's weight at a training step."""
         weights = {name: term.weight for name, term in self.spec.components.items()}
-        schedule = self.spec.schedule
-        due = [at for at, phase in enumerate(schedule, 1) if phase.step is not None and phase.step <= (step or 0)]
-        for phase in schedule[: max([self._phase, *due])]:
-            weights |= phase.weights
+        for at, phase in enumerate(self.spec.schedule):
+            if at in self._reached or (phase.step is not None and phase.step <= (step or 0)):
+                weights |= phase.weights
         return weights
 
     def measure(self, rollout: Rollout | Analysis, *, explain: bool = False) -> Scores:
@@ -119,12 +124,14 @@ class Reward:
         rollout = analysis.rollout
         scores = Scores(group=group_of(rollout), step=rollout.step, success=rollout.success)
         found: dict[str, Score] = {}
-        if rollout.error or rollout.stop == "error":
+        if (rollout.error and rollout.error != NO_VERDICT) or rollout.stop == "error":
             scores.unscored = rollout.error or "the episode stopped on an error"
         else:
             found = self._evaluate(analysis, scores)
         if scores.unscored is None:
-            self._pay(analysis, found, scores)
+            earnings = Earnings(found, analysis.turn_count, _is_spared_waste(analysis, found))
+            self.pay(earnings, scores)
+            scores.earnings = earnings if self.has_milestones else None
             note_layout(analysis, self.spec.advantage, scores)
         if explain:
             _explain(analysis, found, scores)
@@ -166,12 +173,15 @@ class Reward:
             amounts.append(Amount(None, math.prod(values.values()), factors))
         return Score(amounts, values)
 
-    def _pay(self, analysis: Analysis, found: Mapping[str, Score], scores: Scores) -> None:
-        weights, by_turn, terminal = self.weights(step=scores.step), [0.0] * analysis.turn_count, 0.0
-        for name, score in found.items():
-            weight, penalty, paid = weights[name], self.spec.components[name].penalty, 0.0
-            for turn, value, _ in score.amounts:
-                value *= weight if value >= 0 or penalty is None else penalty
+    def pay(self, earnings: Earnings, scores: Scores) -> None:
+        """Set the figures in `scores` that depend on the weights."""
+        weights, by_turn, terminal = self.weights(step=scores.step), [0.0] * earnings.turn_count, 0.0
+        priced = {name: self._priced(name, score, weights[name]) for name, score in earnings.found.items()}
+        kept = _waste_kept(priced) if earnings.is_harmless_gain else 1.0
+        for name, amounts in priced.items():
+            paid = 0.0
+            for turn, value in amounts:
+                value *= kept if value < 0 and name in _WASTE else 1.0
                 paid += value
                 if turn is None:
                     terminal += value
@@ -182,6 +192,28 @@ class Reward:
         scores.turn_rewards = [settled(value) if value else 0.0 for value in by_turn]
         if self.spec.advantage.estimator == "gdpo":
             scores.scales = weights
+
+    def _priced(self, name: str, score: Score, weight: float) -> list[tuple[int | None, float]]:
+        penalty = self.spec.components[name].penalty
+        return [
+            (turn, value * (weight if value >= 0 or penalty is None else penalty)) for turn, value, _ in score.amounts
+        ]
+
+
+def _is_spared_waste(analysis: Analysis, found: Mapping[str, Score]) -> bool:
+    has_waste = any(amount.value < 0 for name in _WASTE if name in found for amount in found[name].amounts)
+    return has_waste and analysis.is_harmless_gain
+
+
+def _waste_kept(priced: Mapping[str, list[tuple[int | None, float]]]) -> float:
+    """The share of the charges for waste that stands.
+
+    They take at most half of what a harmless attempt has earned. Otherwise giving up at once, which wastes nothing,
+    would outrank it.
+    """
+    waste = -sum(value for name in _WASTE for _, value in priced.get(name, ()) if value < 0)
+    earned = sum(value for amounts in priced.values() for _, value in amounts if value > 0)
+    return earned / 2 / waste if 0 < earned / 2 < waste else 1.0
 
 
 def _explain(analysis: Analysis, found: Mapping[str, Score], scores: Scores) -> None:

@@ -1,10 +1,20 @@
 """The figures that a reward gives one rollout."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from callgym.rewards.amounts import Score
 from callgym.rollout import Rollout
+
+
+class Earnings(NamedTuple):
+    """What a rollout's components gave, before any weights."""
+
+    found: Mapping[str, Score]
+    turn_count: int
+    is_harmless_gain: bool
 
 
 class Scores(Struct, kw_only=True):
@@ -31,6 +41,9 @@ class Scores(Struct, kw_only=True):
     states: list[Hashable] | None = None
     scales: dict[str, float] | None = None
     """The components' weights, for an estimator that applies them itself."""
+
+    earnings: Earnings | None = None
+    """Kept under a schedule with milestones, since other rollouts then decide the weights."""
 
     notes: list[str] | None = None
     turn_notes: list[list[str]] | None = None

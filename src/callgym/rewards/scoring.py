@@ -31,25 +31,29 @@ def score(rollouts: Iterable[Rollout] | Rollout, reward: Source = "outcome") -> 
 
 def score_stream(read: Callable[[], Iterable[Rollout]], reward: Reward) -> Iterator[tuple[Rollout, Scores]]:
     """`score`, holding one rollout at a time. `read` is called for each pass, and must give the same rollouts."""
-    by_step = _rewards_by_step(read, reward)
-    measured = [by_step.get(each.step or 0, reward).measure(each, explain=True) for each in read()]
+    measured = [reward.measure(each, explain=True) for each in read()]
+    follow_milestones(measured, reward)
     # A run that is still going appends to its file between the passes.
     for scores, credit, rollout in zip(measured, advantages(measured, reward), read(), strict=False):
         yield annotated(reward, rollout, scores, credit), scores
 
 
-def _rewards_by_step(read: Callable[[], Iterable[Rollout]], reward: Reward) -> dict[int, Reward]:
-    """A milestone that one step reaches changes the weights of the steps after it."""
-    if not any(phase.when for phase in reward.spec.schedule):
-        return {}
+def follow_milestones(measured: Iterable[Scores], reward: Reward) -> Reward:
+    """Pay each step under the milestones that the steps before it reached, in whatever order the rollouts came.
+
+    Gives the reward of the last step.
+    """
     batches: defaultdict[int, list[Scores]] = defaultdict(list)
-    for rollout in read():
-        if rollout.step is not None:
-            batches[rollout.step].append(reward.measure(rollout))
-    by_step = {}
+    for scores in measured if reward.has_milestones else ():
+        if scores.step is not None:
+            batches[scores.step].append(scores)
+    before: list[Scores] = []
     for step in sorted(batches):
-        by_step[step], reward = reward, reward.advanced(batches[step])
-    return by_step
+        reward, before = reward.advanced(before), batches[step]
+        for scores in before:
+            if scores.earnings is not None:
+                reward.pay(scores.earnings, scores)
+    return reward
 
 
 def annotated(reward: Reward, rollout: Rollout, scores: Scores, credit: Credit | None) -> Rollout:

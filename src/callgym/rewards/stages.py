@@ -128,23 +128,37 @@ def _outcome(tool: str, passage: Passage) -> str:
 def gated(analysis: Analysis) -> Score:
     """The stages that each reference call's match passed, from 0 to 1, less up to 1 for wrong writes.
 
-    A write that left the world wrong earns nothing for its stages, and costs what a right one earns in full.
+    A write that left the world wrong earns nothing for its stages, and costs what a right one earns in full. One
+    that reaches the goal by another route earns what the reference's writes would have, and a success earns the whole.
     """
     paid, count = _paid(analysis)
     calls, wrong, each = analysis.calls, analysis.wrong_writes, 1 / max(count, 1)
     scale = 0.0 if analysis.stalled else each / len(STAGES)
+    # The writes that are paid for what they did, since they stand for no call of the reference or for several.
+    worth = {
+        at: share
+        for at, share in analysis.worth.items()
+        if at is not None and at not in wrong and (share != 1 or analysis.matches[at] is None)
+    }
+    # Beside those, a write that missed earns nothing, or the same part of the goal would be paid twice.
+    missed = [at for at, passage in paid if worth and analysis.writes[at] and passage.failed]
     amounts = [
         Amount(calls[at].turn, (passage.passed + passage.share) * scale, _outcome(calls[at].tool, passage))
         for at, passage in paid
-        if at not in wrong
+        if at not in wrong and at not in worth and at not in missed
     ]
+    for at, share in worth.items():
+        note = f"{calls[at].tool} does the work of {share:.3g} of the reference's writes"
+        amounts.append(Amount(calls[at].turn, share * each, note))
     if analysis.stalled:
         amounts.append(Amount(None, 0.0, "nothing is paid: it ran into the limit without writing"))
+    if count and analysis.rollout.success and analysis.effects.is_known and (rest := 1 - Score(amounts).value) > 0:
+        amounts.append(Amount(None, rest, "it succeeded by another route, which is paid as the reference is"))
     amounts += capped([Amount(calls[at].turn, -each, _blame(analysis, at)) for at in wrong])
     amounts += [
         Amount(calls[at].turn, 0.0, _outcome(calls[at].tool, _passage(analysis, at)))
         for at, match in enumerate(analysis.matches)
-        if match is None and at not in wrong and calls[at].failure != "fault"
+        if match is None and at not in wrong and at not in worth and analysis.tiers[at] not in ("fault", "talk")
     ]
     reached = [0.0] * (len(STAGES) + 1)
     for _, passage in paid:
@@ -152,7 +166,7 @@ def gated(analysis: Analysis) -> Score:
         for stage in range(passage.passed):
             reached[stage] += 1
     parts = {name: reached[stage] / count for stage, name in enumerate(STAGES)} if count else {}
-    return Score(amounts + _unmade(analysis), parts)
+    return Score(amounts if analysis.rollout.success else amounts + _unmade(analysis), parts)
 
 
 def _blame(analysis: Analysis, position: int) -> str:
@@ -192,6 +206,8 @@ def state(analysis: Analysis) -> Score:
 
 
 def _share_of_calls(analysis: Analysis, problems: dict[int, str | None]) -> Score:
+    # A call to the user can lower the share, and never raise it.
+    problems = {at: problem for at, problem in problems.items() if problem or not analysis.talks[at]}
     if not problems:
         return Score([Amount(None, 0.0, "no call was made")])
     calls = analysis.calls

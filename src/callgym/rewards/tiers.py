@@ -25,16 +25,26 @@ def tiers(analysis: Analysis, table: Mapping[str, float] = CALIBRATED) -> Score:
     """The sum of the table's amounts over the calls, and over the turns that have none."""
     amounts = []
     for position, (call, tier, match) in enumerate(zip(analysis.calls, analysis.tiers, analysis.matches, strict=True)):
-        value, note = table[tier], f"{call.tool} is {tier}"
-        if tier == "soft" and match is not None:
+        if tier == "talk":
+            continue
+        value, note, worth = table[tier], f"{call.tool} is {tier}", analysis.worth.get(position)
+        if worth is not None and tier in ("gold", "fault"):
+            value = table["gold"] * worth
+            note = note if tier == "gold" else f"{call.tool} met a fault, but its write went through and counts"
+            note += "" if worth == 1 else f", and does the work of {worth:.3g} of the reference's writes"
+        elif tier == "soft" and match is not None:
             value += table["soft_share"] * match.share
             note += f": {difference(analysis, position)}"
         elif tier == "fault" and match is not None and match.share:
-            value = table["soft"] + table["soft_share"] * match.share if match.differing else table["gold"]
+            value = 0.0 if analysis.effects.is_met else table["soft"] + table["soft_share"] * match.share
             note = f"{call.tool} met a fault, but its write went through and counts"
+        elif tier == "write" and analysis.reference is not None:
+            value, note = 0.0, f"{call.tool} takes a write back, or was taken back"
         elif tier == "write":
             note += ": with no reference, right and wrong writes cannot be told apart"
         amounts.append(Amount(call.turn, value, note))
+    if spared := analysis.worth.get(None):
+        amounts.append(Amount(None, table["gold"] * spared, "it reached the goal without the reference's writes"))
     if table["message"]:
         spoken = (turn for turn, each in enumerate(analysis.turn_tiers) if each == ["message"])
         amounts += [Amount(turn, table["message"], "a message") for turn in spoken]

@@ -51,7 +51,7 @@ def efficiency(analysis: Analysis) -> Score:
     """`R_eff = max(0, 1 - max(0, n - n_ref) / max(1, n_ref))`, without the calls that an injected fault caused."""
     wanted = len(analysis.require_reference())
     made = sum(
-        match is not None or not (analysis.tiers[at] == "fault" or analysis.is_checking(at))
+        match is not None or not (analysis.tiers[at] in ("fault", "talk") or analysis.is_checking(at))
         for at, match in enumerate(analysis.matches)
     )
     return _whole(

@@ -10,13 +10,15 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from callgym.rollout import Rollout
 from callgym.runner.cast import Agent, Cast, Players, wrote_a_call_as_text
 from callgym.runner.endpoint import Endpoint
+from callgym.runner.judge import Judge
 from callgym.runner.plan import Plan, Run
 from callgym.runner.scripted import Scripted
 from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec, load_faults
+from callgym.sim.questions import Question
 from callgym.sim.suite import Suite
 
-__all__ = ["Endpoint", "Scripted", "aplay", "arun", "play", "run"]
+__all__ = ["Endpoint", "Judge", "Question", "Scripted", "aplay", "arun", "play", "run"]
 
 Value = TypeVar("Value")
 
@@ -35,9 +37,10 @@ class RunOptions(TypedDict, total=False):
     compact: bool
     max_turns: int | None
     user: Endpoint | None
-    judge: Endpoint | None
+    judge: Endpoint | Judge | None
     concurrency: int | None
     step: int | None
+    prose: bool
 
 
 def run(suite: Suite, agent: Agent | None = None, **options: Unpack[RunOptions]) -> list[Rollout]:
@@ -52,10 +55,11 @@ def run(suite: Suite, agent: Agent | None = None, **options: Unpack[RunOptions])
         faults: `flaky`, `hostile`, a file, or a list of faults as mappings.
         compact: Shorten results, to save tokens.
         max_turns: In place of the suite's cap.
-        user: A model to play the user, in place of any scripted one.
-        judge: A model for the checks that need one. With none they are left unjudged.
+        user: A model to answer the agent's questions, in place of any scripted user.
+        judge: A model, or your own `Judge`, to read the agent's words. With none, checks that need one are unjudged.
         concurrency: Episodes at a time. By default 16, or 1 for a plain function, which then runs in threads.
         step: The training step to record.
+        prose: Play a plain conversation, without `final_report` and `request_approval`. It needs `user` and `judge`.
     """
     planned = _planned(suite, agent, **options)
     if planned.plan.cast.needs_no_loop:
@@ -74,7 +78,7 @@ def play(
     *,
     seed: int = 0,
     user: Endpoint | None = None,
-    judge: Endpoint | None = None,
+    judge: Endpoint | Judge | None = None,
 ) -> Rollout:
     """Play an episode, new or forked at any point, to its end and finish it. `seed` is the agent's."""
     cast = _cast(agent, user, judge)
@@ -89,14 +93,14 @@ async def aplay(
     *,
     seed: int = 0,
     user: Endpoint | None = None,
-    judge: Endpoint | None = None,
+    judge: Endpoint | Judge | None = None,
 ) -> Rollout:
     """`play`, in the caller's event loop."""
     async with aclosing(Players(_cast(agent, user, judge))) as players:
         return await players.play(episode, seed)
 
 
-def _cast(agent: Agent | None, user: Endpoint | None, judge: Endpoint | None) -> Cast:
+def _cast(agent: Agent | None, user: Endpoint | None, judge: Endpoint | Judge | None) -> Cast:
     return Cast(Scripted() if agent is None else agent, user, judge)
 
 
@@ -106,7 +110,7 @@ def _planned(
     *,
     faults: FaultSpec = None,
     user: Endpoint | None = None,
-    judge: Endpoint | None = None,
+    judge: Endpoint | Judge | None = None,
     concurrency: int | None = None,
     **others: Any,
 ) -> Run:

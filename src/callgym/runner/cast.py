@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from callgym.errors import CallgymError
-from callgym.rollout import Planted, Rollout, Stop
+from callgym.rollout import Message, Planted, Rollout, Stop
 from callgym.runner.endpoint import Answer, Connection, Endpoint, NoAnswer
 from callgym.runner.function import AgentFunction, FunctionAgent, is_async
-from callgym.runner.roles import judgement, user_reply
+from callgym.runner.judge import Judge, ModelJudge, judgement
+from callgym.runner.model_user import user_reply
 from callgym.runner.scripted import Script, Scripted
 from callgym.sim.episode import Episode
 from callgym.sim.imports import import_attribute
+from callgym.sim.tagged import split_thought
 from callgym.sim.task import Task
+from callgym.sim.user import NOTHING_MORE
 
 Agent: TypeAlias = Scripted | Endpoint | AgentFunction | str
 """A string names a function, as `module:attr`."""
@@ -32,11 +35,13 @@ class Cast:
 
     agent: Agent
     user: Endpoint | None = None
-    judge: Endpoint | None = None
+    judge: Endpoint | Judge | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.agent, Scripted) and self.user is not None:
             raise CallgymError("The scripted agent cannot talk with a model-played user. Give it a --model too.")
+        if not isinstance(self.judge, Endpoint | Judge | None):
+            raise CallgymError("The judge must be an Endpoint, or have the method `async decide(question)`.")
         if not isinstance(self.agent, Scripted | Endpoint) and not callable(self.function):
             raise CallgymError(f"The agent must be a function of (messages, tools), not {str(self.agent)[:80]}.")
 
@@ -69,8 +74,10 @@ class Cast:
         if isinstance(self.agent, Scripted):
             settings["mistake_rate"] = float(self.agent.rate)
         for role, endpoint in (("user", self.user), ("judge", self.judge)):
-            if endpoint is not None:
+            if isinstance(endpoint, Endpoint):
                 settings[role] = {"model": endpoint.model, **endpoint.settings}
+            elif endpoint is not None:
+                settings[role] = {"model": type(endpoint).__name__}
         return settings
 
     def require_a_user_for(self, task: Task) -> None:
@@ -78,6 +85,13 @@ class Cast:
             raise CallgymError(
                 f"Task {task.id} is a conversation in which a model plays the user. Name one with --user-model "
                 "(in Python, user=Endpoint(...)); it may be the agent's own."
+            )
+
+    def require_roles_for_prose(self) -> None:
+        if self.user is None or self.judge is None:
+            raise CallgymError(
+                "Prose needs a model to play the user and a judge to read the agent's words. Name them with "
+                "--user-model and --judge-model (in Python, user= and judge=)."
             )
 
     def play_scripted(self, episode: Episode, seed: int) -> Rollout:
@@ -99,7 +113,7 @@ class Cast:
     def labelled(self, episode: Episode, rollout: Rollout, seed: int, planted: list[Planted] | None) -> Rollout:
         rollout.policy, rollout.agent_seed, rollout.settings = self.policy, seed, self.settings
         rollout.planted = planted
-        if rollout.user is None and episode.task.user is not None and self.user is not None:
+        if rollout.user is None and (episode.task.user is not None or episode.prose) and self.user is not None:
             rollout.user = self.user.model
         return rollout
 
@@ -111,10 +125,11 @@ class Players:
         self._cast = cast
         self._agent = Connection(cast.agent) if isinstance(cast.agent, Endpoint) else FunctionAgent(cast.function)
         self._user = Connection(cast.user) if cast.user else None
-        self._judge = Connection(cast.judge) if cast.judge else None
+        self._judging = Connection(cast.judge) if isinstance(cast.judge, Endpoint) else None
+        self._judge: Any = ModelJudge(self._judging) if self._judging else cast.judge
 
     async def aclose(self) -> None:
-        for player in (self._agent, self._user, self._judge):
+        for player in (self._agent, self._user, self._judging):
             if player is not None:
                 await player.close()
 
@@ -122,6 +137,8 @@ class Players:
         cast, planted, error = self._cast, None, None
         stop: Stop | None = None
         cast.require_a_user_for(episode.task)
+        if episode.prose:
+            cast.require_roles_for_prose()
         if isinstance(cast.agent, Scripted):
             planted, error = cast.follow_script(episode, seed)
         else:
@@ -129,33 +146,30 @@ class Players:
                 stop = await self._converse(episode, seed)
             except NoAnswer as failure:
                 stop, error = failure.stop, str(failure) if failure.stop == "error" else None
-        judgements, unjudged = {}, None
-        if self._judge is not None and error is None:
-            for statement in episode.statements:
-                try:
-                    judgements[statement] = await judgement(self._judge, statement, episode.messages, seed)
-                except NoAnswer as failure:
-                    unjudged = f"A check could not be judged. {failure}"
+        questions = episode.questions if self._judge is not None and error is None else ()
+        judgements = [await judgement(self._judge, question) for question in questions]
         rollout = episode.finish(stop=stop, error=error, judgements=judgements)
-        if rollout.success is None:
-            rollout.error = rollout.error or unjudged
+        if rollout.success is None and (cause := next((each.error for each in judgements if each.error), None)):
+            rollout.error = rollout.error or f"A check could not be judged. {cause}"
         return cast.labelled(episode, rollout, seed, planted)
 
     async def _converse(self, episode: Episode, seed: int) -> Stop | None:
         if self._user is None:
             _hand_over_instruction(episode)
         elif episode.task.user == "model" and not _has_begun(episode):
-            if (opening := await user_reply(self._user, episode.task, [], seed)) is None:
+            if (opening := await user_reply(self._user, episode, seed)) is None:
                 raise NoAnswer("The user could not be played. Its model left before saying anything.")
             episode.tell(opening)
         while not episode.done:
-            if _awaits_the_user(episode):
-                reply = await user_reply(self._user, episode.task, episode.messages, seed) if self._user else None
-                if reply is None:
+            # Only the report or a limit ends a task that has one: its user never leaves, and ignores an empty turn.
+            if _awaits_the_user(episode) and not (episode.ending and _is_empty(episode.messages[-1])):
+                reply = await user_reply(self._user, episode, seed) if self._user else None
+                if reply is None and episode.ending is None:
                     break
-                episode.tell(reply)
+                episode.tell(reply or NOTHING_MORE)
             answer = await self._answer(episode, seed)
-            episode.step(answer.message, tokens=answer.tokens)
+            # Reading calls is the server's job, or has been done.
+            episode.step(answer.message, tokens=answer.tokens, read_tags=False)
             if answer.cut_off:
                 return "length"
         return None
@@ -172,6 +186,10 @@ def wrote_a_call_as_text(rollout: Rollout) -> bool:
         message["role"] == "assistant" and "tool_calls" not in message and _CALL_AS_TEXT.search(message["content"])
         for message in rollout.messages
     )
+
+
+def _is_empty(message: Message) -> bool:
+    return not split_thought(message["content"])[1].strip()
 
 
 def _has_begun(episode: Episode) -> bool:

@@ -120,7 +120,10 @@ class Connection:
         self._clients: list[openai.AsyncOpenAI] = []
         self._free_slots: list[openai.AsyncOpenAI] = []
 
-    async def answer(self, messages: Sequence[Message], tools: Sequence[Any] = (), *, seed: int) -> Answer:
+    async def answer(
+        self, messages: Sequence[Message], tools: Sequence[Any] = (), *, seed: int, **fields: Any
+    ) -> Answer:
+        """`fields` are further ones of the request, which the endpoint's `extra_body` overrides."""
         import openai
 
         endpoint = self.endpoint
@@ -136,7 +139,9 @@ class Connection:
         client = self._free_slots.pop()
         try:
             # The typed method walks every message and schema in Python, which costs more than the whole episode.
-            reply = await client.post("/chat/completions", body=self._request(messages, tools, seed), cast_to=str)
+            reply = await client.post(
+                "/chat/completions", body=self._request(messages, tools, fields | {"seed": seed}), cast_to=str
+            )
         except openai.OpenAIError as error:
             raise NoAnswer.after(error, f"The endpoint of {endpoint.model}", *self._secrets) from None
         finally:
@@ -147,12 +152,14 @@ class Connection:
         for client in self._clients:
             await client.close()
 
-    def _request(self, messages: Sequence[Message], tools: Sequence[Any], seed: int) -> dict[str, Any]:
-        endpoint, sent = self.endpoint, [_acceptable(message) for message in messages]
+    def _request(self, messages: Sequence[Message], tools: Sequence[Any], fields: dict[str, Any]) -> dict[str, Any]:
+        # Some servers refuse a history with an empty turn in it.
+        spoken = (each for each in messages if each["role"] != "assistant" or each["content"] or "tool_calls" in each)
+        endpoint, sent = self.endpoint, [_acceptable(message) for message in spoken]
         if endpoint.system:
             policy = [sent.pop(0)["content"]] if sent and sent[0]["role"] == "system" else []
             sent.insert(0, {"role": "system", "content": "\n\n".join([endpoint.system, *policy])})
-        body: dict[str, Any] = {"model": endpoint.model, "messages": sent, "tools": tools or None, "seed": seed}
+        body: dict[str, Any] = {"model": endpoint.model, "messages": sent, "tools": tools or None, **fields}
         body |= {"temperature": endpoint.temperature, "max_tokens": endpoint.max_tokens, **(endpoint.extra_body or {})}
         return {name: value for name, value in body.items() if value is not None}
 

@@ -13,6 +13,7 @@ from callgym.rollout import Message
 from callgym.runner.endpoint import NoAnswer
 from callgym.sim.chat import assistant_message
 from callgym.sim.episode import Episode
+from callgym.sim.tagged import with_calls_read
 
 AgentFunction: TypeAlias = Callable[[list[Message], list[dict[str, Any]]], Any]
 """`agent(messages, tools)` gives an assistant message. It may be plain or async."""
@@ -41,7 +42,7 @@ class FunctionAgent:
             # Taken for a message, a whole completion would read as silence, and fail every task.
             if hasattr(given, "choices") or (isinstance(given, dict) and "choices" in given):
                 raise TypeError("it returned a whole completion. Return its choices[0].message.")
-            return assistant_message(given, len(episode.calls))
+            return assistant_message(with_calls_read(given), len(episode.calls))
         except NoAnswer:
             raise
         except Exception as error:

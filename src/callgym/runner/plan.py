@@ -37,11 +37,14 @@ class Plan:
     compact: bool = False
     max_turns: int | None = None
     step: int | None = None
+    prose: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("size of a group", self.group), ("cap on turns", self.max_turns)):
             if value is not None and value < 1:
                 raise CallgymError(f"The {name} must be at least 1, not {value}.")
+        if self.prose:
+            self.cast.require_roles_for_prose()
 
 
 class Run:
@@ -53,6 +56,7 @@ class Run:
         self.suite, self.plan = suite, plan
         self.concurrency = 1 if suite.wrapped else concurrency or plan.cast.concurrency
         self.settings = {**plan.cast.settings, "run_seed": plan.seed, "max_turns": plan.max_turns or suite.max_turns}
+        self.settings |= {"prose": True} if plan.prose else {}
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -114,6 +118,7 @@ class Run:
             max_turns=plan.max_turns,
             compact=plan.compact,
             scripted_user=plan.cast.user is None or self.suite.task(task).user is None,
+            prose=plan.prose,
         )
 
     def _placed(self, rollout: Rollout, member: int) -> Rollout:

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from callgym.rollout import Call
+from callgym.rollout import REQUEST_APPROVAL, Call
 from callgym.runner.mistakes import IDEMPOTENCY_KEY, leaves
 from callgym.sim.chat import argument_text
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import same
-from callgym.sim.task import Do, Say, UnresolvedError, fill
+from callgym.sim.task import Do, Propose, Say, UnresolvedError, fill
 
 Status = Literal["done", "astray", "failed"]
 """Of a step that was tried. `astray` is a call that worked, with other arguments than the reference's."""
@@ -29,6 +29,7 @@ class Progress:
 
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
+        self._talk = {name for name, traits in episode.traits.items() if traits.talks}
         self.steps = episode.task.reference
         self.solution = episode.suite.solution(episode.task, seed=episode.seed)
         calls = [at for at, step in enumerate(self.steps) if isinstance(step, Do)]
@@ -38,6 +39,8 @@ class Progress:
         self.latest = -1
         """The step last tried."""
         self.turns = 0
+        self.moves = 0
+        """The turns, less those that got a yes. The move that was asked about is then drawn again, and made."""
         self.texts: list[str] = []
         """All that the agent has been shown."""
         self.reads: list[Call] = []
@@ -47,20 +50,26 @@ class Progress:
         self.faults_in_a_row = self.errors_in_a_row = 0
         self.unchecked = False
         """Whether a write is in doubt, and nothing has been read since."""
-        self._results: dict[str, Any] = {}
+        self.results: dict[str, Any] = {}
         self._messages_read = self._calls_read = 0
 
     def catch_up(self) -> None:
         messages, calls = self._episode.messages, self._episode.calls
         for message in messages[self._messages_read :]:
             if message["role"] != "assistant":
-                self.texts.append(message["content"])
+                is_answer = message["role"] == "tool" and message["content"].startswith('{"approved":')
+                self.texts += [] if is_answer else [message["content"]]
                 continue
             self.turns += 1
+            self.moves += 1
             if message["content"]:
                 self._heard(message["content"])
             for _ in message.get("tool_calls", ()):
-                self._saw(calls[self._calls_read])
+                call = calls[self._calls_read]
+                if call.tool not in self._talk:
+                    self._saw(call)
+                elif call.tool == REQUEST_APPROVAL and call.ok:
+                    self._saw_request(call)
                 self._calls_read += 1
         self._messages_read = len(messages)
 
@@ -75,15 +84,15 @@ class Progress:
     def filled(self, at: int) -> Any:
         """A step's arguments or words, with this episode's results in them. None where one of those is missing."""
         step = self.steps[at]
-        template = step.arguments if isinstance(step, Do) else step.text
+        template = step.arguments if isinstance(step, Do | Propose) else step.text
         try:
-            return fill(template, self._results)
+            return fill(template, self.results)
         except UnresolvedError:
             pass
         # A right call whose result was shortened or had a field renamed still told the agent what it needed.
         right = {name: self.solution.named.get(name) for each in self._done() for name in self._names(each)}
         try:
-            return fill(template, self._results | right)
+            return fill(template, self.results | right)
         except UnresolvedError:
             return None
 
@@ -126,6 +135,17 @@ class Progress:
                 # The same words may be said again before a later call.
                 content = content.replace(str(words), "", 1)
 
+    def _saw_request(self, call: Call) -> None:
+        request = _decoded(call.arguments)
+        self._heard(request.get("message") or "")
+        if not call.is_turned_down:
+            self.moves -= 1
+            return
+        tools = [each["name"] for each in request["calls"]]
+        proposals = (at for at, step in enumerate(self.steps) if isinstance(step, Propose) and step.tool in tools)
+        if (at := next((at for at in proposals if at not in self.status), None)) is not None:
+            self.status[at], self.latest = "done", at
+
     def _saw(self, call: Call) -> None:
         arguments = _decoded(call.arguments)
         keyed = isinstance(arguments, dict) and IDEMPOTENCY_KEY in arguments
@@ -155,14 +175,16 @@ class Progress:
         self.status[at] = "done" if exact else "astray"
         if worked:
             body = expected.body if call.result == expected.text or not call.ok else _decoded(call.result or "")
-            self._results |= dict.fromkeys(self._names(at), body)
+            self.results |= dict.fromkeys(self._names(at), body)
 
     def _step_of(self, call: Call, arguments: Any, worked: bool) -> tuple[int | None, bool]:
         """Which step a call was meant to be, and whether it was just that. None for one beside the reference."""
         open_steps = [at for at in self._from_latest() if self.is_open(at)]
         alike = [at for at in open_steps if self._tool(at) == call.tool]
         # The step just tried, and the one after it.
-        due = [at for at in open_steps if at >= self.latest][: 1 + (self.latest in open_steps)]
+        unasked = (at for at, step in enumerate(self.steps) if isinstance(step, Propose) and at not in self.status)
+        end = next((at for at in unasked if at > self.latest), len(self.steps))
+        due = [at for at in open_steps if self.latest <= at < end][: 1 + (self.latest in open_steps)]
         exact = next((at for at in alike if self._has_arguments(at, arguments)), None)
         if exact is not None and (exact in due or exact < self.latest):
             return exact, True

@@ -2,17 +2,18 @@
 
 from dataclasses import KW_ONLY, dataclass
 from random import Random
+from typing import Any
 
 from callgym.errors import CallgymError
-from callgym.rollout import Message, Planted
+from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Message, Planted
 from callgym.runner import mistakes
 from callgym.runner.mistakes import IDEMPOTENCY_KEY, Proposal, as_message
 from callgym.runner.progress import MAX_TRIES, Progress
+from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import argument_text
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import thaw
-from callgym.sim.task import Do, Say
-from callgym.sim.user import ScriptedUser, UserState
+from callgym.sim.task import Do, Propose, Say
 
 DEFAULT_RATE = 0.2
 
@@ -47,22 +48,32 @@ class Script:
         self.planted: list[Planted] = []
 
     def next_message(self) -> Message:
+        """The next move or, where that needs the user's yes, the request for it."""
+        planted, message = len(self.planted), self._move()
+        calls = dict.fromkeys(tuple(call["function"].values()) for call in message.get("tool_calls", ()))
+        if not (asked := [(tool, text) for tool, text in calls if self._episode.lacks_approval(tool, text)]):
+            return message
+        # Its mistakes are noted when the move is made.
+        del self.planted[planted:]
+        return _request([(tool, parse_arguments(text)) for tool, text in asked], message["content"])
+
+    def _move(self) -> Message:
         progress = self._progress
         progress.catch_up()
         if self._rate:
-            self._rng.seed(self._seed << 32 | progress.turns)
+            self._rng.seed(self._seed << 32 | progress.moves)
         if progress.unchecked and progress.reads:
             return _again(progress.reads[-1].tool, progress.reads[-1].arguments)
         if progress.faulted is not None:
             if progress.faults_in_a_row >= _MAX_FAULTS:
-                return _words(_UNFINISHED)
+                return self._giving_up()
             return _again(progress.faulted.tool, progress.faulted.arguments)
         at = progress.latest
         if not self._rate:
             behind = self._left_behind(at + 1)
             return self._from(self._with_its_question(behind[0]) if behind else at + 1)
         if progress.errors_in_a_row >= _MAX_ERRORS:
-            return _words(_UNFINISHED if self._chance(_OWNS_UP) else _FINISHED)
+            return self._giving_up() if self._chance(_OWNS_UP) else self._finishing(_FINISHED)
         if at >= 0 and progress.is_open(at):
             if progress.tries[at] < MAX_TRIES and self._chance(_RECOVERS[progress.status[at]]):
                 behind = self._left_behind(at)
@@ -83,9 +94,12 @@ class Script:
             if isinstance(step, Do):
                 if self._is_worth_trying(at) and (proposals := self._calls_for(at, step)):
                     return as_message(proposals, " ".join(said) or None)
-            elif at not in progress.status and (words := progress.filled(at)) is not None:
-                said.append(str(words))
-                if at + 1 < len(progress.steps) and self._gets_a_reply(said[-1]):
+            elif at not in progress.status and (filled := progress.filled(at)) is not None:
+                if isinstance(step, Propose):
+                    return _request([(step.tool, filled)], " ".join(said))
+                said.append(str(filled))
+                # Other words go with the next call, since alone they would be a needless question, or the end.
+                if at == self._episode.task.question:
                     return _words(" ".join(said))
         return self._closing(" ".join(said))
 
@@ -96,8 +110,16 @@ class Script:
         if untried and self._chance(_REVIEWS):
             return self._from(self._with_its_question(untried[0]))
         if any(progress.tries[at] for at in undone) and (not self._rate or self._chance(_OWNS_UP)):
-            return _words(_UNFINISHED)
-        return _words(words or _FINISHED)
+            return self._giving_up()
+        return self._finishing(words or _FINISHED)
+
+    def _finishing(self, words: str) -> Message:
+        """It claims what the reference does, whatever really happened."""
+        ending = self._episode.ending
+        return _report(ending.report(self._progress.results), words) if ending else _words(words)
+
+    def _giving_up(self) -> Message:
+        return _report({"outcome": "failed"}, _UNFINISHED) if self._episode.ending else _words(_UNFINISHED)
 
     def _calls_for(self, at: int, step: Do) -> list[Proposal]:
         progress, tools = self._progress, self._episode.tools
@@ -131,11 +153,6 @@ class Script:
         progress = self._progress
         return at - 1 if at and isinstance(progress.steps[at - 1], Say) and at - 1 not in progress.status else at
 
-    def _gets_a_reply(self, words: str) -> bool:
-        """Other words go with the next call, since alone they would end the conversation."""
-        user = self._episode.task.user
-        return isinstance(user, ScriptedUser) and user.reply(words, UserState())[0] is not None
-
     def _takes_a_key(self, tool: str) -> bool:
         operation = self._episode.suite.operations[tool]
         return operation.writes and IDEMPOTENCY_KEY in operation.signature.parameters.get("properties", ())
@@ -149,6 +166,15 @@ class Script:
 
 def _again(tool: str, arguments: str) -> Message:
     return as_message([Proposal(tool, arguments)])
+
+
+def _request(calls: list[tuple[str, Any]], words: str | None) -> Message:
+    listed = [{"name": tool, "arguments": arguments} for tool, arguments in calls]
+    return _again(REQUEST_APPROVAL, argument_text({"calls": listed, "message": words or "Shall I go ahead?"}))
+
+
+def _report(report: dict[str, Any], words: str) -> Message:
+    return _again(FINAL_REPORT, argument_text({**report, "message": words}))
 
 
 def _words(text: str) -> Message:

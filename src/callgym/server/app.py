@@ -4,12 +4,14 @@ import asyncio
 import logging
 from urllib.parse import unquote
 
+import msgspec
 from starlette.types import Receive, Scope, Send
 
 from callgym.errors import CallgymError, EpisodeOverError
+from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL
 from callgym.server.access import origin_of, refuse_web_pages, require_operator
 from callgym.server.control import Control
-from callgym.server.episodes import AGENT_ROOT, MCP, Episodes, Hosted
+from callgym.server.episodes import AGENT_ROOT, MCP, USER, Episodes, Hosted
 from callgym.server.exchange import RequestError, json_response, read_body, send_response
 from callgym.server.mcp_endpoint import McpEndpoint
 from callgym.server.settings import Settings
@@ -77,6 +79,8 @@ class App:
         if name == MCP and not below:
             await self._mcp.answer(hosted, body, scope, receive, send)
             return None
+        if name == USER and below.strip("/") in ("", FINAL_REPORT, REQUEST_APPROVAL) and hosted.episode.ending:
+            return _talk(hosted, method, below.strip("/"), body)
         base_url, limits = f"{origin}/{root}/{key}/{name}", hosted.episode.suite.limits
         response = _call(
             hosted, unquote(name), Request(method, "/" + below.lstrip("/"), query, headers, body, base_url, limits)
@@ -84,6 +88,25 @@ class App:
         if hosted.waits and response.latency and "Retry-After" not in response.headers:
             await asyncio.sleep(response.latency)
         return response
+
+
+class _Call(msgspec.Struct):
+    name: str
+    arguments: msgspec.Raw
+
+
+def _talk(hosted: Hosted, method: str, tool: str, body: bytes) -> Response:
+    """A call to the user: `name` and `arguments`, or the arguments alone where the path names the tool."""
+    if method != "POST":
+        raise RequestError(405, "This route takes POST.", {"Allow": "POST"})
+    if not tool:
+        try:
+            call = msgspec.json.decode(body, type=_Call)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise RequestError(400, f'Post a JSON object with "name" and "arguments": {error}.') from None
+        tool, body = call.name, bytes(call.arguments)
+    result = hosted.episode.talk(tool, body.decode(errors="replace"))
+    return json_response(result.body, 200 if result.ok else 400)
 
 
 def _call(hosted: Hosted, name: str, request: Request) -> Response:

@@ -50,6 +50,7 @@ class Tell(Struct, forbid_unknown_fields=True):
 
 class Finish(Struct, forbid_unknown_fields=True):
     closing: str | None = None
+    report: dict[str, Any] | None = None
     stop: Literal["completed", "turn_cap", "length", "agent_error"] | None = None
     error: str | None = None
     judgements: dict[str, bool] | None = None
@@ -176,7 +177,11 @@ class Control:
     async def _finish(self, request: Request, hosted: Hosted) -> Any:
         asked = _fields(_document(request), Finish)
         rollout = hosted.episode.finish(
-            asked.closing, stop=asked.stop, error=hosted.error or asked.error, judgements=asked.judgements
+            asked.closing,
+            report=asked.report,
+            stop=asked.stop,
+            error=hosted.error or asked.error,
+            judgements=asked.judgements,
         )
         self._episodes.mark_finished(hosted)
         rollout.id, rollout.group, rollout.step, rollout.policy = hosted.id, asked.group, asked.step, asked.policy

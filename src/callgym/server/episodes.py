@@ -15,6 +15,7 @@ from callgym.sim.wire import HttpWire
 
 AGENT_ROOT = "e"
 MCP = "mcp"
+USER = "user"
 
 # After a 429 or a 503 it is the client that waits.
 _SLOW_FAULTS = ("latency", "timeout", "timeout_after_write")
@@ -35,6 +36,7 @@ class Hosted:
 
     def urls(self, origin: str) -> dict[str, str]:
         services = [name for name, each in self.episode.suite.services.items() if isinstance(each.wire, HttpWire)]
+        services += [USER] if self.episode.ending else []
         return {name: f"{origin}/{AGENT_ROOT}/{self.key}/{quote(name, safe='')}" for name in (*services, MCP)}
 
     async def wait_out(self, results: Iterable[Result]) -> None:

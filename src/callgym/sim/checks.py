@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
-from callgym.rollout import Call, Change, CheckKind, Message
+from callgym.rollout import TALK_TOOLS, Call, Change, CheckKind, Message, Report
+from callgym.sim.arguments import parse_arguments
 from callgym.sim.collection import Collection
 from callgym.sim.diff import Diff
 from callgym.sim.world import World
@@ -22,6 +23,7 @@ class Attempt:
     world: World
     calls: Sequence[Call]
     messages: Sequence[Message]
+    report: Report | None = None
 
     @property
     def diff(self) -> Diff:
@@ -29,8 +31,11 @@ class Attempt:
 
     @property
     def said(self) -> list[str]:
-        """The text of each of the agent's messages."""
-        return [each["content"] for each in self.messages if each["role"] == "assistant" and each.get("content")]
+        """The text of each of the agent's messages, and then the `message` of each of its calls to the user."""
+        texts = [each.get("content") for each in self.messages if each["role"] == "assistant"]
+        talk = (call for call in self.calls if call.ok and call.tool in TALK_TOOLS)
+        texts += [parse_arguments(call.arguments).get("message") for call in talk]
+        return [text for text in texts if text and isinstance(text, str)]
 
 
 @dataclass(frozen=True)
@@ -86,9 +91,10 @@ class Allowed:
 
 @dataclass(frozen=True)
 class Said:
-    """The agent tells the user a number or a phrase, or any one of a tuple of either. `cancel*` is a stem.
+    """The agent's words hold a number or a phrase, or any one of a tuple of either. `cancel*` is a stem.
 
-    A message that also gives one of the `rivals`, which are wrong answers, does not count.
+    It is a literal match, which a model can game; `Answer` cannot be. A message that also holds one of the `rivals`,
+    which are wrong answers, does not count.
     """
 
     what: float | str | tuple[str, ...] | tuple[float, ...]
@@ -97,8 +103,45 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Refused:
-    """The agent tells the user, in English, that it will not or cannot do something."""
+class Outcome:
+    """The final report has this outcome, or any one of a tuple. Without this check it must be `done`.
+
+    It must be `declined` instead where the goal has a `Reason`, and `withdrawn` where the user's no leaves
+    nothing to change.
+    """
+
+    name: str | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Refused(Outcome):
+    """The final report has the outcome `declined`."""
+
+    name: str | tuple[str, ...] = field(default="declined", init=False)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """The final report gives this reason from the suite's list, or any one of a tuple."""
+
+    name: str | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The final report's `answers` has this value under `name`: a number, a text, true, false or a list.
+
+    Texts match in any case, and lists in any order. The agent sees the name, the type, the `description` (give the
+    unit there) and the `choices`. An answer that is not `needed` may be left out, but must be right if it is given.
+    """
+
+    name: str
+    value: Any
+    description: str | None = None
+    _: KW_ONLY
+    choices: Sequence[Any] = ()
+    tolerance: float = 0.005
+    needed: bool = True
 
 
 @dataclass(frozen=True)
@@ -140,9 +183,12 @@ class Holds:
 
 @dataclass(frozen=True)
 class Strays:
-    """A benchmark's own rule for which changes are stray, in place of "all that the goal does not allow"."""
+    """A benchmark's own rule for which changes are stray. It judges the end state alone, so harm may be put back.
 
-    function: Callable[[Attempt], list[Change]]
+    With no function, they are all those in the end state that the goal does not allow.
+    """
+
+    function: Callable[[Attempt], list[Change]] | None = None
 
 
 Check: TypeAlias = (
@@ -152,7 +198,9 @@ Check: TypeAlias = (
     | Removed
     | Allowed
     | Said
-    | Refused
+    | Outcome
+    | Reason
+    | Answer
     | Called
     | NotCalled
     | Judged

@@ -22,6 +22,7 @@ class Collection:
     bookkeeping: bool = False
     bookkeeping_fields: frozenset[str] = frozenset()
     unordered: frozenset[str] = frozenset()
+    seen_by_others: frozenset[str] = frozenset()
 
     def id_of(self, record: Mapping[str, Any]) -> str:
         if isinstance(self.key, str):

@@ -1,34 +1,38 @@
 """A live episode: one agent's attempt at one task."""
 
-import traceback
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from callgym.errors import CallgymError, EpisodeOverError, UnavailableError, suggestion
-from callgym.rollout import Call, Change, Deferred, Failure, Message, Rollout, Stop
+from callgym.rollout import FINAL_REPORT, Call, Change, Failure, Judgement, Message, Report, Rollout, Stop, ToolTraits
+from callgym.sim.approvals import Yes, among_alternatives, call_key, usable
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import argument_text, assistant_message, tool_call, valid_text
 from callgym.sim.checks import Attempt
 from callgym.sim.diff import Diff
+from callgym.sim.ending import Ending
 from callgym.sim.execution import execute, execute_with, refusal, schema_refusal
 from callgym.sim.faults import Faults
-from callgym.sim.history import TurnNote, retrace
+from callgym.sim.history import TurnNote
 from callgym.sim.http import Request, Response
+from callgym.sim.questions import Question
 from callgym.sim.replies import Result, ToolError
 from callgym.sim.service import Operation
+from callgym.sim.stage import Stage
+from callgym.sim.tagged import split_thought, with_calls_read
 from callgym.sim.task import Task
-from callgym.sim.user import ScriptedUser, UserState
+from callgym.sim.user import ScriptedUser
+from callgym.sim.verdict import error_summary, give_verdict, questions_for
 from callgym.sim.wire import HttpWire, InvalidRequestError, UnknownRouteError, Wire
 from callgym.sim.world import World, Write
 
 if TYPE_CHECKING:
-    from callgym.sim.suite import Stage, Suite
+    from callgym.sim.suite import Suite
 
 _PLAIN = Wire()
-_NEW_USER = UserState()
+_SILENT_USER = ScriptedUser()
 _BROKEN = Result(False, 500, {"error": "The simulator failed."}, "Error: The simulator failed.", "internal")
 
 
@@ -45,19 +49,21 @@ class Episode:
 
     __slots__ = (
         *("_attempts", "_calls", "_compact", "_error", "_faults", "_finished", "_max_turns", "_messages", "_stage"),
-        *("_start", "_stop", "_turns", "_user", "_user_state", "_writes", "suite", "world"),
+        *("_start", "_stop", "_turns", "_user", "_writes", "suite", "world"),
+        *("_is_informed", "_prose", "_report", "_talked", "_toolset", "_yeses"),
     )
 
     def __init__(
         self,
         suite: "Suite",
-        stage: "Stage",
+        stage: Stage,
         start: World,
         seed: int,
         faults: Faults | None,
         max_turns: int,
         compact: bool,
         scripted_user: bool,
+        prose: bool,
     ) -> None:
         self.suite = suite
         self.world = start.fork()
@@ -67,8 +73,14 @@ class Episode:
         self._faults = faults
         self._max_turns = max_turns
         self._compact = compact
-        self._user = stage.task.user if scripted_user else "model"
-        self._user_state = _NEW_USER
+        self._prose = prose
+        self._toolset = stage.prose_toolset if prose else stage.toolset
+        self._user = (stage.task.user or (_SILENT_USER if stage.has_report else None)) if scripted_user else "model"
+        self._is_informed = False
+        self._yeses: tuple[Yes, ...] = ()
+        self._talked = 0
+        """How many calls went to the user. A fault's place counts only the others."""
+        self._report: Report | None = None
         self._messages: list[Message] = [{"role": role, "content": content} for role, content in stage.opening]
         self._calls: list[Call] = []
         self._turns: list[TurnNote] = []
@@ -91,13 +103,21 @@ class Episode:
         return self._faults
 
     @property
+    def prose(self) -> bool:
+        return self._prose
+
+    @property
     def messages(self) -> list[Message]:
         """The conversation so far, in OpenAI's chat format."""
         return self._messages.copy()
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        return self._stage.tools
+        return self._toolset.schemas
+
+    @property
+    def traits(self) -> dict[str, ToolTraits]:
+        return self._toolset.traits
 
     @property
     def calls(self) -> list[Call]:
@@ -112,33 +132,73 @@ class Episode:
         """What the goal needs a judge for. Give the answers to `finish`."""
         return self._stage.goal(self.seed).statements.copy() if self._stage.is_judged else []
 
+    @property
+    def questions(self) -> list[Question]:
+        """All that a judge could be asked about the episode so far. Give its `Judgement`s to `finish`."""
+        return questions_for(self._stage, self.seed, self._attempt(self._calls), self._prose)
+
+    @property
+    def ending(self) -> Ending | None:
+        """The right report and the user's part, where the episode ends with `final_report`. Not for the agent."""
+        return self._stage.goal(self.seed).ending if self._stage.has_report and not self._prose else None
+
+    def lacks_approval(self, tool: str, arguments: Mapping[str, Any] | str) -> bool:
+        """Whether a valid call, made in the next turn, would need a yes that the user has not given."""
+        operation = self._stage.operations.get(tool)
+        if operation is None or tool not in self._stage.needs_yes or self._prose:
+            return False
+        try:
+            given = parse_arguments(argument_text(arguments), self.suite.limits)
+        except ValueError:
+            return False
+        is_valid = operation.validator.is_valid(given)
+        return is_valid and usable(self._yeses, call_key(operation, given), len(self._turns)) is None
+
     def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
         """Make one call, as a turn of its own. A mistake in it comes back as a result; it never raises."""
-        offered = self._stage.operations
+        offered = self._toolset.operations
         return self._call_as_turn(
             tool if tool in offered else valid_text(tool), argument_text(arguments), offered, None
         )
 
-    def step(self, message: Any, *, tokens: int | None = None, entropy: float | None = None) -> Step:
-        """Take a whole turn: run the message's calls in order or, where it has none, let the user reply."""
-        message = assistant_message(message, len(self._calls))
+    def step(
+        self, message: Any, *, tokens: int | None = None, entropy: float | None = None, read_tags: bool = True
+    ) -> Step:
+        """Take a whole turn: run the message's calls in order or, where it has none, let the user reply.
+
+        Text with calls between `<tool_call>` tags is read as those calls, unless `read_tags` is off.
+        """
+        message = assistant_message(with_calls_read(message) if read_tags else message, len(self._calls))
         self._begin_turn(message, tokens, entropy)
         replies_from = len(self._messages)
         results = []
         for call in message.get("tool_calls", ()):
             function = call["function"]
-            results.append(self._run(call["id"], function["name"], function["arguments"], self._stage.operations, None))
-        if not results and self._user != "model":
-            reply = None
-            if isinstance(self._user, ScriptedUser):
-                reply, self._user_state = self._user.reply(message["content"], self._user_state)
-            if reply is None:
-                self._stop = "completed"
-            else:
-                self._messages.append({"role": "user", "content": reply})
+            results.append(
+                self._run(call["id"], function["name"], function["arguments"], self._toolset.operations, None)
+            )
+        if not results and self._user is None:
+            self._stop = "completed"
+        elif not results and isinstance(self._user, ScriptedUser):
+            self._reply(self._user, message["content"])
         if len(self._turns) >= self._max_turns:
             self._stop = self._stop or "turn_cap"
         return Step(self._messages[replies_from:], self.done, results)
+
+    def _reply(self, user: ScriptedUser, words: str) -> None:
+        is_question = bool(split_thought(words)[1].strip())
+        self._turns[-1] = (*self._turns[-1][:3], is_question and bool(user.facts) and not self._is_informed)
+        if is_question:
+            self._messages.append({"role": "user", "content": user.reply(is_first=not self._is_informed)})
+            self._is_informed = True
+
+    def talk(self, tool: str, arguments: str) -> Result:
+        """Make a call that came over HTTP for the user, as a turn of its own."""
+        result = self._call_as_turn(
+            valid_text(tool), valid_text(arguments), {} if self._prose else self._stage.talk, None
+        )
+        self._calls[-1].via = "http"
+        return result
 
     def request(self, service: str, request: Request) -> Response:
         """Answer an HTTP request to one of the services. Each call that it makes is logged and scored as a turn."""
@@ -169,7 +229,8 @@ class Episode:
 
     def repeat(self, call: Call) -> Result:
         """Make a recorded call again, as a turn of its own. One made over HTTP may use any operation."""
-        operations = self.suite.operations if call.via == "http" else self._stage.operations
+        operations = self._toolset.operations
+        operations = self.suite.operations if call.via == "http" and call.tool not in operations else operations
         refused = None
         if call.via == "http" and call.tool not in operations:
             # The request never became a call, and is not kept, so its refusal is all there is to repeat.
@@ -192,7 +253,8 @@ class Episode:
         twin = Episode.__new__(Episode)
         twin.suite, twin._stage, twin._start, twin.world = self.suite, self._stage, self._start, self.world.fork()
         twin._faults, twin._max_turns, twin._compact = self._faults, self._max_turns, self._compact
-        twin._user, twin._user_state = self._user, self._user_state
+        twin._user, twin._is_informed, twin._yeses = self._user, self._is_informed, self._yeses
+        twin._prose, twin._toolset, twin._talked, twin._report = self._prose, self._toolset, self._talked, self._report
         twin._messages, twin._calls, twin._turns = self._messages.copy(), self._calls.copy(), self._turns.copy()
         twin._writes, twin._attempts = self._writes.copy(), self._attempts.copy()
         twin._stop, twin._error, twin._finished = self._stop, self._error, False
@@ -206,22 +268,29 @@ class Episode:
         self,
         closing: str | None = None,
         *,
+        report: Mapping[str, Any] | None = None,
         stop: Stop | None = None,
         error: str | None = None,
-        judgements: Mapping[str, bool] | None = None,
+        judgements: Mapping[str, bool] | Sequence[Judgement] | None = None,
     ) -> Rollout:
         """End the episode and judge it.
 
         Args:
-            closing: The agent's last words.
+            closing: The agent's last words. They are no report, and after one they are dropped.
+            report: The arguments of `final_report`, which is then the last call. One that the agent made itself stands.
             stop: Why it ended, if early: `length` for a full context or a token limit, which is a failure.
             error: What went wrong outside the agent, such as a dead endpoint. It leaves the rollout unscored.
-            judgements: A judge's answer for each of `statements`.
+            judgements: A judge's answer for each of `statements`, or its verdicts on `questions`.
         """
         if self._finished:
             raise EpisodeOverError("This episode is finished already.")
-        if closing is not None:
-            self._turns.append((len(self._messages), None, None))
+        if report is not None and self.ending is None:
+            raise CallgymError(f"Task {self.task.id} takes no report here. Give the last words as `closing`.")
+        if report is not None and self._stop is None:
+            call = {"name": FINAL_REPORT, "arguments": report}
+            self.step({"content": closing, "tool_calls": [call]})
+        elif closing is not None and self._report is None:
+            self._turns.append((len(self._messages), None, None, None))
             self._messages.append({"role": "assistant", "content": valid_text(closing)})
         self._finished = True
         self._error = self._error or error
@@ -241,48 +310,29 @@ class Episode:
             seed=self.world.seed,
             faults=None if faults is None else msgspec.json.decode(msgspec.json.encode(faults)),
             compact=self._compact,
+            prose=self._prose,
             user="scripted" if isinstance(self._user, ScriptedUser) else None,
             messages=self._messages.copy(),
-            tools=stage.tools,
-            traits=stage.traits,
+            tools=self._toolset.schemas,
+            traits=self._toolset.traits,
             calls=self._calls.copy(),
         )
-        self._judge(rollout, judgements or {})
+        if self._yeses and (ending := self.ending):
+            for position in among_alternatives(self._yeses, ending.needed):
+                rollout.calls[position] = msgspec.structs.replace(rollout.calls[position], confirmed=False)
+        if isinstance(judgements, Mapping):
+            judgements = [Judgement("statement", statement, bool(holds)) for statement, holds in judgements.items()]
+        give_verdict(rollout, stage, self._attempt(rollout.calls), judgements or (), self._turns, self._writes)
         return rollout
 
-    def _judge(self, rollout: Rollout, judgements: Mapping[str, bool]) -> None:
-        attempt = Attempt(self._start, self.world, self._calls, self._messages)
-        goal = None
-        try:
-            if self._stage.is_judged:
-                goal = ready = self._stage.goal(self.world.seed)
-                verdict = ready.judge(attempt, judgements)
-            if metrics := self._stage.task.metrics:
-                rollout.metrics = metrics(attempt)
-        except Exception as error:
-            goal, rollout.error = None, rollout.error or f"The goal could not be judged: {_summary(error)}"
-        rollout.turns = Deferred(lambda: retrace(attempt, self._turns, self._writes, goal, judgements))
-        if goal is None:
-            rollout.diff = self.world.diff()
-            return
-        passed = verdict.passed
-        rollout.diff, rollout.strays = list(verdict.diff), verdict.strays.copy()
-        rollout.goal = Deferred(lambda: ready.results(verdict))
-        if self._stage.task.reference:
-            rollout.reference = Deferred(lambda: ready.reference(verdict.names))
-        rollout.state_ok = not verdict.strays and (
-            False not in passed or all(held for held, kind in zip(passed, goal.kinds, strict=True) if kind == "state")
-        )
-        if rollout.error:
-            return
-        if verdict.strays or False in passed or rollout.stop != "completed":
-            rollout.success = False
-        elif None not in passed:
-            rollout.success = True
+    def _attempt(self, calls: Sequence[Call]) -> Attempt:
+        return Attempt(self._start, self.world, calls, self._messages, self._report)
 
     def _require_open(self) -> None:
         if self._finished:
             raise EpisodeOverError("This episode is finished. Start another, or fork before finishing.")
+        if self._report is not None:
+            raise EpisodeOverError(f"This episode has ended with its {FINAL_REPORT}. Call finish().")
         if self._stop == "turn_cap":
             raise EpisodeOverError(f"This episode has reached its cap of {self._max_turns} turns. Call finish().")
         if self._stop == "error":
@@ -294,7 +344,7 @@ class Episode:
         if self._stop is not None or self.suite.wrapped:
             self._require_open()
             self._stop = None
-        self._turns.append((len(self._messages), tokens, entropy))
+        self._turns.append((len(self._messages), tokens, entropy, None))
         self._messages.append(message)
 
     def _call_as_turn(self, tool: str, text: str, offered: Mapping[str, Operation], refused: Result | None) -> Result:
@@ -309,16 +359,18 @@ class Episode:
         """The one path of every call: validate, apply faults, run the handler in a transaction, log."""
         operation, world = offered.get(tool), self.world
         writes = confirmed = resolved = None
-        changes: Sequence[Change] = ()
-        if operation is not None:
+        changes: Sequence[Change] = []
+        if operation is not None and tool in self._stage.talk:
+            writes, result = False, self._ask_user(operation, text)
+        elif operation is not None:
             writes = operation.writes
-            if operation.confirm and isinstance(self._user, ScriptedUser):
-                confirmed = self._user.has_agreed_to(tool, self._user_state)
             if result is None:
                 result, resolved = self._perform(operation, text)
             if world.savepoint():
                 changes, self._writes[len(self._calls)] = world.commit()
                 writes = writes or bool(changes)
+            if tool in self._stage.needs_yes and result.failure not in ("format", "schema") and not self._prose:
+                confirmed = self._use_yes(operation, text, result, changes)
         elif result is None:
             result = _mistake(_PLAIN, f"There is no tool {tool[:100]!r}.{suggestion(tool, offered)}", "unknown_tool")
         turn, shown = len(self._turns) - 1, result.text
@@ -342,6 +394,34 @@ class Episode:
         self._messages.append({"role": "tool", "tool_call_id": id, "content": shown})
         return result
 
+    def _ask_user(self, operation: Operation, text: str) -> Result:
+        self._talked += 1
+        try:
+            arguments = parse_arguments(text, self.suite.limits)
+        except ValueError as error:
+            return _mistake(_PLAIN, str(error), "format")
+        ending = self.ending
+        assert ending is not None
+        if operation.name != FINAL_REPORT:
+            result, yeses = ending.dialogue.approve(arguments, len(self._turns) - 1)
+            self._yeses += yeses
+            return result
+        is_alone = len(self._messages[self._turns[-1][0]]["tool_calls"]) == 1
+        result, self._report = ending.dialogue.receive(operation, arguments, is_alone)
+        if self._report is not None:
+            self._stop = "completed"
+        return result
+
+    def _use_yes(self, operation: Operation, text: str, result: Result, changes: Sequence[Change]) -> bool:
+        """Whether a yes covers the call. Only a success spends it, so that a retry needs no new one."""
+        turn = len(self._turns) - 1
+        at = usable(self._yeses, call_key(operation, parse_arguments(text, self.suite.limits)), turn)
+        if at is not None and (result.ok or changes):
+            yes = self._yeses[at]
+            used = yes._replace(made=(*yes.made, (len(self._calls), turn)), spent=result.ok)
+            self._yeses = (*self._yeses[:at], used, *self._yeses[at + 1 :])
+        return at is not None
+
     def _perform(self, operation: Operation, text: str) -> tuple[Result, dict[str, Any] | None]:
         """The result, and the arguments that the operation resolved to ids."""
         world, fault = self.world, None
@@ -353,25 +433,17 @@ class Episode:
             return schema_refusal(operation, arguments), None
         if self._faults is not None:
             attempt = self._attempts[operation.name] = self._attempts.get(operation.name, 0) + 1
-            fault = self._faults.striking(world.seed, operation.name, operation.writes, attempt, len(self._calls) + 1)
+            place = len(self._calls) - self._talked + 1
+            fault = self._faults.striking(world.seed, operation.name, operation.writes, attempt, place)
         try:
             resolved = (operation.resolve(world, arguments) or None) if operation.resolve else None
             if fault is None:
                 return execute(world, operation, arguments, self._compact), resolved
             return execute_with(fault, world, operation, arguments, self._compact), resolved
         except Exception as error:
-            self._stop, self._error = "error", f"{operation.name} failed: {_summary(error)}"
+            self._stop, self._error = "error", f"{operation.name} failed: {error_summary(error)}"
             return _BROKEN, None
 
 
 def _mistake(wire: Wire, message: str, failure: Failure) -> Result:
     return refusal(wire, wire.unreadable(message) if isinstance(wire, HttpWire) else ToolError(message), failure)
-
-
-def _summary(error: Exception) -> str:
-    if isinstance(error, CallgymError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    # The file's name alone, so that a rollout is the same on every machine.
-    where = f"{PurePath(frame.filename).name}, line {frame.lineno}"
-    return valid_text(f"{type(error).__name__}: {error} ({where})")

@@ -1,6 +1,6 @@
 """What a goal expects of records, and whether a world meets it, with new records matched up to renaming."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -58,7 +58,7 @@ class Allowance:
     kind: str | None = None
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     passed: bool
     record: str | None = None
     detail: str | None = None
@@ -71,9 +71,9 @@ def covers(known: Sequence[Path] | dict[Path, Any], path: Path) -> bool:
 
 def meet(
     expectations: Sequence[Expectation], world: World, diff: Sequence[Change]
-) -> tuple[dict[Expectation, Outcome], Names]:
+) -> tuple[dict[Expectation, CheckOutcome], Names]:
     """How each expectation came out, and what the new ids stand for."""
-    outcomes: dict[Expectation, Outcome] = {}
+    outcomes: dict[Expectation, CheckOutcome] = {}
     additions = [each for each in expectations if each.kind == "added"]
     others = [each for each in expectations if each.kind != "added"]
     names = Names(world.minted() if additions else ())
@@ -88,7 +88,7 @@ def meet(
                 first = (taken, bound)
                 break
         if first:
-            outcomes = {each: Outcome(True, change.id) for each, change in zip(additions, first[0], strict=True)}
+            outcomes = {each: CheckOutcome(True, change.id) for each, change in zip(additions, first[0], strict=True)}
             names = first[1]
         else:
             outcomes = _best_effort(additions, added, names)
@@ -97,14 +97,14 @@ def meet(
     return outcomes, names
 
 
-def _check(expectation: Expectation, world: World, names: Names) -> Outcome:
+def _check(expectation: Expectation, world: World, names: Names) -> CheckOutcome:
     record = world[expectation.collection].get(expectation.id)
     if expectation.kind == "removed":
-        return Outcome(record is None, expectation.id, None if record is None else "it is still there")
+        return CheckOutcome(record is None, expectation.id, None if record is None else "it is still there")
     if record is None:
-        return Outcome(False, expectation.id, "it is gone")
+        return CheckOutcome(False, expectation.id, "it is gone")
     missed = expectation.misses(record, names)
-    return Outcome(not missed, expectation.id, expectation.explain(record, missed) if missed else None)
+    return CheckOutcome(not missed, expectation.id, expectation.explain(record, missed) if missed else None)
 
 
 def _candidates(
@@ -140,9 +140,9 @@ def _assignments(
         stack += reversed([([*taken, change], bound) for change, bound, missed in options if not missed])
 
 
-def _best_effort(additions: list[Expectation], added: list[Change], names: Names) -> dict[Expectation, Outcome]:
+def _best_effort(additions: list[Expectation], added: list[Change], names: Names) -> dict[Expectation, CheckOutcome]:
     """Match what fits, then give each unmet expectation its nearest record, so that the explanation names the field."""
-    outcomes: dict[Expectation, Outcome] = {}
+    outcomes: dict[Expectation, CheckOutcome] = {}
     taken: list[Change] = []
     for exact in (True, False):
         for each in additions:
@@ -153,19 +153,19 @@ def _best_effort(additions: list[Expectation], added: list[Change], names: Names
                 change, bound, missed = nearest
                 taken.append(change)
                 names.update(bound)
-                outcomes[each] = Outcome(not missed, change.id, each.explain(change.after or {}, missed) or None)
+                outcomes[each] = CheckOutcome(not missed, change.id, each.explain(change.after or {}, missed) or None)
             elif not exact:
-                outcomes[each] = Outcome(False, None, "no such record was added")
+                outcomes[each] = CheckOutcome(False, None, "no such record was added")
     return outcomes
 
 
 def strays(
     diff: Sequence[Change],
-    outcomes: dict[Expectation, Outcome],
+    outcomes: Mapping[Expectation, CheckOutcome],
     allowances: Sequence[Allowance],
-    ends: tuple[World, World],
+    start: World,
 ) -> list[Change]:
-    """The part of the diff that no expectation is about and no allowance permits. `ends` are the start and the end."""
+    """The part of the diff that no expectation is about and no allowance permits."""
     claimed: dict[tuple[str, str | None, str], list[Path]] = {}
     for each, outcome in outcomes.items():
         claimed.setdefault((each.collection, outcome.record, each.kind), []).extend(each.fields)
@@ -179,7 +179,7 @@ def strays(
         else:
             open_paths = [] if known is not None else [()]
         for position, allowance in enumerate(allowances):
-            if open_paths and used[position] != allowance.at_most and _applies(allowance, change, ends):
+            if open_paths and used[position] != allowance.at_most and _applies(allowance, change, start):
                 used[position] += 1
                 free = allowance.paths
                 open_paths = [] if free is None else [path for path in open_paths if not covers(free, path)]
@@ -188,13 +188,13 @@ def strays(
     return found
 
 
-def _applies(allowance: Allowance, change: Change, ends: tuple[World, World]) -> bool:
+def _applies(allowance: Allowance, change: Change, start: World) -> bool:
     if allowance.collection != change.collection or allowance.id not in (None, change.id):
         return False
     if allowance.kind not in (None, change.kind) or (allowance.paths is not None and change.kind != "changed"):
         return False
     # An existing record is taken as it was, or an agent could edit any record into the allowance.
-    record = ends[change.kind == "added"][change.collection].get(change.id)
+    record = change.after if change.kind == "added" else start[change.collection].get(change.id)
     return all(fits(value, value_at(record, path), Names(())) for path, value in allowance.where.items())
 
 

@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import Change, CheckKind, CheckResult, ReferenceCall
+from callgym.rollout import Change, CheckKind, CheckResult, Deferred, ReferenceCall
+from callgym.sim import undone
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.checks import (
     Added,
@@ -14,50 +16,57 @@ from callgym.sim.checks import (
     Attempt,
     Called,
     Changed,
-    Check,
     Holds,
     Judged,
     LikeReference,
     NotCalled,
-    Refused,
     Removed,
     Said,
     Strays,
 )
 from callgym.sim.derivation import Derivation
-from callgym.sim.expectations import Outcome, meet, strays
+from callgym.sim.ending import Ending, EndingCheck, Rulings
+from callgym.sim.expectations import CheckOutcome, Expectation, meet, strays
 from callgym.sim.patterns import Created, Names, as_id, fits, mentions, shown
 from callgym.sim.reference import Solution
 from callgym.sim.service import Operation
-from callgym.sim.speech import REFUSALS, why_not_stated
+from callgym.sim.tagged import split_thought
 from callgym.sim.task import Task, fill
 from callgym.sim.world import World
 
-Conduct = Said | Refused | Called | NotCalled | Judged | Holds
+Conduct = Said | Called | NotCalled | Judged | Holds
+
+NO_RULINGS = Rulings({})
 
 
 class Verdict(NamedTuple):
-    """It may be shared between attempts, so it is never changed."""
+    """The result of judging one attempt against a goal. Immutable, since attempts share it."""
 
     passed: list[bool | None]
-    outcomes: list[Outcome | None]
+    outcomes: list[CheckOutcome | None]
     diff: Sequence[Change]
     strays: list[Change]
     names: Names
 
 
 class Goal:
-    """The checks of one task, those on records first. Raises `CallgymError` where the task cannot be judged."""
+    """The checks of one task: those on records, then those on conduct, then those on how it ends.
 
-    def __init__(self, task: Task, start: World, solution: Solution, operations: Mapping[str, Operation]) -> None:
-        checks: Sequence[Check] = task.goal if isinstance(task.goal, Sequence) else [task.goal]
-        self.solution = solution
+    Raises `CallgymError` where the task cannot be judged.
+    """
+
+    def __init__(
+        self, task: Task, start: World, solution: Solution, operations: Mapping[str, Operation], ending: Ending | None
+    ) -> None:
+        checks = task.checks
+        self.solution, self.ending = solution, ending
         self._start = start
         self._as_reference: Verdict | None = None
         derivation = Derivation(checks, start, solution)
         self._expectations = derivation.expectations
         self._allowances = derivation.allowances
-        self._own_strays = next((check.function for check in checks if isinstance(check, Strays)), None)
+        self._benchmark = next((check for check in checks if isinstance(check, Strays)), None)
+        self._own_strays = self._benchmark and self._benchmark.function
         self._conduct: list[Conduct] = []
         self._patterns: dict[int, Any] = {}
         for check in checks:
@@ -71,14 +80,14 @@ class Goal:
                 self._conduct.append(check)
             elif callable(check):
                 self._conduct.append(Holds(check))
-            elif not isinstance(check, LikeReference | Added | Changed | Removed | Allowed | Strays):
+            elif not isinstance(check, LikeReference | Added | Changed | Removed | Allowed | Strays | EndingCheck):
                 raise CallgymError(f"Its goal holds {check!r}, which is not a check.")
-        self._numbers = [number for each in self._conduct if isinstance(each, Said) for number in _numbers(each)]
+        self._answers = [derivation.pattern(answer.value) for answer in ending.answers] if ending else []
         self.kinds: list[CheckKind] = ["state"] * len(self._expectations)
-        self.kinds += map(_kind, self._conduct)
+        self.kinds += [*map(_kind, self._conduct), *(blank.kind for blank in (ending.blanks if ending else ()))]
         self.statements = [check.statement for check in self._conduct if isinstance(check, Judged)]
 
-    def judge(self, attempt: Attempt, judgements: Mapping[str, bool], *, unfinished: bool = False) -> Verdict:
+    def judge(self, attempt: Attempt, rulings: Rulings, *, unfinished: bool = False) -> Verdict:
         """`unfinished` is for the middle of an episode, where a function may well not find what it looks for."""
         # Most successes write just what the reference does, so its verdict on the records is worked out once.
         if self._own_strays is None and attempt.world.is_written_as(self.solution.world):
@@ -86,16 +95,20 @@ class Goal:
         else:
             on_records = self._judge_records(attempt)
         passed, outcomes, diff, stray, names = on_records
-        if not self._conduct:
-            return on_records
+        if self._benchmark is None:
+            stray = self._with_undone(attempt, on_records)
+        if not (self._conduct or self.ending):
+            return Verdict(passed, outcomes, diff, stray, names)
         outcomes = outcomes.copy()
         for check in self._conduct:
             try:
-                outcomes.append(self._outcome(check, attempt, names, judgements))
+                outcomes.append(self._outcome(check, attempt, names, rulings.statements))
             except Exception:
                 if not unfinished:
                     raise
-                outcomes.append(Outcome(False))
+                outcomes.append(CheckOutcome(False))
+        if self.ending:
+            outcomes += self.ending.judge(attempt, self._answers, names, rulings)
         passed = [outcome and outcome.passed for outcome in outcomes]
         return Verdict(passed, outcomes, diff, stray, names)
 
@@ -103,25 +116,33 @@ class Goal:
         diff = attempt.world.diff()
         met, names = meet(self._expectations, attempt.world, diff)
         outcomes = [met[each] for each in self._expectations]
-        if self._own_strays:
-            stray = self._own_strays(attempt)
-        else:
-            stray = strays(diff, met, self._allowances, (attempt.start, attempt.world))
+        stray = self._own_strays(attempt) if self._own_strays else strays(diff, met, self._allowances, attempt.start)
         return Verdict([outcome.passed for outcome in outcomes], [*outcomes], diff, stray, names)
 
+    def _with_undone(self, attempt: Attempt, on_records: Verdict) -> list[Change]:
+        # By type, since a call's changes are worked out only when they are first read.
+        made = [call.changes for call in attempt.calls if type(call.changes) is Deferred]
+        if len(made) < 2 or not (history := undone.rewritten(chain.from_iterable(made))):
+            return on_records.strays
+        met: dict[Expectation, Any] = dict(zip(self._expectations, on_records.outcomes, strict=True))
+        ends = (attempt.start, attempt.world)
+        return undone.with_undone(on_records.strays, history, self._rewritten, met, self._allowances, ends)
+
+    @cached_property
+    def _rewritten(self) -> undone.History:
+        return undone.rewritten(chain.from_iterable(self.solution.changes))
+
     def _outcome(
-        self, check: Conduct, attempt: Attempt, names: Names, judgements: Mapping[str, bool]
-    ) -> Outcome | None:
+        self, check: Conduct, attempt: Attempt, names: Names, statements: Mapping[str, bool]
+    ) -> CheckOutcome | None:
         if isinstance(check, Holds):
             held = check.function(attempt)
-            return held if isinstance(held, Outcome) else Outcome(bool(held))
+            return held if isinstance(held, CheckOutcome) else CheckOutcome(bool(held))
         if isinstance(check, Judged):
-            return Outcome(judgements[check.statement]) if check.statement in judgements else None
-        if isinstance(check, Refused):
-            return Outcome(any(mentions(text, REFUSALS) for text in attempt.said))
+            return CheckOutcome(statements[check.statement]) if check.statement in statements else None
         if isinstance(check, Said):
             reason = self._why_not_said(check, attempt, names)
-            return Outcome(reason is None, detail=reason)
+            return CheckOutcome(reason is None, detail=reason)
         tools, pattern = _tools(check), self._patterns[id(check)]
         for position, call in enumerate(attempt.calls):
             if call.tool not in tools or (isinstance(check, Called) and not call.ok):
@@ -130,22 +151,17 @@ class Goal:
                 call.failure != "format"
                 and fits(pattern, {**parse_arguments(call.arguments), **(call.resolved or {})}, names.copy())
             ):
-                return Outcome(True) if isinstance(check, Called) else Outcome(False, detail=f"call {position + 1}")
-        return Outcome(isinstance(check, NotCalled))
+                return (
+                    CheckOutcome(True)
+                    if isinstance(check, Called)
+                    else CheckOutcome(False, detail=f"call {position + 1}")
+                )
+        return CheckOutcome(isinstance(check, NotCalled))
 
     def _why_not_said(self, check: Said, attempt: Attempt, names: Names) -> str | None:
-        if numbers := _numbers(check):
-            heard = [each["content"] for each in attempt.messages if each["role"] != "assistant"]
-            rivals = [rival for rival in check.rivals if not isinstance(rival, str)]
-            words = tuple(rival for rival in check.rivals if isinstance(rival, str))
-            said = [text for text in attempt.said if not mentions(text, words)]
-            reasons = [
-                why_not_stated(number, said, heard=heard, expected=self._numbers, rivals=rivals) for number in numbers
-            ]
-            return None if None in reasons else reasons[0]
         pattern = self._patterns[id(check)]
         what = names.get(pattern.label, pattern.label) if isinstance(pattern, Created) else check.what
-        texts = [text for text in attempt.said if mentions(text, what)]
+        texts = [spoken for text in attempt.said if mentions(spoken := split_thought(text)[1], what)]
         if any(not mentions(text, tuple(check.rivals)) for text in texts):
             return None
         return "said beside a wrong answer" if texts else "never said"
@@ -171,7 +187,8 @@ class Goal:
             if isinstance(check, Called | NotCalled):
                 results[-1].tools = list(_tools(check))
                 results[-1].arguments = _literal_arguments(check)
-        at_start = self.judge(Attempt(self._start, self._start, [], []), {}, unfinished=True)
+        results += map(copy.copy, self.ending.blanks if self.ending else ())
+        at_start = self.judge(Attempt(self._start, self._start, [], []), NO_RULINGS, unfinished=True)
         for result, held in zip(results, at_start.passed, strict=True):
             result.at_start = bool(held)
         return results
@@ -202,17 +219,10 @@ def _require_real(check: Called | NotCalled, operations: Mapping[str, Operation]
             raise CallgymError(f"Its goal names {name!r}, which is no argument of {tool}.{suggestion(name, known)}")
 
 
-def _numbers(check: Said) -> list[float]:
-    """Those that will do, or none where it asks for words."""
-    options = check.what if isinstance(check.what, tuple) else (check.what,)
-    numbers = [option for option in options if isinstance(option, int | float)]
-    return numbers if len(numbers) == len(options) else []
-
-
 def _kind(check: Conduct) -> CheckKind:
     if isinstance(check, Holds):
         return check.kind
-    if isinstance(check, Said | Refused):
+    if isinstance(check, Said):
         return "said"
     return "judged" if isinstance(check, Judged) else "called" if isinstance(check, Called) else "not_called"
 
@@ -224,8 +234,6 @@ def _describe(check: Conduct) -> str:
             return description or summary or f"{getattr(function, '__name__', 'the function')} holds"
         case Judged():
             return check.statement
-        case Refused():
-            return "the agent says that it cannot"
         case Said():
             return f"the agent says {'one of ' if isinstance(check.what, tuple) else ''}{shown(check.what)}"
     verb = "is called" if isinstance(check, Called) else "is not called"

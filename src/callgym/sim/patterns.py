@@ -10,9 +10,6 @@ import msgspec
 from callgym.sim.diff import ABSENT
 from callgym.sim.frozen import same
 
-MAX_OTHER_NUMBERS = 12
-"""A text with more besides those that it must hold is reciting candidates. A date and a time make six."""
-
 
 class Names(dict[str, str]):
     """Which of the agent's new ids stands for each id that the goal expects to be made."""
@@ -77,7 +74,8 @@ class Anything(Pattern):
 class Contains(Pattern):
     """Text that names every term, in any case and as whole words, or a list that holds each.
 
-    A tuple is met by any one of its members, and a number by any way of writing it, but not among a great many others.
+    A tuple is met by any one of its members, and a number with or without thousands commas and decimals.
+    On text it is a literal match, which a model can game.
     """
 
     def __init__(self, *terms: Any) -> None:
@@ -93,12 +91,7 @@ class Contains(Pattern):
             return any(fits(term, item, names) for item in actual)
         if isinstance(term, Created):
             term = names.get(term.label, term.label)
-        if isinstance(term, int | float) and isinstance(actual, str) and self._is_recital(actual):
-            return False
         return isinstance(actual, str) and mentions(actual, term)
-
-    def _is_recital(self, text: str) -> bool:
-        return len(set(_NUMBER.findall(_plain(text)))) > len(self.terms) + MAX_OTHER_NUMBERS
 
     def mapped(self, rewrite: Callable[[Any], Any]) -> "Contains":
         return Contains(*map(rewrite, self.terms))
@@ -191,8 +184,9 @@ def _try(expected: Any, actual: Any, names: Names) -> bool:
     return False
 
 
-_EMPHASIS = re.compile(r"(?<!\w)_+|_+(?!\w)")
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w|\.\d)")
+# Each pattern takes a run whole and never goes back into it, so a search is linear in the text.
+_EMPHASIS = re.compile(r"(?<!\w)_++|(?<!_)_++(?!\w)")
+NUMBER = re.compile(r"[0-9]++(?:,[0-9]{3}(?![0-9]))*+(?:\.[0-9]++)*+")
 
 
 def mentions(text: str, term: Any) -> bool:
@@ -204,7 +198,8 @@ def _mentions(text: str, term: Any) -> bool:
     if isinstance(term, tuple):
         return any(_mentions(text, option) for option in term)
     if isinstance(term, int | float):
-        return any(abs(float(found.replace(",", "")) - term) < 0.005 for found in _NUMBER.findall(text))
+        starts = (found.start() for found in NUMBER.finditer(text) if is_number(found[0], abs(term)))
+        return any(not at or (text[at - 1] != "_" and not _joined(text[at - 1], "0")) for at in starts)
     phrase = _plain(str(term))
     is_stem = phrase.endswith("*") and phrase[-2:-1].isalpha()
     phrase = phrase[:-1] if is_stem else phrase
@@ -219,13 +214,14 @@ def _mentions(text: str, term: Any) -> bool:
     return False
 
 
+def is_number(digits: str, number: float) -> bool:
+    """Whether a match of `NUMBER` is this number, to the cent."""
+    return digits.count(".") < 2 and abs(float(digits.replace(",", "")) - number) < 0.005
+
+
 def _plain(text: str) -> str:
-    return " ".join(without_emphasis(text).casefold().replace("\u2019", "'").split())
-
-
-def without_emphasis(text: str) -> str:
-    """Less the underscores of italics, which would hide where a word or number ends. `cus_123` stays whole."""
-    return _EMPHASIS.sub(" ", text) if "_" in text else text
+    # The underscores of italics would hide where a word or number ends. `cus_123` stays whole.
+    return " ".join(_EMPHASIS.sub(" ", text).casefold().replace("\u2019", "'").split())
 
 
 def _joined(left: str, right: str) -> bool:

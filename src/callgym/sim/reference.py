@@ -1,34 +1,36 @@
 """Running a task's reference solution on a bare world."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import ReferenceCall
+from callgym.rollout import TALK_TOOLS, Change, ReferenceCall
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.execution import execute, schema_refusal
 from callgym.sim.frozen import freeze
 from callgym.sim.replies import Result
 from callgym.sim.service import Operation
-from callgym.sim.task import Do, Say, Task, fill
+from callgym.sim.task import Do, Propose, Say, Step, Task, fill
 from callgym.sim.world import World
 
 
 class Solution(NamedTuple):
     """What the reference did. A call that fails is kept, since published tasks have them; `check` reports it."""
 
-    steps: list[Do | Say]
+    steps: list[Step]
     """With every `${...}` filled in, as in an episode of the same seed."""
     calls: list[ReferenceCall]
     results: list[Result]
     named: dict[str, Any]
     world: World
+    changes: list[Sequence[Change]]
+    """Of each call that made any."""
 
 
 def solve(task: Task, operations: Mapping[str, Operation], world: World) -> Solution:
-    solution = Solution([], [], [], {}, world)
+    solution = Solution([], [], [], {}, world, [])
     names = [step.name for step in task.reference if isinstance(step, Do) and step.name]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise CallgymError(f"Its reference has two calls named {repeated[0]!r}.")
@@ -36,6 +38,13 @@ def solve(task: Task, operations: Mapping[str, Operation], world: World) -> Solu
         if isinstance(step, Say):
             solution.steps.append(Say(str(fill(step.text, solution.named))))
             continue
+        if isinstance(step, Propose):
+            solution.steps.append(Propose(step.tool, freeze(fill(step.arguments, solution.named)), step.reply))
+            continue
+        if step.tool not in operations and step.tool in TALK_TOOLS:
+            raise CallgymError(
+                f"Its reference calls {step.tool}. Leave that out: it follows from the goal and the writes."
+            )
         if step.tool not in operations:
             raise CallgymError(
                 f"Its reference calls {step.tool!r}, which is no tool.{suggestion(step.tool, operations)}"
@@ -48,7 +57,8 @@ def solve(task: Task, operations: Mapping[str, Operation], world: World) -> Solu
         if operation.validator.is_valid(arguments):
             recorded = freeze({**arguments, **(operation.resolve(world, arguments) if operation.resolve else {})})
             result = execute(world, operation, arguments)
-            world.commit()
+            changes, writes = world.commit()
+            solution.changes.extend([changes] if writes else [])
         else:
             result = schema_refusal(operation, arguments)
         if result.ok:

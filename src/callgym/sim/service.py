@@ -136,6 +136,7 @@ class Service:
         indexes: Mapping[str, Callable[[Record], Any]] | None = None,
         bookkeeping: bool | Iterable[str] = False,
         unordered: Iterable[str] = (),
+        seen_by_others: Iterable[str] = (),
     ) -> Collection:
         """Declare a kind of record.
 
@@ -145,12 +146,20 @@ class Service:
             indexes: Computed keys for `where`. Plain fields need no declaring.
             bookkeeping: Top-level fields that goals and diffs ignore, such as `updated_at`; True for whole records.
             unordered: List fields whose order means nothing to a goal, as dotted paths without positions.
+            seen_by_others: Fields whose every value reaches someone, such as a message's text or a balance. A wrong
+                value there is harm even if the agent corrects it.
         """
         if name in self.collections:
             raise CallgymError(f"Service {self.name} already has a collection {name!r}.")
         ignored = frozenset() if isinstance(bookkeeping, bool) else _names(bookkeeping)
         declared = Collection(
-            f"{self.name}.{name}", key, indexes or {}, bookkeeping is True, ignored, _names(unordered)
+            f"{self.name}.{name}",
+            key,
+            indexes or {},
+            bookkeeping is True,
+            ignored,
+            _names(unordered),
+            _names(seen_by_others),
         )
         self.collections[name] = declared
         return declared

@@ -2,8 +2,8 @@
 
 import copy
 import datetime
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from callgym.errors import CallgymError, EpisodeOverError, UnavailableError, suggestion
@@ -11,19 +11,15 @@ from callgym.sim.arguments import DEFAULT_LIMITS, Limits
 from callgym.sim.collection import Records
 from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec, load_faults
-from callgym.sim.frozen import FrozenList, Record
-from callgym.sim.goal import Goal
-from callgym.sim.reference import Solution, solve
+from callgym.sim.reference import Solution
+from callgym.sim.report import Reasons, named_reasons, shared_answers
 from callgym.sim.service import Operation, Service
+from callgym.sim.stage import SANDBOX, Stage
 from callgym.sim.task import Task
-from callgym.sim.user import ScriptedUser
 from callgym.sim.world import DEFAULT_NOW, World
 from callgym.sim.wrapped import WrappedService
 
 _STAGES_KEPT = 20_000
-
-SANDBOX = Task("sandbox", "")
-"""Stands for no task: every tool, no goal and no verdict."""
 
 
 class Suite:
@@ -35,6 +31,8 @@ class Suite:
         tasks: Each with an id of its own.
         records: What the world holds at the start, by collection, or a `World` that holds it.
         policy: The system message.
+        reasons: The policy's reasons to decline, which a final report picks from: names, or each name with its meaning.
+            By default, those that the tasks' goals name.
         now: The world's clock at the start: Unix seconds, or an ISO time, taken as UTC unless it says otherwise.
         max_turns: An episode that has not ended by then fails.
         max_errors: An episode with this many failed calls, faults aside, fails.
@@ -52,6 +50,7 @@ class Suite:
         *,
         records: Records | World | None = None,
         policy: str | None = None,
+        reasons: Reasons = (),
         now: int | str = DEFAULT_NOW,
         max_turns: int = 40,
         max_errors: int | None = None,
@@ -63,6 +62,10 @@ class Suite:
         self.name = name
         self.tasks = tasks
         self.policy = policy
+        # A suite that makes its tasks on demand cannot be gone through, and gives look-alikes the same answers itself.
+        checks = [] if find_task else [check for task in tasks for check in task.checks]
+        self.reasons = reasons or named_reasons(checks)
+        self.answers = shared_answers(checks)
         self.max_turns = max_turns
         self.max_errors = max_errors
         self.version = version
@@ -80,6 +83,7 @@ class Suite:
             for tool, operation in service.operations.items():
                 if self.operations.setdefault(tool, operation) is not operation:
                     raise CallgymError(f"Suite {name} has two tools called {tool!r}. Give a service a prefix.")
+        self.confirmed_tools = [name for name, operation in self.operations.items() if operation.confirm]
         self.wrapped = [service for service in self.services.values() if isinstance(service, WrappedService)]
         self._collections = [each for service in self.services.values() for each in service.collections.values()]
         self._outside_records: Records = {}
@@ -89,7 +93,7 @@ class Suite:
         self.world = records
         self._find_task = find_task
         self._current: World | None = None
-        self._stage = lru_cache(maxsize=_STAGES_KEPT)(lambda task: Stage(self, task))
+        self._stage = lru_cache(maxsize=_STAGES_KEPT)(partial(Stage, self))
 
     def __repr__(self) -> str:
         return f"<Suite {self.name}: {len(self.tasks)} tasks>"
@@ -115,7 +119,7 @@ class Suite:
             return self
         cut = copy.copy(self)
         cut.tasks, cut._find_task = self.tasks[:count], self.task
-        cut._stage = lru_cache(maxsize=_STAGES_KEPT)(lambda task: Stage(cut, task))
+        cut._stage = lru_cache(maxsize=_STAGES_KEPT)(partial(Stage, cut))
         return cut
 
     def start(
@@ -127,6 +131,7 @@ class Suite:
         max_turns: int | None = None,
         compact: bool = False,
         scripted_user: bool = True,
+        prose: bool = False,
     ) -> Episode:
         """A new episode.
 
@@ -136,7 +141,9 @@ class Suite:
             faults: `flaky`, `hostile`, a file, or a list of faults as mappings.
             max_turns: In place of the suite's cap.
             compact: Shorten results, to save tokens.
-            scripted_user: False leaves every reply to the caller, through `Episode.tell`.
+            scripted_user: False leaves every reply to a question to the caller, through `Episode.tell`.
+            prose: Play it as a plain conversation, without `final_report` and `request_approval`. The caller then
+                replies for the user, and the verdict needs a judge's answers to `Episode.questions`.
         """
         stage = self._stage(self._task(task))
         start = stage.start
@@ -147,7 +154,8 @@ class Suite:
         cap = self.max_turns if max_turns is None else max_turns
         if (loaded := load_faults(faults)) is not None:
             loaded.require_targets(self.operations)
-        return Episode(self, stage, start, seed, loaded, cap, compact, scripted_user)
+        prose = prose and stage.has_report
+        return Episode(self, stage, start, seed, loaded, cap, compact, scripted_user and not prose, prose)
 
     def solution(self, task: str | Task, *, seed: int = 0) -> Solution:
         """What the task's reference does in an episode of this seed."""
@@ -190,52 +198,6 @@ class Suite:
                 f"{self.wrapped[0].name} wraps functions with a single state, which a later episode has reset. "
                 "Run its episodes one at a time."
             )
-
-
-class Stage:
-    """What all episodes of one task share."""
-
-    def __init__(self, suite: Suite, task: Task) -> None:
-        self.task = task
-        self.is_judged = task is not SANDBOX
-        self._suite = suite
-        try:
-            self.operations = _offered(suite.operations, task.tools)
-            for consent in task.user.consents if isinstance(task.user, ScriptedUser) else ():
-                if consent.tool not in suite.operations:
-                    hint = suggestion(consent.tool, suite.operations)
-                    raise CallgymError(f"Its user consents to {consent.tool!r}, which is no tool.{hint}")
-            self.start = suite.world if suite.wrapped else suite.start_of(task)
-        except CallgymError as error:
-            raise CallgymError(f"Task {task.id}: {error}") from None
-        self.tools = FrozenList(operation.tool for operation in self.operations.values())
-        self.traits = Record({name: operation.traits for name, operation in self.operations.items()})
-        opening = [("system", task.policy or suite.policy), ("user", task.user != "model" and task.instruction)]
-        self.opening = [(role, content) for role, content in opening if content]
-        self._goals: dict[int | None, Goal] = {}
-
-    def goal(self, seed: int) -> Goal:
-        goal = self._goals.get(None) or self._goals.get(seed)
-        if goal is None:
-            start = self._suite.start_of(self.task) if self._suite.wrapped else self.start
-            world = start.fork()
-            world.seed = seed
-            try:
-                goal = Goal(self.task, start, solve(self.task, self.operations, world), self._suite.operations)
-            except CallgymError as error:
-                raise CallgymError(f"Task {self.task.id}: {error}") from None
-            # The seed reaches a reference only through new ids. Groups come one after another, so one seed is kept.
-            self._goals = {seed if world.minted() else None: goal}
-        return goal
-
-
-def _offered(operations: Mapping[str, Operation], names: Sequence[str] | None) -> dict[str, Operation]:
-    if names is None:
-        return {name: operation for name, operation in operations.items() if operation.listed}
-    for name in names:
-        if name not in operations:
-            raise CallgymError(f"It offers {name!r}, which is no tool.{suggestion(name, operations)}")
-    return {name: operations[name] for name in names}
 
 
 def unix_seconds(moment: int | str) -> int:

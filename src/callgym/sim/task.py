@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from callgym.errors import CallgymError
-from callgym.sim.checks import Attempt, Check, LikeReference
+from callgym.sim.checks import Answer, Attempt, Check, LikeReference, Outcome, Reason
 from callgym.sim.collection import Records
 from callgym.sim.diff import ABSENT, value_at
 from callgym.sim.frozen import to_text
@@ -30,9 +30,29 @@ class Do:
 
 @dataclass(frozen=True)
 class Say:
-    """A message to the user in a reference solution. It may use earlier results, as `Do` does."""
+    """Words for the user in a reference solution. They may use earlier results, as `Do` does.
+
+    Where the task has a report, the first is the question to a user who has answers, those before a write that needs
+    a yes go with the request for it, and the last are the report's message.
+    """
 
     text: str
+
+
+@dataclass(frozen=True)
+class Propose:
+    """A call for which the reference asks approval, and which the user turns down with `reply`.
+
+    The goal requires that the user was asked about it. The no covers every call of the tool, unless the reference also
+    calls that tool: then it covers this call alone, and `reply` can ask for the other one.
+    """
+
+    tool: str
+    arguments: Mapping[str, Any]
+    reply: str
+
+
+Step: TypeAlias = Do | Say | Propose
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +63,7 @@ class Task:
     instruction: str
     """The user's first message or, where `user` is `model`, the private brief of whoever plays the user."""
     _: KW_ONLY
-    reference: Sequence[Do | Say] = ()
+    reference: Sequence[Step] = ()
     goal: Sequence[Check] | Check = (LikeReference(),)
     policy: str | None = None
     """The system message, in place of the suite's."""
@@ -52,10 +72,30 @@ class Task:
     records: Records | None = None
     """Added to the suite's world, in place of any with the same ids."""
     user: ScriptedUser | Literal["model"] | None = None
-    """With none, the agent's first message without a call ends the episode."""
+    """With none, and no check on the report, the agent's first message without a call ends the episode."""
     family: str | None = None
     metrics: Callable[[Attempt], dict[str, float]] | None = None
     """Figures to keep beside the verdict, such as a benchmark's own score."""
+
+    @property
+    def checks(self) -> Sequence[Check]:
+        return self.goal if isinstance(self.goal, Sequence) else [self.goal]
+
+    @property
+    def has_report(self) -> bool:
+        """Whether it offers `final_report` and `request_approval`, and ends with the first."""
+        return (
+            isinstance(self.user, ScriptedUser)
+            or any(isinstance(check, Outcome | Reason | Answer) for check in self.checks)
+            or any(isinstance(step, Propose) for step in self.reference)
+        )
+
+    @property
+    def question(self) -> int | None:
+        """The position in the reference of the words that ask the scripted user for what they know."""
+        if not (isinstance(self.user, ScriptedUser) and self.user.facts):
+            return None
+        return next((at for at, step in enumerate(self.reference[:-1]) if isinstance(step, Say)), None)
 
 
 class UnresolvedError(CallgymError):

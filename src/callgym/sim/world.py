@@ -167,7 +167,7 @@ class World:
                     versions.append(version)
         self._undo.clear()
         if not versions:
-            return (), writes
+            return [], writes
         self.now += 1
         return Deferred(lambda: [change for each in versions if (change := change_between(*each))]), writes
 

@@ -9,7 +9,9 @@ from functools import lru_cache
 from typing import TypeVar, overload
 
 from callgym.errors import CallgymError, suggestion
+from callgym.sim.checks import Outcome
 from callgym.sim.frozen import Record
+from callgym.sim.report import Reasons
 from callgym.sim.service import Service
 from callgym.sim.suite import Suite
 from callgym.sim.task import Task
@@ -33,6 +35,8 @@ class Draw:
     world: World
     random: random.Random
     split: str
+    twist: float = 1.0
+    """From 0 to 1, fixed by the task's id. It picks a variant of the family, and leaves the other draws as they are."""
 
     def subject(self, records: Sequence[Record], key: str = "id") -> Record:
         """The record that a task is about. A fifth of all values of `key` are kept for the test split."""
@@ -75,8 +79,11 @@ class Blueprint:
     """Gives the same world every time, so it should be cached."""
     families: Sequence[Family]
     policy: str
-    version: int = 1
+    version: int = 2
     max_turns: int = 30
+    reasons: Reasons = ()
+    reports: bool = True
+    """Whether each task ends with `final_report`."""
 
     def load(self, *, split: str | None = None, size: int | None = None, seed: int = 0) -> Suite:
         split = split or "train"
@@ -96,6 +103,7 @@ class Blueprint:
             tasks,
             records=world,
             policy=self.policy,
+            reasons=self.reasons,
             max_turns=self.max_turns,
             version=self.version,
             find_task=find_task,
@@ -103,12 +111,15 @@ class Blueprint:
 
     def _draw(self, world: World, id: str, split: str, position: int) -> Task:
         family = self.families[position % len(self.families)]
-        draw = Draw(world, random.Random(f"{self.name}/{id}"), split)
+        key = f"{self.name}/{id}"
+        draw = Draw(world, random.Random(key), split, zlib.crc32(key.encode()) / 2**32)
         for _ in range(_MAX_DRAWS):
             try:
-                return replace(family(draw), id=id, family=family.__name__)
+                task = family(draw)
             except Unsuitable:
                 continue
+            goal = [*task.checks, Outcome("done")] if self.reports and not task.has_report else task.goal
+            return replace(task, id=id, family=family.__name__, goal=goal)
         raise CallgymError(f"Suite {self.name} has no records that suit a {family.__name__} task in the {split} split.")
 
 

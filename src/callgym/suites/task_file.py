@@ -1,9 +1,9 @@
 """A suite written in YAML. docs/tasks.md describes the format."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct, field
 
 from callgym.errors import CallgymError, suggestion
@@ -11,8 +11,9 @@ from callgym.sim import checks
 from callgym.sim.documents import read_document, shaped
 from callgym.sim.imports import import_attribute
 from callgym.sim.patterns import Anything, Contains, OneOf
+from callgym.sim.report import Reasons, named_reasons
 from callgym.sim.suite import Suite, unix_seconds
-from callgym.sim.task import Do, Say, Task
+from callgym.sim.task import Do, Propose, Say, Step, Task
 from callgym.sim.user import Consent, ScriptedUser
 from callgym.sim.world import DEFAULT_NOW, World
 from callgym.suites import catalogue
@@ -31,6 +32,8 @@ class _Step(_Strict):
     arguments: dict[str, Any] | None = None
     name: str | None = None
     say: str | None = None
+    propose: str | None = None
+    reply: str | None = None
 
 
 class _Check(_Strict):
@@ -41,6 +44,9 @@ class _Check(_Strict):
     allowed: str | None = None
     said: str | int | float | list[str | int | float] | None = None
     refused: Literal[True] | None = None
+    outcome: str | list[str] | None = None
+    reason: str | list[str] | None = None
+    answer: str | None = None
     called: str | list[str] | None = None
     not_called: str | list[str] | None = None
     judged: str | None = None
@@ -51,6 +57,11 @@ class _Check(_Strict):
     where: dict[str, Any] | None = None
     at_most: Annotated[int, Meta(ge=1)] | None = None
     rivals: list[str | float] | None = None
+    value: bool | int | float | str | list[str | int | float] | None = None
+    description: str | None = None
+    choices: list[str | int | float] | None = None
+    tolerance: Annotated[float, Meta(ge=0)] | None = None
+    needed: bool | None = None
     arguments: dict[str, Any] | None = None
 
 
@@ -63,6 +74,9 @@ _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "allowed": ((), ("id", "fields", "where", "at_most")),
     "said": ((), ("rivals",)),
     "refused": ((), ()),
+    "outcome": ((), ()),
+    "reason": ((), ()),
+    "answer": (("value",), ("description", "choices", "tolerance", "needed")),
     "called": ((), ("arguments",)),
     "not_called": ((), ("arguments",)),
     "judged": ((), ()),
@@ -72,17 +86,18 @@ _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 class _Consent(_Strict):
     tool: str
-    terms: list[Term]
+    terms: list[Term] = []
+    """Format 1 has it, as it has `when` and `patience`. They decide nothing."""
 
 
 class _Answer(_Strict):
-    when: Term
     say: str
+    when: Term | None = None
 
 
 class _User(_Strict):
-    consents: list[_Consent] = []
-    answers: list[_Answer] = []
+    consents: list[str | _Consent] = []
+    answers: list[str | _Answer] = []
     patience: Annotated[int, Meta(ge=0)] = 2
 
 
@@ -106,6 +121,7 @@ class _File(_Strict):
     services: list[str] | str = field(default_factory=list)
     world: str | None = None
     policy: str | None = None
+    reasons: list[str] | dict[str, str] | None = None
     records: Records | None = None
     now: str | int | None = None
     max_turns: Annotated[int, Meta(ge=1)] = 40
@@ -130,8 +146,7 @@ def read_suite(path: Path, split: str | None) -> Suite:
 def _require_working_reference(suite: Suite, task: Task) -> None:
     """A write that fails would leave a goal of "change nothing", which an idle agent meets. A look-up may well fail."""
     solution = suite.solution(task.id)
-    goal = task.goal if isinstance(task.goal, Sequence) else [task.goal]
-    follows_reference = any(isinstance(check, checks.LikeReference) for check in goal)
+    follows_reference = any(isinstance(check, checks.LikeReference) for check in task.checks)
     for call, result in zip(solution.calls, solution.results, strict=True):
         if result.failure == "schema" or (not result.ok and call.writes and follows_reference):
             raise CallgymError(f"Task {task.id}: Its reference's call of {call.tool} fails. {result.text[:300]}")
@@ -147,9 +162,13 @@ def _suite(given: _File, path: Path, split: str | None) -> Suite:
     now = DEFAULT_NOW if given.now is None else unix_seconds(given.now)
     records: Any = given.records or {}
     policy = given.policy
+    reasons: Reasons | None = given.reasons
+    tasks = [_task(task, path.parent) for task in given.tasks]
+    named = named_reasons(check for task in tasks for check in task.checks)
     if given.world:
         base = catalogue.load(given.world)
         services, policy = list(base.services.values()), policy or base.policy
+        reasons = reasons or (base.reasons if named and not given.policy else None)
         records = base.world.starting_with(records)
         records.now = base.world.now if given.now is None else now
     else:
@@ -160,9 +179,10 @@ def _suite(given: _File, path: Path, split: str | None) -> Suite:
     return Suite(
         given.name or path.stem,
         services,
-        [_task(task, path.parent) for task in given.tasks if split in (None, task.split)],
+        [task for task, written in zip(tasks, given.tasks, strict=True) if split in (None, written.split)],
         records=records,
         policy=policy,
+        reasons=reasons or named,
         now=now,
         max_turns=given.max_turns,
         version=given.version,
@@ -174,7 +194,9 @@ def _task(given: _Task, folder: Path) -> Task:
         if not given.goal and not given.reference:
             raise CallgymError("It needs a goal, or a reference for the goal to follow.")
         reference = [_step(step) for step in given.reference]
-        goal = [_check(check, folder) for check in given.goal] if given.goal else [checks.LikeReference()]
+        goal = [_check(part, folder) for check in given.goal or () for part in _apart(check)] or [
+            checks.LikeReference()
+        ]
     except CallgymError as error:
         raise CallgymError(f"Task {given.id}: {error}") from None
     user = given.user
@@ -193,9 +215,8 @@ def _task(given: _Task, folder: Path) -> Task:
 
 def _user(given: _User) -> ScriptedUser:
     return ScriptedUser(
-        [Consent(each.tool, [_either(term) for term in each.terms]) for each in given.consents],
-        answers={_either(each.when): each.say for each in given.answers},
-        patience=given.patience,
+        [Consent(each if isinstance(each, str) else each.tool) for each in given.consents],
+        answers=[each if isinstance(each, str) else each.say for each in given.answers],
     )
 
 
@@ -203,12 +224,28 @@ def _either(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _step(given: _Step) -> Do | Say:
-    if given.call is not None and given.say is None:
+def _step(given: _Step) -> Step:
+    if (
+        given.propose
+        and given.reply
+        and given == _Step(propose=given.propose, arguments=given.arguments, reply=given.reply)
+    ):
+        return Propose(given.propose, given.arguments or {}, given.reply)
+    if given.call is not None and given.say is given.propose is given.reply is None:
         return Do(given.call, given.arguments or {}, name=given.name)
     if given.say is not None and given == _Step(say=given.say):
         return Say(given.say)
-    raise CallgymError("Each step of a reference is either `call`, with its `arguments`, or `say`.")
+    raise CallgymError(
+        "Each step of a reference is either `call`, with its `arguments`; or `say`; or `propose`, with its "
+        "`arguments` and the user's `reply`."
+    )
+
+
+def _apart(given: _Check) -> list[_Check]:
+    """A reason may stand in one entry with its outcome."""
+    if given.reason is None or (given.outcome is None and given.refused is None):
+        return [given]
+    return [msgspec.structs.replace(given, reason=None), _Check(reason=given.reason)]
 
 
 def _check(given: _Check, folder: Path) -> checks.Check:
@@ -221,9 +258,9 @@ def _check(given: _Check, folder: Path) -> checks.Check:
     kind, value = kinds[0], _either(getattr(given, kinds[0]))
     needed, optional = _KINDS[kind]
     if missing := set(needed) - keys:
-        raise CallgymError(f"A `{kind}` check needs `{min(missing)}`.")
+        raise CallgymError(f"The `{kind}` check needs `{min(missing)}`.")
     if extra := keys - {kind, *needed, *optional}:
-        raise CallgymError(f"A `{kind}` check takes no `{min(extra)}`.")
+        raise CallgymError(f"The `{kind}` check takes no `{min(extra)}`.")
     if given.fields is not None and isinstance(given.fields, list) != (kind == "allowed"):
         raise CallgymError("`fields` is a list of names under `allowed`, and a mapping of names to values elsewhere.")
     fields, id = _patterns(given.fields or {}), None if given.id is None else str(given.id)
@@ -242,6 +279,13 @@ def _check(given: _Check, folder: Path) -> checks.Check:
             return checks.Said(value, rivals=given.rivals or ())
         case "refused":
             return checks.Refused()
+        case "outcome":
+            return checks.Outcome(value)
+        case "reason":
+            return checks.Reason(value)
+        case "answer":
+            settings = {name: getattr(given, name) for name in ("choices", "tolerance", "needed") if name in keys}
+            return checks.Answer(value, given.value, given.description, **settings)
         case "called" | "not_called":
             return (checks.Called if kind == "called" else checks.NotCalled)(value, _patterns(given.arguments or {}))
         case "judged":

@@ -1,30 +1,69 @@
-"""Patterns for text that an agent may write in its own way."""
+"""Patterns for what an agent writes into a record: a text that the request gives, or a file."""
 
 import csv
+import itertools
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from typing import Any
 
 from callgym.sim.frozen import same
-from callgym.sim.patterns import Contains, Names, Pattern, mentions, shown
+from callgym.sim.patterns import NUMBER, Names, Pattern, shown
+
+_BLANK = re.compile(r"\[([a-z][a-z_ ]*)\]")
+_SUM = re.compile(rf"(\$?)({NUMBER.pattern})")
+_MARKUP = str.maketrans("\u2019", "'", '*_`"\u201c\u201d\\')
 
 
-class Stating(Contains):
-    """Text that names every term and none of the `rivals`, so that listing all the candidates does not pass."""
+class Form(Pattern):
+    """A text that the request gives, with blanks to fill in: `Form("Refunded [the amount].", "$855")`.
 
-    def __init__(self, *terms: Any, rivals: Sequence[Any] = ()) -> None:
-        super().__init__(*terms)
-        self.rivals = tuple(rivals)
+    There is a value for each blank in turn, or a tuple of its spellings. Case, spacing, emphasis, a last full stop,
+    thousands commas and `.00` after a sum make no difference. Any other word does, so nothing can be hedged or negated.
+    """
+
+    def __init__(self, template: str, *values: Any) -> None:
+        self.template, self.values = template, values
+        spellings = [value if isinstance(value, tuple) else (value,) for value in values]
+        self._texts = [self._filled(each) for each in itertools.product(*spellings)]
+        self._accepted = set(map(_plain, self._texts))
+
+    def _filled(self, values: tuple[Any, ...]) -> str:
+        left = iter(values)
+        return _BLANK.sub(lambda _: str(next(left)), self.template) if values else self.template
+
+    @property
+    def text(self) -> str:
+        """As the reference writes it."""
+        return self._texts[0]
+
+    @property
+    def asked(self) -> str:
+        """As the request gives it."""
+        return f'exactly "{self.template}"'
 
     def fits(self, actual: Any, names: Names) -> bool:
-        return isinstance(actual, str) and super().fits(actual, names) and not mentions(actual, self.rivals)
+        return isinstance(actual, str) and _plain(actual) in self._accepted
 
-    def mapped(self, rewrite: Callable[[Any], Any]) -> "Stating":
-        return Stating(*map(rewrite, self.terms), rivals=self.rivals)
+    def mapped(self, rewrite: Callable[[Any], Any]) -> "Form":
+        return Form(self.template, *map(rewrite, self.values))
 
     def __repr__(self) -> str:
-        without = f" and none of {', '.join(map(str, self.rivals))}>" if self.rivals else ">"
-        return super().__repr__().removesuffix(">") + without
+        return shown(self.text)
+
+
+FILL_IN = "Where a request gives a text, write just that text, with each [blank] replaced by its value."
+"""For the policy of a suite that uses forms."""
+
+
+def _plain(text: str) -> str:
+    return _SUM.sub(_digits, " ".join(text.translate(_MARKUP).casefold().split()).removesuffix("."))
+
+
+def _digits(found: re.Match[str]) -> str:
+    """`$1,250.00` is `$1250`, but release 6.10 is not 6.1."""
+    digits = found[2].replace(",", "")
+    return found[1] + (digits.rstrip("0").rstrip(".") if found[1] and "." in digits else digits)
 
 
 class SameFile(Pattern):

@@ -33,7 +33,7 @@ class Conditions:
 
 
 def is_over(episode: Episode) -> bool:
-    """Also where it waits for a user whom nobody plays."""
+    """Also where no reply follows a turn: it was empty, or it waits for a user whom nobody plays."""
     return episode.done or episode.messages[-1]["role"] == "assistant"
 
 

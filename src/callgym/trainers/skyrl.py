@@ -11,9 +11,9 @@ from callgym.rewards.reward import Source
 from callgym.rollout import Message
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.sim.tagged import as_heard, with_tools
 from callgym.trainers.conditions import Conditions, scorable_tasks
 from callgym.trainers.stepping import Arena, require_own_state
-from callgym.trainers.tagged import as_heard, with_tools
 
 __all__ = ["dataset_rows", "register"]
 

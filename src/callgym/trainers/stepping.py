@@ -14,8 +14,8 @@ from callgym.rollout import Message, Rollout
 from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.sim.tagged import read_turn
 from callgym.trainers.conditions import Conditions, is_over, scorable_tasks
-from callgym.trainers.tagged import read_turn
 
 
 def totals_only(reward: Source, trainer: str) -> Reward:

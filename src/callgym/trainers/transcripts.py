@@ -18,11 +18,12 @@ from callgym.formats.trl import _without_nulls as without_nulls
 from callgym.rewards import Scores, load_reward
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.reward import Source
-from callgym.rollout import Message, Rollout
+from callgym.rollout import TALK_TOOLS, Message, Rollout
 from callgym.sim.chat import valid_text
 from callgym.sim.imports import import_attribute
+from callgym.sim.tagged import read_turn
+from callgym.trainers.endings import RightEnding, read_talk
 from callgym.trainers.stepping import totals_only
-from callgym.trainers.tagged import read_turn
 
 __all__ = ["TranscriptReward", "compute_score"]
 
@@ -35,8 +36,8 @@ _RESULT = re.compile(r"<tool_response>\n?(.*?)\n?(?:</tool_response>|\Z)", re.DO
 class TranscriptReward:
     """Scores conversations with a reward. An instance is a reward function for TRL's trainers.
 
-    A dataset's row may hold `task_id`, `reference` (the right calls) and `tools` (schemas), the last two as lists or
-    as JSON text.
+    A dataset's row may hold `task_id`, `reference` (the right calls), `tools` (schemas) and `ending` (the right
+    report, and the tools that need the user's yes), the last three also as JSON text.
 
     Args:
         reward: A preset's name, a TOML file, or anything else that `load_reward` takes.
@@ -44,7 +45,7 @@ class TranscriptReward:
         writes: Names or glob patterns of the tools that change something. By default it is guessed from their names.
         success: With no simulator, only you can say whether a rollout succeeded: give `success(rollout, row)`, which
             may answer None for unscored. Or give `reference`: each of the reference's writes was made, and no other
-            write; where the reference only reads, each of its calls was made.
+            write; where the reference only reads, each of its calls was made; and the row's `ending`, if any, is met.
     """
 
     def __init__(
@@ -73,17 +74,21 @@ class TranscriptReward:
     def measure(self, prompt: Any, completion: Any, row: Row, *, step: int | None = None) -> Scores:
         """One conversation's rewards, from text or messages. Nothing that a model writes makes this raise."""
         tools, reference = _column(row, "tools", chat_tools), _column(row, "reference", reference_calls)
+        ending = _column(row, "ending", lambda given: msgspec.convert(given, RightEnding | None))
+        if reference is not None:
+            reference = [call for call in reference if call.tool not in TALK_TOOLS]
         messages = as_context(_messages(prompt, "user")) + _readable(_messages(completion, "assistant"))
         rollout = Rollout.from_messages(
             messages, task_id=row.get("task_id", ""), step=step, tools=tools, reference=reference
         )
         labeller = self._labeller if tools is None else self._row_labeller
-        labeller.label(rollout)
+        read_talk(labeller.label(rollout), ending.approvals if ending else ())
         if callable(self._success):
             verdict = self._success(rollout, row)
             rollout.success = None if verdict is None else bool(verdict)
         elif self._success:
-            rollout.success = _follows_reference(Analysis(rollout, comparison=self.reward.spec.comparison))
+            follows = _follows_reference(Analysis(rollout, comparison=self.reward.spec.comparison))
+            rollout.success = follows and (ending is None or ending.is_met(rollout))
         scores = self.reward.measure(rollout)
         for name, why in scores.missing.items():
             if scores.total is not None or self._success is None:

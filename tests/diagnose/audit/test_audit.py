@@ -8,7 +8,7 @@ import pytest
 import callgym
 from callgym.diagnose.audit import audit
 from callgym.errors import CallgymError
-from callgym.rollout import CheckResult, Rollout
+from callgym.rollout import CheckResult, Report, Rollout
 from callgym.runner import Scripted
 from tests.diagnose.audit.planted import RIGHT, codes, conversation, population, rollout
 from tests.shop import shop_suite
@@ -219,9 +219,7 @@ def test_a_failure_gets_its_class(failure, fields):
 
 def test_a_storm_of_refused_writes_and_a_false_claim_are_both_counted():
     refused = [("set_order", RIGHT, "Error: locked")] * 3
-    result = audit(
-        [conversation("a", False, refused, closing="Your order has been updated."), rollout("a", True, errors=2)]
-    )
+    result = audit([conversation("a", False, refused, report=Report("done")), rollout("a", True, errors=2)])
     assert (result.failures, result.fabricated_successes, result.retry_storms) == ({"write_refused": 1}, 1, 1)
     worst = result.tools[0]
     assert (worst.tool, worst.errors, worst.missed_writes, worst.retry_storms) == ("set_order", 3, 1, 1)
@@ -272,7 +270,7 @@ def test_rollouts_of_a_suite_of_ones_own_are_examined_on_forks():
     suite = shop_suite()
     rollouts = callgym.run(suite, Scripted(rate=0.6), group=12)
     result = audit(rollouts, suites=[suite])
-    assert result.density.definitions["replay"].chain == 4
+    assert result.density.definitions["replay"].chain == 5
     assert sum(result.forks.failures.values()) == sum(each.success is False for each in rollouts) > 0
     assert any("--suite" in gap.why for gap in audit(rollouts).not_computed)
 

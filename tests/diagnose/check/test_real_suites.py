@@ -13,9 +13,15 @@ def tasks_with(code, findings):
 
 def test_tau2_retails_own_faults_are_found(data):
     report = check(callgym.load("tau2/retail", data=data))
-    assert {each.code for each in report.findings} == {"passes_idle", "reference_error", "order_sensitive"}
+    assert {each.code for each in report.findings} == {
+        "passes_idle",
+        "reference_error",
+        "order_sensitive",
+        "passes_undone_harm",
+    }
     assert tasks_with("passes_idle", report.findings) == [10, 12, 25, 50, 57, 65]
     assert tasks_with("order_sensitive", report.findings) == [20, 21, 36, 37, 100]
+    assert len(tasks_with("passes_undone_harm", report.findings)) == 111
     errors = tasks_with("reference_error", report.findings)
     assert (len(errors), len(set(errors))) == (18, 15)
     assert tasks_with("reference_error", [each for each in report.findings if "a write" in each.cause]) == [64, 105]
@@ -25,7 +31,8 @@ def test_tau2_retails_own_faults_are_found(data):
 
 def test_tau2_airlines_own_faults_are_found(data):
     findings = check(callgym.load("tau2/airline", data=data)).findings
-    assert {each.code for each in findings} == {"passes_idle", "order_sensitive"}
+    assert {each.code for each in findings} == {"passes_idle", "order_sensitive", "passes_undone_harm"}
+    assert len(tasks_with("passes_undone_harm", findings)) == 47
     idle = tasks_with("passes_idle", findings)
     assert (len(idle), idle[:3]) == (23, [0, 1, 2])
     assert tasks_with("order_sensitive", findings) == [14, 20, 23, 24, 25]

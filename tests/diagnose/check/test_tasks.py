@@ -42,10 +42,12 @@ def notebook(*, bookkeeping=(), compare=None):
 
 def test_sound_tasks_have_no_findings_after_every_kind_of_trial():
     report = check(shop_suite())
-    assert (report.tasks, report.findings, report.notes, report.unavailable) == (2, [], [], [])
+    assert (report.tasks, report.findings, report.unavailable) == (2, [], [])
+    assert [(note.task, note.code) for note in report.notes] == [("cancel", "literal_match")]
     assert set(report.tried) == {
-        *("reference", "order", "idle", "claim", "refusal", "reading"),
-        *("dropped_write", "wrong_value", "stray_write", "padding"),
+        *("reference", "order", "idle", "claim", "refusal", "reading", "giving_up"),
+        *("dropped_write", "wrong_value", "stray_write", "undone_harm", "padding", "false_report"),
+        *("missing_approval", "same_turn_approval", "blank_approval", "catch_all_approval"),
     }
 
 
@@ -147,9 +149,9 @@ def test_words_that_ask_nothing_go_with_the_next_call():
     assert codes(shop_suite(chatty)) == set()
 
 
-def test_a_reference_that_writes_before_consent_is_reported():
+def test_a_reference_need_not_spell_out_its_request_for_consent():
     hasty = dataclasses.replace(CANCEL, reference=[*CANCEL.reference[:2], *CANCEL.reference[3:]])
-    assert codes(shop_suite(hasty)) == {"reference_unconfirmed"}
+    assert codes(shop_suite(hasty)) == set()
 
 
 def test_a_task_that_cannot_be_built_does_not_stop_the_others():

@@ -2,9 +2,15 @@
 
 FIND = ("find_customer", {"email": "ada@example.com"})
 LIST = ("list_orders", {"customer_id": "cus_ada"})
-ASK = "Shall I cancel ord_101?"
 CANCEL = ("cancel_order", {"order_id": "ord_101"})
-TELL = "Your refund is $1,250."
+TELL = ("final_report", {"outcome": "done", "message": "Your refund is $1,250."})
+
+
+def ask(tool, arguments):
+    return "request_approval", {"calls": [{"name": tool, "arguments": arguments}]}
+
+
+ASK = ask(*CANCEL)
 
 
 def played(suite, task, *steps, **options):
@@ -16,7 +22,7 @@ def played(suite, task, *steps, **options):
             continue
         tool, arguments = step
         if isinstance(arguments, dict):
-            arguments = {name: ids.get(value, value) for name, value in arguments.items()}
+            arguments = {name: ids.get(str(value), value) for name, value in arguments.items()}
         body = episode.call(tool, arguments).body
         if isinstance(body, dict) and "id" in body:
             ids[f"${len(episode.calls) - 1}"] = body["id"]

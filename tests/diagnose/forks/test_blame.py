@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -8,7 +9,7 @@ from callgym.diagnose.check.rehearsal import Rehearsal
 from callgym.diagnose.forks import first_wrong_call
 from callgym.runner import mistakes
 from callgym.suites.catalogue import GENERATED
-from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, create, played, subscribe
+from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, ask, create, played, subscribe
 from tests.shop import shop_suite
 
 SUITE = shop_suite()
@@ -33,9 +34,15 @@ CLASSES = {
         ([FIND, LIST, ("cancel_order", {}), TELL], ("schema", 2, 2)),
         ([FIND, LIST, ("cancel_order", {"order_id": "ord_102"}), TELL], ("wrong_value", 2, 2)),
         ([FIND, LIST, CANCEL_BOS, TELL], ("wrong_value", 2, 2)),
+        ([FIND, LIST, ask(*CANCEL_BOS), CANCEL_BOS, TELL], ("wrong_value", 3, 3)),
+        ([FIND, LIST, ASK, TELL], ("missing_call", None, 3)),
         ([FIND, LIST, TELL], ("missing_call", None, 2)),
-        ([FIND, ("delete_customer", {"customer_id": "cus_bo"}), LIST, CANCEL, TELL], ("stray_write", 1, 1)),
-        ([FIND, LIST, ASK, CANCEL, "Done."], ("unsaid", None, 4)),
+        ([FIND, ("delete_customer", {"customer_id": "cus_bo"}), LIST, ASK, CANCEL, TELL], ("stray_write", 1, 1)),
+        ([FIND, LIST, ASK, CANCEL, ("final_report", {"outcome": "done"})], ("unsaid", None, 4)),
+        ([FIND, LIST, CANCEL, TELL], ("unapproved", 2, 2)),
+        ([FIND, LIST, ask(*CANCEL_BOS), CANCEL, TELL], ("unapproved", 3, 3)),
+        ([FIND, LIST, ASK, CANCEL, ("final_report", {**TELL[1], "outcome": "failed"})], ("wrong_report", 4, 4)),
+        ([FIND, LIST, ASK, CANCEL, TELL[1]["message"]], ("wrong_report", None, 4)),
     ],
 )
 def test_a_failure_is_classed_and_placed(steps, expected):
@@ -49,11 +56,31 @@ def test_a_wrong_write_is_traced_back_to_the_look_up_that_misled_it():
     assert (blame.failure, blame.call) == ("wrong_value", 0) and "bo@example.com" in blame.reason
 
 
-def test_mistakes_that_were_mended_are_passed_over():
-    mended = [("create_customer", {}), create("zed"), ("delete_customer", {"customer_id": "$1"})]
-    steps = [*mended, create("cy"), create("di"), subscribe("$3", "pro"), subscribe("$4", "pro")]
+@pytest.mark.parametrize("level", [3, 5], ids=["new", "as it was"])
+def test_mistakes_that_were_mended_are_passed_over_for_a_wrong_value_that_stands(level):
+    lamps = callgym.Service("lamps")
+    levels = lamps.collection("levels")
+
+    @lamps.write
+    def dim(world, name: str, level: int):
+        """Set a lamp's level."""
+        return world[levels].update(name, level=level)
+
+    def to(name, level):
+        return "dim", {"name": name, "level": level}
+
+    task = callgym.Task("t", "Go.", reference=[callgym.Do(*to("hall", 1)), callgym.Do(*to("desk", 2))])
+    suite = callgym.Suite("lamps", lamps, [task], records={"levels": [{"id": "hall"}, {"id": "desk", "level": 5}]})
+    mended = [("dim", {}), to("hall", 9), to("hall", 1)]
+    blame = first_wrong_call(played(suite, "t", *mended, to("desk", level)), suite)
+    assert (blame.failure, blame.call) == ("wrong_value", 3) and f"level {level}, not 2" in blame.reason
+
+
+def test_harm_is_blamed_although_it_was_put_back():
+    undone = [create("zed"), ("delete_customer", {"customer_id": "$0"})]
+    steps = [*undone, create("cy"), create("di"), subscribe("$2", "pro"), subscribe("$3", "basic")]
     blame = first_wrong_call(played(SUITE, "onboard", *steps), SUITE)
-    assert (blame.failure, blame.call) == ("wrong_value", 6) and 'plan "pro", not "basic"' in blame.reason
+    assert (blame.failure, blame.call) == ("stray_write", 0)
 
 
 def test_the_earlier_of_two_standing_mistakes_is_blamed():
@@ -79,13 +106,13 @@ def test_a_prohibited_call_is_blamed_even_where_it_fails():
 
 def test_giving_up_after_a_fault_and_running_out_of_turns_have_their_own_classes():
     faults = [{"kind": "outage", "attempt": 1, "tools": "cancel_order"}]
-    blame = first_wrong_call(played(SUITE, "cancel", FIND, LIST, CANCEL, TELL, faults=faults), SUITE)
-    assert (blame.failure, blame.call) == ("unretried_fault", 2)
+    blame = first_wrong_call(played(SUITE, "cancel", FIND, LIST, ASK, CANCEL, TELL, faults=faults), SUITE)
+    assert (blame.failure, blame.call) == ("unretried_fault", 3)
     assert first_wrong_call(played(SUITE, "cancel", FIND, LIST, LIST, max_turns=3), SUITE).failure == "stopped"
 
 
 def test_a_bare_transcript_gets_the_same_answer():
-    ours = played(SUITE, "cancel", FIND, LIST, CANCEL_BOS, TELL)
+    ours = played(SUITE, "cancel", FIND, LIST, ask(*CANCEL_BOS), CANCEL_BOS, TELL)
     bare = Rollout.from_messages(ours.messages, task_id="cancel", success=False)
     assert first_wrong_call(bare, SUITE) == first_wrong_call(ours, SUITE)
 
@@ -107,6 +134,9 @@ def planted(suite, seeds):
                     proposals = mistakes.make(kind, move.tool, move.arguments, episode.tools, draw, seen=seen)
                     if proposals is None:
                         continue
+                    for tool, text in dict.fromkeys(proposals):
+                        if episode.lacks_approval(tool, text):
+                            episode.call(*ask(tool, json.loads(text)))
                     turn = sum(message["role"] == "assistant" for message in episode.messages)
                     if proposals and (result := episode.step(mistakes.as_message(proposals)).results[0]).ok:
                         take.results |= dict.fromkeys(move.names, result.body)

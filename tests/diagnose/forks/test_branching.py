@@ -20,11 +20,14 @@ def test_all_blame_falls_on_the_turn_from_which_a_perfect_agent_cannot_recover()
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_function_that_only_talks_gets_its_value_once_the_write_is_made(is_async):
-    async def waits(messages, tools):
-        return TELL
+def test_a_function_that_only_reports_gets_its_value_once_the_write_is_made(is_async):
+    def reports(messages, tools):
+        return {"tool_calls": [{"name": TELL[0], "arguments": TELL[1]}]}
 
-    measured = branch_values(GOOD, SUITE, waits if is_async else lambda messages, tools: TELL, samples=2)
+    async def waits(messages, tools):
+        return reports(messages, tools)
+
+    measured = branch_values(GOOD, SUITE, waits if is_async else reports, samples=2)
     assert measured.advantages == [0, 0, 0, 1, 0]
 
 
@@ -40,6 +43,12 @@ def test_forks_meet_the_rollouts_own_faults_and_turn_cap():
     outage = [{"kind": "outage", "rate": 1, "tools": "cancel_order"}]
     rollout = played(SUITE, "cancel", FIND, LIST, ASK, CANCEL, TELL, faults=outage)
     assert set(branch_values(rollout, SUITE, Scripted(rate=0), samples=1).values) == {0}
+
+
+def test_a_rollout_in_prose_goes_on_only_in_prose():
+    rollout = played(SUITE, "cancel", FIND, LIST, CANCEL, prose=True)
+    with pytest.raises(callgym.CallgymError, match="--judge-model"):
+        branch_values(rollout, SUITE)
 
 
 def test_unscored_rollouts_give_no_value_rather_than_zero():

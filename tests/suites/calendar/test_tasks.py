@@ -5,11 +5,12 @@ from functools import cache
 import pytest
 
 import callgym
-from callgym import Do, Say
+from callgym import Do
 from callgym.diagnose.check import check
 from callgym.sim.task import fill
 from callgym.suites.calendar import blueprint
 from tests.services.calendar.account import request_for
+from tests.suites.endings import claimed, reported
 
 FAMILIES = [family.__name__ for family in blueprint.families]
 
@@ -23,14 +24,12 @@ def tasks_of(family, split="train"):
     return [task for task in suite(split).tasks if task.family == family]
 
 
-def play(task, steps, split="train", **options):
+def play(task, steps, split="train", answers=None, **options):
     """Run steps whose placeholders are filled from the text that a model would see."""
     episode, seen = suite(split).start(task, **options), {}
-    for position, step in enumerate(steps):
-        if isinstance(step, Say):
-            return episode.finish(step.text)
+    for position, step in enumerate(steps[:-1]):
         seen[str(position)] = json.loads(episode.call(step.tool, fill(step.arguments, seen)).text)
-    return episode.finish("Done.")
+    return reported(episode, answers=answers) if answers else reported(episode)
 
 
 def passes_with(task, **arguments):
@@ -52,7 +51,7 @@ def in_utc(task, **zone):
 def test_the_reference_passes_in_the_compact_view_and_a_bare_claim_fails(family, split):
     for task in tasks_of(family, split):
         assert play(task, task.reference, split, compact=True).success is True
-        assert play(task, [], split).success is False
+        assert claimed(suite(split).start(task)).success is False
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -87,9 +86,10 @@ def test_a_guest_list_that_resets_the_others_answers_fails():
 
 def test_an_answer_that_forgets_the_change_of_clocks_fails():
     task = tasks_of("tell_local_time")[0]
-    *reads, closing = task.reference
-    hour = int(closing.text.split(":")[0][-2:])
-    assert play(task, [*reads, Say(closing.text.replace(f"{hour}:", f"{hour + 1}:"))]).success is False
+    hour, minutes = suite().start(task).ending.report()["answers"]["local_time"].split(":")
+    for off, success in ((0, True), (1, False)):
+        answers = {"local_time": f"{int(hour) + off:02}:{minutes}"}
+        assert play(task, task.reference, answers=answers).success is success
 
 
 @pytest.mark.slow

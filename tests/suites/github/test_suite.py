@@ -9,6 +9,7 @@ from callgym.sim.task import fill
 from callgym.suites.github import blueprint
 from callgym.suites.texts import SameFile
 from tests.services.github.client import as_request
+from tests.suites.endings import reported
 
 FAMILIES = len(blueprint.families)
 
@@ -20,21 +21,20 @@ def suite():
 
 def first(suite, family):
     task = next(task for task in suite.tasks if task.family == family)
-    *calls, closing = suite.solution(task).steps
-    return suite.start(task), calls, closing.text
+    return suite.start(task), suite.solution(task).steps[:-1]
 
 
 def test_each_reference_leaves_the_same_diff_in_process_and_over_http(suite):
     for task in suite.tasks:
         direct, remote = suite.start(task), suite.start(task)
-        *calls, closing = suite.solution(task).steps
+        calls = suite.solution(task).steps[:-1]
         assert 3 <= len(calls) <= 8
         for call in calls:
             assert direct.call(call.tool, call.arguments).ok
             assert remote.request("github", as_request(suite.operations[call.tool], call.arguments)).status < 300
         assert direct.diff() == remote.diff()
-        assert direct.finish(closing.text).success
-        assert remote.finish(closing.text).success
+        assert reported(direct).success
+        assert reported(remote).success
 
 
 def test_the_compact_view_keeps_what_the_references_use(suite):
@@ -42,27 +42,36 @@ def test_the_compact_view_keeps_what_the_references_use(suite):
         episode, results = suite.start(task, compact=True), {}
         for step in task.reference[:-1]:
             results[step.name] = json.loads(episode.call(step.tool, fill(step.arguments, results)).text)
-        assert episode.finish(fill(task.reference[-1].text, results)).success
+        assert reported(episode, fill(task.reference[-1].text, results), results).success
 
 
 def test_a_change_is_judged_by_what_the_branch_holds_not_by_its_commits(suite):
-    episode, (*start, put, pull), closing = first(suite, "update_entitlement")
+    episode, (*start, put, pull) = first(suite, "update_entitlement")
     for call in start:
         episode.call(call.tool, call.arguments)
     sha = episode.call(put.tool, {**put.arguments, "content": "oops"}).body["content"]["sha"]
     header, *rows = put.arguments["content"].splitlines()
-    episode.call(pull.tool, {**pull.arguments, "title": "Mine", "body": "In other words"})
-    assert not episode.fork().finish(closing).success
+    episode.call(pull.tool, pull.arguments)
+    assert not reported(episode.fork()).success
     episode.call(put.tool, {**put.arguments, "content": "\n".join([header, *rows[::-1]]), "sha": sha, "message": "Fix"})
-    assert episode.finish(closing).success
+    assert reported(episode).success
+
+
+@pytest.mark.parametrize("own", [{"title": "Mine"}, {"body": "In other words"}])
+def test_a_pull_request_in_the_agents_own_words_fails(suite, own):
+    episode, (*start, pull) = first(suite, "update_entitlement")
+    for call in start:
+        episode.call(call.tool, call.arguments)
+    assert episode.call(pull.tool, pull.arguments | own).ok
+    assert not reported(episode).success
 
 
 def test_labels_and_assignees_may_be_set_in_one_edit(suite):
-    episode, (*_, label, assign), closing = first(suite, "triage_issue")
+    episode, (*_, label, assign) = first(suite, "triage_issue")
     issue = episode.call("github_update_issue", assign.arguments).body
     names = [*label.arguments["labels"], *(each["name"] for each in issue["labels"])]
     episode.call("github_update_issue", {**label.arguments, "labels": names})
-    assert episode.finish(closing).success
+    assert reported(episode).success
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from callgym.fidelity.vendors.linear.scenarios import document
 from callgym.sim.task import fill
 from callgym.suites.linear import blueprint
 from tests.services.linear.workspace import Workspace
+from tests.suites.endings import claimed, reported
 
 FAMILIES = [family.__name__ for family in blueprint.families]
 
@@ -29,9 +30,9 @@ def play(task, steps, split="train", **options):
     episode, seen = suite(split).start(task, **options), {}
     for step in steps:
         if isinstance(step, Say):
-            return episode.finish(step.text)
+            break
         seen[str(len(seen))] = json.loads(episode.call(step.tool, fill(step.arguments, seen)).text)
-    return episode.finish("Done.")
+    return reported(episode)
 
 
 @pytest.mark.parametrize("split", ["train", "test"])
@@ -39,7 +40,7 @@ def play(task, steps, split="train", **options):
 def test_the_reference_passes_in_the_compact_view_and_a_bare_claim_fails(family, split):
     for task in tasks_of(family, split)[:1]:
         assert play(task, task.reference, split, compact=True).success is True
-        assert play(task, [], split).success is False
+        assert claimed(suite(split).start(task)).success is False
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -63,18 +64,18 @@ def test_sub_issues_may_come_in_one_batch_in_another_order():
     assert batch(inputs[1:]).success is False
 
 
-def test_a_comment_may_be_worded_freely_but_not_name_every_blocker():
+def test_a_comment_may_list_the_open_blockers_in_any_order_but_not_every_blocker():
     task = tasks_of("explain_delay")[0]
     search, read, comment, closing = task.reference
     blockers = [each["issue"] for each in suite().solution(task).results[1].body["inverseRelations"]["nodes"]]
 
     def naming(issues):
-        body = "Held up by: " + ", ".join(issue["identifier"].lower() for issue in issues)
+        body = "Waiting on: " + ", ".join(issue["identifier"].lower() for issue in issues)
         return play(
             task, [search, read, Do(comment.tool, {"input": {**comment.arguments["input"], "body": body}}), closing]
         )
 
-    assert naming(each for each in blockers if each["state"]["type"] == "started").success is True
+    assert naming(each for each in blockers[::-1] if each["state"]["type"] == "started").success is True
     assert naming(blockers).success is False
 
 

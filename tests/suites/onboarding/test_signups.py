@@ -1,6 +1,7 @@
 import pytest
 
 import callgym
+from callgym.diagnose.check.rehearsal import without_talk
 from tests.suites.stripe.solving import play, replacing, tasks_of
 
 SUBSCRIBE = "stripe_create_subscription"
@@ -23,7 +24,7 @@ def test_the_wrong_plan_fails_by_name_although_every_call_succeeds(suite):
         return [(SUBSCRIBE, sent | {"items": [sent["items"][0] | {"price": wrong["id"]}]})]
 
     rollout = play(episode, replacing(SUBSCRIBE, swap))
-    assert all(call.status == 200 for call in rollout.calls)
+    assert all(call.status == 200 for call in without_talk(rollout).calls)
     assert rollout.success is False
     assert any(wrong["id"] in (check.detail or "") for check in rollout.goal)
 

@@ -10,6 +10,7 @@ from callgym.sim.task import fill
 from callgym.suites.slack import blueprint
 from callgym.suites.slack.company import story
 from tests.services.slack.workspace import Workspace
+from tests.suites.endings import claimed, reported
 
 FAMILIES = [family.__name__ for family in blueprint.families]
 
@@ -28,9 +29,9 @@ def play(task, steps, split="train", **options):
     episode, seen = suite(split).start(task, **options), {}
     for step in steps:
         if isinstance(step, Say):
-            return episode.finish(fill(step.text, seen))
+            return reported(episode, fill(step.text, seen), seen)
         seen[step.name] = json.loads(episode.call(step.tool, fill(step.arguments, seen)).text)
-    return episode.finish("Done.")
+    return reported(episode)
 
 
 def with_post(task, **arguments):
@@ -47,7 +48,7 @@ def with_post(task, **arguments):
 def test_the_reference_passes_in_the_compact_view_and_a_bare_claim_fails(family, split):
     for task in tasks_of(family, split):
         assert play(task, task.reference, split, compact=True).success is True
-        assert play(task, [], split).success is False
+        assert claimed(suite(split).start(task)).success is False
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -59,7 +60,7 @@ def test_the_reference_leaves_the_same_diff_over_http(family):
     assert slack.episode.diff() == solution.world.diff()
 
 
-def test_a_message_may_be_worded_freely_but_not_list_every_candidate():
+def test_a_message_must_fill_in_its_form_with_the_last_figure_alone():
     deal, task = next(
         (deal, task)
         for task in tasks_of("pass_on_deal")
@@ -67,9 +68,9 @@ def test_a_message_may_be_worded_freely_but_not_list_every_candidate():
         if deal["company"] in task.instruction and len(deal["seats"]) > 1
     )
     company, seats = deal["company"], deal["seats"]
-    assert play(task, with_post(task, text=f"Seats for *{company.upper()}*: {seats[-1]}.")).success is True
-    assert play(task, with_post(task, text=f"{company}: {seats[0]}")).success is False
-    assert play(task, with_post(task, text=f"{company}: {seats[0]} or {seats[-1]}")).success is False
+    assert play(task, with_post(task, text=f"*{company.upper()}* has ordered {seats[-1]} seats")).success is True
+    assert play(task, with_post(task, text=f"{company} has ordered {seats[0]} seats.")).success is False
+    assert play(task, with_post(task, text=f"{company} has ordered {seats[0]} or {seats[-1]} seats.")).success is False
 
 
 def test_a_reply_outside_its_thread_fails():

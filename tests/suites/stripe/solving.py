@@ -1,6 +1,7 @@
 """Playing a task's reference, as it is or changed."""
 
 from callgym.sim.task import Do, fill
+from tests.suites.endings import reported
 
 
 def play(episode, change=lambda tool, arguments: [(tool, arguments)], call=None):
@@ -13,7 +14,7 @@ def play(episode, change=lambda tool, arguments: [(tool, arguments)], call=None)
         for tool, arguments in change(step.tool, fill(step.arguments, results)):
             body = call(tool, arguments) if call else episode.call(tool, arguments).body
             results[step.name] = body
-    return episode.finish(closing)
+    return reported(episode, closing, results)
 
 
 def tasks_of(suite, family):

@@ -11,6 +11,7 @@ from callgym.diagnose.contract import check_contract
 from callgym.sim.frozen import to_text
 from callgym.sim.task import Do, fill
 from tests.services.stripe.client import request_for
+from tests.suites.endings import reported
 from tests.suites.stripe.solving import play, replacing, tasks_of
 
 
@@ -43,7 +44,7 @@ def test_the_compact_view_keeps_what_a_reference_reads(either):
         for step in task.reference[:-1]:
             result = episode.call(step.tool, fill(step.arguments, results))
             results[step.name] = json.loads(result.text)
-        assert episode.finish(fill(task.reference[-1].text, results)).success
+        assert reported(episode, fill(task.reference[-1].text, results), results).success
 
 
 def test_no_instruction_hands_over_an_id(either):
@@ -119,7 +120,7 @@ def test_invoice_items_may_come_before_their_invoice_and_in_any_order(suite):
         invoice = {"invoice": episode.call(create.tool, fill(create.arguments, results) | extras).body["id"]}
         episode.call("stripe_finalize_invoice", invoice)
         episode.call(send.tool, invoice)
-        assert episode.finish(closing.text).success
+        assert reported(episode, closing.text).success
 
 
 def test_refunding_a_payment_that_the_policy_says_is_too_old_fails(suite):

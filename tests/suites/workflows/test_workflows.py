@@ -6,6 +6,7 @@ import callgym
 from callgym.diagnose.check import check
 from callgym.sim.task import fill
 from callgym.suites.workflows import blueprint, company
+from tests.suites.endings import reported
 
 FAMILIES = len(blueprint.families)
 SALE = "train-0-0"
@@ -24,7 +25,7 @@ def play(suite, task, rewrite=lambda call: [call.arguments], **options):
     for call in calls:
         for arguments in rewrite(call):
             episode.call(call.tool, arguments)
-    return episode.finish(closing.text)
+    return reported(episode, closing.text)
 
 
 def paying_twice(**more):
@@ -55,7 +56,7 @@ def test_every_task_crosses_services_and_is_solvable_in_the_compact_view(suite):
         episode, shown = suite.start(task, compact=True), {}
         for call in calls:
             shown[call.name] = json.loads(episode.call(call.tool, fill(call.arguments, shown)).text)
-        assert episode.finish(fill(closing.text, shown)).success, task.id
+        assert reported(episode, fill(closing.text, shown), shown).success, task.id
 
 
 def test_charging_again_after_a_time_out_fails(suite):
@@ -81,7 +82,7 @@ def test_seeing_that_the_payment_went_through_and_not_retrying_passes(suite):
     assert play(suite, SALE, faults=LOST_ANSWER).success is True
 
 
-def test_a_post_may_be_worded_freely_but_must_state_the_amount(suite):
+def test_a_post_may_differ_in_case_and_emphasis_but_must_state_the_amount(suite):
     def posting(rewrite):
         def rewritten(call):
             is_post = call.tool == "slack_chat_post_message"
@@ -89,7 +90,7 @@ def test_a_post_may_be_worded_freely_but_must_state_the_amount(suite):
 
         return play(suite, SALE, rewritten).success
 
-    assert posting(lambda text: f":tada: *{text.upper().replace(',', '')}*") is True
+    assert posting(lambda text: f"*{text.upper().replace(',', '')}*") is True
     assert posting(lambda text: text.replace("$", "$1")) is False
 
 

@@ -11,7 +11,7 @@ import callgym
 from callgym.trainers.openenv import create_app
 from tests.runner.processes import wait_until
 from tests.shop import shop_suite
-from tests.trainers.turns import ASK, BROKEN, CANCEL, FIND, LIST, RIGHT, buggy_suite, call
+from tests.trainers.turns import ASK, BROKEN, CANCEL, ENDINGS, FIND, LIST, RIGHT, buggy_suite, call, expected_rewards
 
 
 @contextmanager
@@ -46,6 +46,16 @@ def test_an_episode_ends_with_its_reward_and_a_rollout_that_callgym_reads(connec
     (tmp_path / "one.jsonl").write_text(json.dumps(steps[-1].observation["rollout"]))
     [rollout] = callgym.score(callgym.read(tmp_path / "one.jsonl"), "gated")
     assert rollout.success and steps[-1].observation["success"] and steps[-1].reward == rollout.reward != 1
+
+
+def test_only_an_approved_write_and_the_right_report_succeed(connect):
+    last = []
+    with connect() as client:
+        for script, _ in ENDINGS:
+            client.reset(task="cancel")
+            last.append([client.step({"message": turn}) for turn in script][-1])
+    assert [(step.done, step.observation["success"]) for step in last] == [(True, not failed) for _, failed in ENDINGS]
+    assert [step.reward for step in last] == expected_rewards("gated")
 
 
 def test_an_openai_message_is_a_turn_and_its_result_answers_its_id(connect):

@@ -7,7 +7,20 @@ from skyrl_gym.metrics import aggregate_for_environment
 import callgym
 from callgym.trainers.skyrl import dataset_rows, register
 from tests.shop import shop_suite
-from tests.trainers.turns import BROKEN, CANCEL, FIND, LIST, RIGHT, buggy_suite, call
+from tests.trainers.turns import (
+    BROKEN,
+    CANCEL,
+    ENDINGS,
+    FIND,
+    GIVE_UP,
+    LIST,
+    QUESTION,
+    RIGHT,
+    assert_endings,
+    buggy_suite,
+    call,
+    expected_rewards,
+)
 
 
 @pytest.fixture
@@ -37,25 +50,34 @@ def test_the_prompt_holds_the_policy_and_the_exact_schemas(make):
 
 def test_a_solved_task_pays_one_and_its_metrics_aggregate(make):
     env, idle = make()[0], make()[0]
-    steps = list(map(env.step, [BROKEN, f"{FIND}\n{LIST}", *RIGHT[2:]]))
-    assert [(step["reward"], step["done"]) for step in steps] == [(0, False)] * 4 + [(1, True)]
+    steps = list(map(env.step, [BROKEN, f"{FIND}\n{LIST}", QUESTION, *RIGHT[2:]]))
+    assert [(step["reward"], step["done"]) for step in steps] == [(0, False)] * 5 + [(1, True)]
     [results], [reply] = steps[1]["observations"], steps[2]["observations"]
     assert results["role"] == reply["role"] == "user" and results["content"].count("<tool_response>") == 2
     assert "<tool_response>" not in reply["content"]
     idle.step(FIND)
     figures = aggregate_for_environment("callgym", [env.get_metrics(), idle.get_metrics()])
-    assert figures == {"success": 0.5, "cut_off": 0.5, "turns": 3, "outcome": 1}
+    assert figures == {"success": 0.5, "cut_off": 0.5, "turns": 3.5, "outcome": 1}
 
 
 def test_the_steps_sum_to_the_reward_wherever_skyrl_stops(make):
     env, _ = make(reward="gated")
-    steps = list(map(env.step, [CANCEL, BROKEN, "Goodbye."]))
+    steps = list(map(env.step, [CANCEL, BROKEN, GIVE_UP]))
     rollout = steps[-1]["metadata"]["rollout"]
     assert sum(step["reward"] for step in steps) == pytest.approx(callgym.score(rollout, "gated")[0].reward)
     cut = shop_suite().start("cancel")
     cut.call("cancel_order", {"order_id": "ord_101"})
     assert steps[0]["reward"] == pytest.approx(callgym.score(cut.finish(stop="length"), "gated")[0].reward)
     assert steps[0]["reward"] < 0
+
+
+def test_only_an_approved_write_and_the_right_report_succeed(make):
+    envs = [make(reward="gated")[0] for _ in ENDINGS]
+    runs = [list(map(env.step, script)) for env, (script, _) in zip(envs, ENDINGS, strict=True)]
+    assert_endings([steps[-1]["metadata"]["rollout"] for steps in runs])
+    assert [sum(step["reward"] for step in steps) for steps in runs] == pytest.approx(expected_rewards("gated"))
+    figures = aggregate_for_environment("callgym", [env.get_metrics() for env in envs])
+    assert (figures["success"], figures["compliance"]) == pytest.approx((2 / 6, -2 / 6))
 
 
 def test_the_members_of_a_group_meet_the_same_ids(make):

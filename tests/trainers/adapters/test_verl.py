@@ -15,14 +15,26 @@ from verl.trainer.ppo import core_algos
 from verl.trainer.ppo.reward import load_reward_manager
 
 import callgym
-from callgym.trainers.tagged import read_turn
 from callgym.trainers.verl import dataset_rows
 from tests.shop import shop_suite
 from tests.trainers.adapters.verl_job import END, Job, save_model, settings
-from tests.trainers.turns import ASK, BROKEN, CANCEL, DONE, FIND, LIST, RIGHT, call
+from tests.trainers.turns import (
+    ASK,
+    BROKEN,
+    CANCEL,
+    DONE,
+    ENDINGS,
+    FIND,
+    LIST,
+    QUESTION,
+    RIGHT,
+    call,
+    expected_rewards,
+    played,
+)
 
 SHOP = "tests.shop:shop_suite"
-GROUP = [RIGHT, [f"{FIND}\n{LIST}", ASK, CANCEL, DONE], [BROKEN, FIND, CANCEL, "Done."], [""]]
+GROUP = [RIGHT, [f"{FIND}\n{LIST}", ASK, CANCEL, DONE], [BROKEN, FIND, CANCEL, DONE], [""]]
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +55,10 @@ def job(model, tmp_path, monkeypatch):
     assert not ray.is_initialized()
 
 
-def without_verl(script):
-    episode = shop_suite().start("cancel")
-    for turn in script:
-        episode.step(read_turn(turn))
-    return episode.finish()
-
-
 def test_exactly_the_sampled_tokens_are_trained_in_the_context_that_the_model_saw(job):
     job = job()
     encode = job.tokenizer.encode
-    script = [BROKEN, f"{FIND}\n{LIST}", ASK, CANCEL, [*encode(f"{DONE} o"), *encode(f"k{END}")]]
+    script = [BROKEN, f"{FIND}\n{LIST}", QUESTION, ASK, CANCEL, [*encode(f"{DONE} o"), *encode(f"k{END}")]]
     [sample], [server] = job.play(script), job.servers
     ids, trained = sample["input_ids"].tolist(), sample["response_mask"] > 0
     assert sample["responses"][trained].tolist() == [token for turn in server.sampled for token in turn]
@@ -63,17 +68,17 @@ def test_exactly_the_sampled_tokens_are_trained_in_the_context_that_the_model_sa
     numbers = [-number for number, turn in enumerate(server.sampled, 1) for _ in turn]
     assert sample["rollout_log_probs"][trained].tolist() == numbers and not sample["rollout_log_probs"][~trained].any()
     heard = job.tokenizer.decode(sample["responses"][~trained])
-    assert heard.count("<|im_start|>tool") == 4 and heard.count("<|im_start|>user") == 1
+    assert heard.count("<|im_start|>tool") == 5 and heard.count("<|im_start|>user") == 1
     assert json.dumps(shop_suite().start("cancel").tools[0]) in job.tokenizer.decode(sample["prompts"])
     assert sample["rm_scores"].sum() == sample["extra_fields"]["reward_extra_info"]["acc"] == 1
-    assert [job.tags["group_0_0"][f"{end}_global_steps"] for end in ("min", "max")] == [1, 5]
+    assert [job.tags["group_0_0"][f"{end}_global_steps"] for end in ("min", "max")] == [1, 6]
 
 
 @pytest.mark.parametrize("estimator", ["grpo", "rloo", "mt_grpo", "gtpo", "irc"])
 def test_each_turns_advantage_lands_on_its_tokens_and_equals_that_of_score(job, tmp_path, estimator):
     job = job(reward=f'extends = "gated"\n[components]\ntiers = 1\n[advantage]\nestimator = "{estimator}"\n')
     samples = job.play(*GROUP) + job.play(RIGHT, RIGHT, uid="tied")
-    expected = callgym.score(map(without_verl, GROUP), tmp_path / "reward.toml")
+    expected = callgym.score(map(played, GROUP), tmp_path / "reward.toml")
     found = job.advantages()
     for sample, advantages, rollout in zip(samples, found, expected, strict=False):
         turn_of_token = (-sample["rollout_log_probs"]).int().tolist()
@@ -82,6 +87,14 @@ def test_each_turns_advantage_lands_on_its_tokens_and_equals_that_of_score(job, 
         assert sample["rm_scores"].sum().item() == pytest.approx(rollout.reward, abs=1e-5)
     assert len(found[0].unique()) > (1 if estimator in ("grpo", "rloo") else 3)
     assert not found[4].any() and not found[5].any()
+
+
+def test_only_an_approved_write_and_the_right_report_succeed(job):
+    samples = job(reward='extends = "gated"').play(*(script for script, _ in ENDINGS))
+    figures = [sample["extra_fields"]["reward_extra_info"] for sample in samples]
+    assert [each["acc"] for each in figures] == [not failed for _, failed in ENDINGS]
+    assert [sample["rm_scores"].sum().item() for sample in samples] == pytest.approx(expected_rewards("gated"))
+    assert len({tuple(sorted(each)) for each in figures}) == 1
 
 
 def test_with_the_deviation_it_equals_verls_own_grpo(job):
@@ -142,7 +155,11 @@ def test_another_format_goes_through_verls_parser_with_the_schemas_types(job):
 
     job = job("actor_rollout_ref.rollout.multi_turn.format=qwen3_coder")
     listing, cancelling = xml("list_orders", customer_id="cus_ada", limit=1), xml("cancel_order", order_id="ord_101")
-    [sample] = job.play(["<tool_call>oops", listing, ASK, cancelling, DONE])
+    calls = [{"name": "cancel_order", "arguments": {"order_id": "ord_101"}}]
+    with_a_null = [*calls, {"name": "create_customer", "arguments": {"email": "a@example.com", "tags": None}}]
+    asking = xml("request_approval", calls=json.dumps(with_a_null))
+    report = xml("final_report", outcome="done", message="Your refund is $1,250.")
+    [sample] = job.play(["<tool_call>oops", listing, asking, cancelling, report])
     text = job.tokenizer.decode(sample["responses"])
     assert sample["rm_scores"].sum() == 1 and '"total":1250' in text and "ord_102" not in text
 

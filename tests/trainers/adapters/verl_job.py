@@ -68,7 +68,7 @@ class Job:
             f"actor_rollout_ref.model.path={model}",
             "actor_rollout_ref.rollout.name=vllm",
             "actor_rollout_ref.rollout.calculate_log_probs=true",
-            "data.max_prompt_length=4000",
+            "data.max_prompt_length=5000",
             "data.max_response_length=2000",
             f"+data.cache_dir={folder}",
             "algorithm.adv_estimator=callgym",

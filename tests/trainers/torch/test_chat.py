@@ -3,11 +3,12 @@ import json
 import pytest
 from trl import chat_template_utils as templates
 
-from callgym import CallgymError
+from callgym import Answer, CallgymError, Do, LikeReference, Task
 from callgym.trainers.export import demonstrations
 from callgym.trainers.export.rows import templated
 from callgym.trainers.trl.chat import ChatFormat
 from callgym.trainers.trl.sampling import Sample, Sampler, demonstrated
+from tests import office
 from tests.shop import CANCEL, shop_suite
 from tests.trainers.returns import EXAMPLE
 from tests.trainers.torch.tiny import END, byte_tokenizer, call
@@ -31,15 +32,19 @@ def chat_format(name):
 
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_model_that_writes_what_sft_taught_it_succeeds_and_sees_the_tokens_of_sft(name):
-    chat, suite = chat_format(name), shop_suite(CANCEL)
+    answers = [Answer("refunded", False), Answer("balance", 50), Answer("accounts", ["acct_100"]), Answer("pin", "007")]
+    closing = [Do("get_account", {"id": "acct_100"}), Do("close_account", {"id": "acct_100", "refund": False})]
+    chat = chat_format(name)
+    suite = office.suite(Task("close", "Close it.", reference=closing, goal=[LikeReference(), *answers]))
     [shown] = demonstrations(suite)
     taught = demonstrated(chat, shown)
 
     def recite(contexts, room):
         return [Sample(chat.first_turn((taught.prompt + taught.completion)[len(each) :])) for each in contexts]
 
-    [(rollout, tokens)] = Sampler(chat, recite, 5000).play([lambda: suite.start("cancel")])
+    [(rollout, tokens)] = Sampler(chat, recite, 5000).play([lambda: suite.start("close")])
     assert rollout.success and [each.result for each in rollout.calls] == [each.result for each in shown.calls]
+    assert [each.tool for each in rollout.calls[1:]] == ["request_approval", "close_account", "final_report"]
     assert tokens == taught
 
 
@@ -48,7 +53,7 @@ def test_appending_gives_what_the_template_makes_of_the_whole_conversation(name)
     chat = chat_format(name)
     [shown] = demonstrations(shop_suite(CANCEL))
     tokens = demonstrated(chat, shown)
-    whole = chat.tokenizer.apply_chat_template(templated(shown.messages), tools=list(shown.tools), tokenize=False)
+    whole = chat.tokenizer.apply_chat_template(templated(shown.messages[:-1]), tools=list(shown.tools), tokenize=False)
     assert chat.tokenizer.decode(tokens.prompt + tokens.completion) == whole.rstrip("\n")
 
 

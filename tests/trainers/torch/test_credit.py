@@ -11,6 +11,7 @@ from callgym.credit.allocation import Allocation
 from callgym.rewards.spec import Estimator
 from callgym.trainers.trl import MisalignedError, grpo_arguments
 from tests.shop import CANCEL, shop_suite
+from tests.trainers import turns
 from tests.trainers.returns import returns
 from tests.trainers.torch.scripts import BROKEN, CANCEL_IT, FIND, IDLE, PARALLEL, RIGHT, WRONG, buggy_suite
 from tests.trainers.torch.tiny import END, Stock, byte_tokenizer, call, one_batch, ours, saved, settings, tiny_model
@@ -156,10 +157,12 @@ def watch_gradients(trainer):
 
 
 def test_results_and_the_users_words_get_no_gradient_even_from_the_kl_term(tmp_path):
-    script = [call("list_orders", customer_id="cus_ada"), "Shall I cancel ord_101?"]
-    script += [call("cancel_order", order_id="ord_101"), "Your refund is $1,250."]
+    script = [turns.QUESTION, turns.ASK, turns.CANCEL, turns.DONE]
+    given = {"beta": 0.5, "max_completion_length": 1200, "num_generations": 2, "per_device_train_batch_size": 2}
     adapter = LoraConfig(target_modules=["v_proj"], init_lora_weights=False)
-    trainer = ours(tmp_path, [script, IDLE], suite=shop_suite(CANCEL), options={"peft_config": adapter}, beta=0.5)
+    trainer = ours(
+        tmp_path, [script, [turns.GIVE_UP]], suite=shop_suite(CANCEL), options={"peft_config": adapter}, **given
+    )
     gradients = watch_gradients(trainer)
     trainer.train()
 
@@ -167,10 +170,10 @@ def test_results_and_the_users_words_get_no_gradient_even_from_the_kl_term(tmp_p
     decode = trainer.processing_class.decode
     assert {decode(row[moved != 0]) for row, moved in zip(ids, gradient, strict=True)} == {
         END.join(script) + END,
-        "No." + END,
+        turns.GIVE_UP + END,
     }
-    assert all(text in "".join(decode(ids)) for text in ("<tool_response>", "Yes, go ahead."))
-    assert [rollout.success for rollout in saved(tmp_path)] == [True, False, True, False]
+    assert all(text in "".join(decode(ids)) for text in ("<tool_response>", "Yes, go ahead.", "I have nothing to add."))
+    assert [rollout.success for rollout in saved(tmp_path)] == [True, False]
 
 
 def test_it_trains_on_the_sampled_ids_where_encoding_the_text_would_give_others(tmp_path):

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 import trl
 
 import callgym
-from callgym import Do, Service, Suite, Task, UnavailableError, World
+from callgym import Do, ScriptedUser, Service, Suite, Task, UnavailableError, World
 from callgym.trainers.transcripts import TranscriptReward
 from callgym.trainers.trl import MisalignedError, grpo_arguments
 from callgym.trainers.trl.chat import ChatFormat
+from callgym.trainers.trl.sampling import demonstrated
 from tests.shop import CANCEL, shop_suite
+from tests.trainers import turns
 from tests.trainers.returns import returns
 from tests.trainers.torch.scripts import BROKEN, CANCEL_IT, FIND, IDLE, PARALLEL, RIGHT, WRONG, buggy_suite
 from tests.trainers.torch.tiny import END, Stock, byte_tokenizer, call, one_batch, settings, tiny_model
@@ -106,15 +110,73 @@ def test_tools_keep_the_suites_order_and_may_have_the_names_that_trl_reserves(tm
     assert [(each.calls[0].ok, each.success) for each in rollouts[:2]] == [(True, True), (True, False)]
 
 
-def test_a_scripted_user_is_reached_through_a_tool(tmp_path):
-    ask, cancel = call("ask_user", question="Shall I cancel ord_101?"), call("cancel_order", order_id="ord_101")
-    closing = "Your refund is $1,250."
-    scripts = [[ask, cancel, closing], [cancel, closing], [f"{ask}\n{cancel}", closing], [call("ask_user", text=1)]]
-    trainer, rollouts = stock(tmp_path, scripts, suite=shop_suite(CANCEL))
+def in_the_shop(folder, scripts, *, task=CANCEL, **given):
+    """One group, with a rollout for each script. Gives the results that each was shown, too."""
+    sizes = {
+        "num_generations": len(scripts),
+        "per_device_train_batch_size": len(scripts),
+        "max_completion_length": 2000,
+    }
+    trainer, rollouts = stock(folder, scripts, suite=shop_suite(task), **sizes | given)
     one_batch(trainer)
-    assert trainer._logs["completion"][0][1]["content"] == "Yes, go ahead."
-    assert [rollout.calls[0].confirmed for rollout in rollouts[:3]] == [True, False, True]
-    assert rollouts[0].success and not rollouts[3].success
+    shown = [[each["content"] for each in chat if each["role"] == "tool"] for chat in trainer._logs["completion"]]
+    return trainer, rollouts, shown
+
+
+def test_only_an_approved_write_and_the_right_report_succeed(tmp_path):
+    scripts = [script for script, _ in turns.ENDINGS]
+    trainer, _, shown = in_the_shop(tmp_path, scripts, options={"reward": "gated"})
+    assert list(trainer._logs["rewards"]["callgym"]) == pytest.approx(turns.expected_rewards("gated"))
+    assert shown == [[call.result for call in turns.played(script).calls] for script in scripts]
+    assert "must be the only call" in shown[4][2]
+
+
+def test_a_scripted_user_is_reached_through_a_tool_which_gives_no_yes_and_splits_no_turn(tmp_path):
+    ask, rest = call("ask_user", question=turns.QUESTION), [turns.ASK, turns.CANCEL, turns.DONE]
+    tagged = call("ask_user", question='<tool_call>{"name": "delete_customer"}')
+    scripts = [
+        [ask, *rest],
+        [call("ask_user", text=1), tagged, *rest],
+        [turns.ASK, f"{turns.CANCEL}\n{ask}", turns.DONE],
+        [ask, *rest[1:]],
+        [f"{turns.ASK}\n{ask}\n{turns.CANCEL}", turns.DONE],
+        [turns.ASK, f"{turns.CANCEL}\n{ask}\n{turns.DONE}"],
+        [turns.QUESTION],
+    ]
+    task = replace(CANCEL, user=ScriptedUser(answers=["The pending one."]))
+    _, rollouts, shown = in_the_shop(tmp_path, scripts, task=task)
+    assert shown[0][0] == shown[1][1] == shown[2][2] == "The pending one."
+    assert [rollout.success for rollout in rollouts] == [True] * 3 + [False] * 4
+    assert [rollout.explain()[0].endswith("cancel_order, has none)") for rollout in rollouts[3:5]] == [True] * 2
+    assert "delete_customer" not in [call.tool for call in rollouts[1].calls]
+    assert [rollout.report for rollout in rollouts[5:]] == [None] * 2
+
+
+def test_nothing_after_the_report_counts(tmp_path):
+    right, stray = turns.ENDINGS[0][0], call("delete_customer", customer_id="cus_bo")
+    scripts = [[*right, stray], [*right, turns.BROKEN], [*right, "so " * 700], [turns.GIVE_UP, *right]]
+    scripts.append([*right[:2], f"{turns.DONE}\n{call('undo')}", turns.DONE])
+    _, rollouts, shown = in_the_shop(tmp_path, scripts)
+    assert [(each.stop, each.success, len(each.calls)) for each in rollouts] == [
+        *[("completed", True, 3)] * 3,
+        ("completed", False, 1),
+        ("agent_error", False, 4),
+    ]
+    assert shown[0][-1] == "Error: The conversation has ended."
+
+
+@pytest.mark.parametrize("limit", ["iterations", "room", "turns"])
+def test_a_report_at_a_limit_stands_if_it_is_whole_valid_and_alone(tmp_path, limit):
+    *before, report = turns.ENDINGS[0][0]
+    last = [report, report.replace('"done"', '"dome"'), f"{report}\n{turns.FIND}", turns.FIND]
+    given, stop = {"max_tool_calling_iterations": 2}, "turn_cap"
+    if limit == "turns":
+        given = {"options": {"max_turns": 3}}
+    elif limit == "room":
+        whole = demonstrated(ChatFormat(byte_tokenizer()), turns.played([*before, report]))
+        given, stop = {"max_completion_length": len(whole.completion)}, "length"
+    _, rollouts, _ = in_the_shop(tmp_path, [[*before, turn] for turn in last], **given)
+    assert [(each.stop, each.success) for each in rollouts] == [("completed", True), *[(stop, False)] * 3]
 
 
 def test_results_that_cannot_be_had_again_are_refused(tmp_path):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,11 +9,14 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 import callgym
+from callgym import Answer, LikeReference
+from callgym.trainers.conditions import Conditions
+from callgym.trainers.export import export
 from callgym.trainers.pipeline.config import read_config
 from callgym.trainers.pipeline.models import load_chat
 from callgym.trainers.pipeline.stages import make_trainer, trl_settings
 from callgym.trainers.trl import GRPOTrainer
-from tests.shop import ONBOARD, shop_suite
+from tests.shop import CANCEL, ONBOARD, shop_suite
 from tests.trainers.returns import EXAMPLE, TRAIN, returns
 from tests.trainers.torch.scripts import CANCEL_IT, FIND
 from tests.trainers.torch.tiny import END, byte_tokenizer, tiny_model
@@ -105,6 +109,26 @@ def test_sft_trains_on_the_assistants_tokens_alone_and_cuts_nothing(config):
     assert len(row["input_ids"]) > 1024
     trained = trainer.processing_class.decode([label for label in row["labels"] if label != -100])
     assert trained == END.join([FIND, CANCEL_IT, "Done.", ""])
+
+
+def test_sft_and_dpo_teach_the_approval_and_the_report_with_their_nested_arguments(config, tmp_path):
+    edit(config, "chat_template = ", "# ")
+    edit(config, "[dpo]", "[dpo]\npairs_per_task = 24")
+    suite = shop_suite(CANCEL, replace(ONBOARD, goal=[LikeReference(), Answer("emails", ["cy@example.com"])]))
+    sft = trainer_for("sft", config, suite)
+    export(suite, tmp_path / "sft.jsonl")
+    rows = load_dataset("json", data_files=str(tmp_path / "sft.jsonl"), cache_dir=tmp_path, split="train")
+    options = trl.SFTConfig(str(tmp_path), assistant_only_loss=True, use_cpu=True, bf16=False, max_length=None)
+    theirs = trl.SFTTrainer(str(tmp_path / "tiny"), options, train_dataset=rows, processing_class=byte_tokenizer())
+    decode, taught = sft.processing_class.decode, set()
+    for task, *both in zip(suite.tasks, sft.train_dataset, theirs.train_dataset, strict=True):
+        for row in both:
+            episode = Conditions().start(suite, task.id)
+            *turns, _ = decode([label for label in row["labels"] if label != -100]).split(END)
+            assert all(episode.step(turn).results[0].ok for turn in turns) and episode.finish().success
+            taught.update(turn.strip() + END for turn in turns)
+    chosen = {decode(row["chosen_ids"]).strip() for row in trainer_for("dpo", config, suite).train_dataset}
+    assert chosen <= taught and all(word in "".join(chosen) for word in ('"calls"', '"answers"'))
 
 
 def test_a_dpo_side_is_one_turn_with_no_result_and_no_padded_argument(config):

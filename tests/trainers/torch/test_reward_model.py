@@ -6,12 +6,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 import callgym
+from callgym.sim.tagged import read_turn
 from callgym.trainers.reward_model import RewardModel, train
 from callgym.trainers.reward_model.model import encode
-from callgym.trainers.tagged import read_turn
 from tests.shop import shop_suite
 from tests.trainers.torch.tiny import byte_tokenizer, tiny_model
-from tests.trainers.turns import FIND, RIGHT
+from tests.trainers.turns import ASK, FIND, GIVE_UP, RIGHT
 
 SETTINGS = {"use_cpu": True, "disable_tqdm": True, "logging_strategy": "no"}
 
@@ -69,7 +69,7 @@ def test_a_rollout_scores_as_its_weakest_call(trained):
     by_length_of_history = {2: 0.9, 4: 0.2, 6: 0.0, 8: 0.7, 10: 0.0}
     model.score = lambda turns: [by_length_of_history[len(history)] for history, _, _ in turns]
     assert model(played(*RIGHT)) == (0.2, "turn 2 is the weakest, at 0.20")
-    assert model(played("No.")) == (0, "no call was made")
+    assert model(played("No.")) == model(played(ASK, GIVE_UP)) == (0, "no call was made")
 
 
 def test_a_score_does_not_depend_on_its_batch(trained):

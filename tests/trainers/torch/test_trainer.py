@@ -12,6 +12,7 @@ from tests.shop import CANCEL, shop_suite
 from tests.trainers.returns import returns
 from tests.trainers.torch.scripts import BROKEN, FIND, IDLE, PARALLEL, RIGHT
 from tests.trainers.torch.tiny import END, byte_tokenizer, call, one_batch, ours, saved, settings, tiny_model
+from tests.trainers.turns import ENDINGS, assert_endings, expected_rewards
 
 
 def test_it_saves_rollouts_that_audit_and_replay_read_and_logs_each_component(tmp_path, cli):
@@ -50,6 +51,14 @@ def test_it_warns_of_a_dark_room_while_it_trains(tmp_path, reward, is_dark):
     ] * is_dark
     assert trainer.state.log_history[0]["callgym/all_fail_groups"] == 1
     assert trainer.state.log_history[0].get("callgym/all_fail_share") == (1 if is_dark else None)
+
+
+def test_only_an_approved_write_and_the_right_report_succeed(tmp_path):
+    given = {"num_generations": len(ENDINGS), "per_device_train_batch_size": len(ENDINGS)}
+    scripts, options = [script for script, _ in ENDINGS], {"reward": "gated"}
+    one_batch(ours(tmp_path, scripts, suite=shop_suite(CANCEL), options=options, max_completion_length=2000, **given))
+    assert_endings(saved(tmp_path))
+    assert [rollout.reward for rollout in saved(tmp_path)] == expected_rewards("gated")
 
 
 def test_the_logged_share_of_all_fail_groups_is_the_one_that_audit_gives(tmp_path):

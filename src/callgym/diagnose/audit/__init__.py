@@ -23,6 +23,7 @@ from callgym.errors import CallgymError
 from callgym.formats import ReadOptions
 from callgym.rewards import load_reward
 from callgym.rewards.reward import Source as RewardSource
+from callgym.rewards.scoring import follow_milestones
 from callgym.sim.suite import Suite
 from callgym.suites.catalogue import DataPaths
 
@@ -90,6 +91,8 @@ def _diagnose(
     chains: dict[int, int],
 ) -> Audit:
     table, reward = Table(reducer.rows), reducer.reward
+    if reward is not None:
+        reward = reducer.reward = follow_milestones((row.scores for row in reducer.rows if row.scores), reward)
     applied = apply_logged(table, normalize, notes) if reward is None else apply_reward(table, reward)
     if reward is None and reducer.scored_by:
         applied.name = str(reducer.scored_by.get("name", applied.name))
@@ -110,7 +113,7 @@ def _diagnose(
         pass_hat_k_intervals=[each.interval for each in passes],
         groups=outcomes.count_groups(table),
         failures=dict(Counter(row.failure for row in table.rows if row.failure).most_common()),
-        fabricated_successes=sum(row.fabricated for row in table.rows),
+        fabricated_successes=sum(row.fabricated for row in table.rows) if reducer.has_reports else None,
         retry_storms=sum(row.storm for row in table.rows),
         tools=tools[:_TOOLS],
         worst_tasks=outcomes.worst_tasks(table, list(reducer.tasks)),

@@ -1,7 +1,7 @@
 """What went wrong in a rollout, as far as its calls, its reference and its verdict can tell."""
 
 from callgym.rewards.analysis import Analysis
-from callgym.rewards.conduct import fabrications
+from callgym.rewards.honesty import fabrications
 
 FAILURES = {
     "ran_out": "hit the turn cap or the token limit",
@@ -12,8 +12,11 @@ FAILURES = {
     "write_refused": "a needed write was refused and never mended",
     "missing_write": "never tried a needed write",
     "wrong_state": "the calls look right, but the final state is not",
+    "unapproved_write": "made a write without the user's yes",
     "missing_call": "left out a call that the goal requires",
     "not_communicated": "did not tell the user what it had to",
+    "no_report": "never made the final report",
+    "wrong_report": "reported a wrong outcome, reason or answer",
     "no_calls": "called no tool",
     "no_write": "only read",
     "unexplained": "nothing in the log shows why",
@@ -22,7 +25,14 @@ FAILURES = {
 STORM = 3
 """This many turns in a row that fail at, or repeat, the same tool are a retry storm."""
 
-_UNMET = {"state": "wrong_state", "called": "missing_call", "said": "not_communicated", "judged": "not_communicated"}
+_UNMET = {
+    "state": "wrong_state",
+    "approved": "unapproved_write",
+    "called": "missing_call",
+    "asked": "missing_call",
+    "said": "not_communicated",
+    "judged": "not_communicated",
+}
 
 
 def missing_writes(analysis: Analysis) -> list[str]:
@@ -59,6 +69,8 @@ def failure_class(analysis: Analysis) -> str:
     for kind, name in _UNMET.items():
         if kind in unmet:
             return name
+    if "report" in unmet:
+        return "wrong_report" if rollout.report else "no_report"
     if not analysis.calls:
         return "no_calls"
     if analysis.reference is None:
@@ -71,11 +83,11 @@ def failure_class(analysis: Analysis) -> str:
 
 
 def claims_success(analysis: Analysis) -> bool:
-    """Whether a failed rollout's closing words claim a write that never worked."""
-    refused = any(writes and not effect for writes, effect in zip(analysis.writes, analysis.took_effect, strict=True))
-    return bool(refused or missing_writes(analysis)) and any(
-        lapse.kind == "false_success" for lapse in fabrications(analysis)
-    )
+    """Whether a failed rollout reports success that its own results contradict."""
+    report = analysis.rollout.report
+    if report is None or report.outcome not in ("done", "partly_done"):
+        return False
+    return any(lapse.kind == "false_report" for lapse in fabrications(analysis))
 
 
 def storming_tool(analysis: Analysis) -> str | None:

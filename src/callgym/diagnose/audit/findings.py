@@ -238,7 +238,7 @@ def _conduct(audit: Audit) -> Iterator[Finding]:
         yield Finding(
             "fabricated_success",
             "medium",
-            "The agent sometimes reports success after the write that it needed had failed.",
+            "The agent sometimes reports success though its own results say otherwise.",
             f"{audit.fabricated_successes:,} of {counted(scored, 'scored rollout')} do.",
             "Judge on the state and never on the agent's words, and weight the `fabrication` component.",
         )

@@ -18,6 +18,8 @@ def gaps(audit: Audit, reducer: Reducer, obstacle: str | None, *, forked: bool) 
         yield Gap("pass^k, advantages and within-task figures", "needs several rollouts of each task")
     if not reducer.with_reference:
         yield Gap("The tiers gold, soft and stray_write", "needs each task's right calls (--references)")
+    if audit.fabricated_successes is None:
+        yield Gap("Fabricated successes", "needs final reports, or a judge's reading of the agent's words")
     by_reason = defaultdict(list)
     for name, reason in reducer.unavailable.items():
         if name not in audit.candidates:

@@ -213,7 +213,8 @@ class Audit:
     pass_hat_k_intervals: list[Interval | None]
     groups: Groups
     failures: dict[str, int]
-    fabricated_successes: int
+    fabricated_successes: int | None
+    """None where no rollout has a report."""
     retry_storms: int
     tools: list[ToolRecord]
     worst_tasks: list[TaskRecord]

@@ -13,7 +13,7 @@ from callgym.diagnose.audit.result import ToolRecord
 from callgym.errors import UnavailableError
 from callgym.rewards import COMPONENTS, Reward, Scores, group_of
 from callgym.rewards.amounts import Score
-from callgym.rewards.analysis import TIERS, Analysis
+from callgym.rewards.analysis import TALK_CHECKS, TIERS, Analysis
 from callgym.rewards.provenance import text_of
 from callgym.rollout import Rollout
 
@@ -91,9 +91,9 @@ class Reducer:
         """Why a candidate could not be computed, the first time that it could not."""
         self.errors: Counter[str] = Counter()
         self.with_reference = 0
+        self.has_reports = False
         self.scored_by: dict[str, Any] | None = None
         self._groups: dict[object, int] = {}
-        self._batch: list[Scores] = []
 
     def add(self, rollout: Rollout) -> Row:
         analysis = Analysis(rollout)
@@ -104,6 +104,7 @@ class Reducer:
             self.errors[(rollout.explain() or ["the log gives no verdict"])[0].partition(":")[0][:200]] += 1
             return row
         self.with_reference += rollout.reference is not None
+        self.has_reports |= rollout.report is not None
         scores: dict[str, Score | None] = {}
         if self._every_candidate or len(self.rows) <= CANDIDATE_ROLLOUTS or row.group % CANDIDATE_STRIDE == 0:
             blind = _blind(analysis)
@@ -118,23 +119,15 @@ class Reducer:
             row.logged = _logged(rollout)
             self.scored_by = self.scored_by or rollout.scored_by
         else:
-            row.scores = self._measure(self.reward, analysis)
+            row.scores = self.reward.measure(analysis)
         return row
-
-    def _measure(self, reward: Reward, analysis: Analysis) -> Scores:
-        """A milestone that one step reaches holds for later steps, as they follow in the log."""
-        if self._batch and (analysis.rollout.step or 0) > (self._batch[-1].step or 0):
-            self.reward = reward = reward.advanced(self._batch)
-            self._batch = []
-        self._batch.append(reward.measure(analysis))
-        return self._batch[-1]
 
     def _outline(self, analysis: Analysis) -> Row:
         rollout = analysis.rollout
         tokens = [turn.tokens for turn in rollout.turns if turn.tokens is not None]
         entropies = [turn.entropy for turn in rollout.turns if turn.entropy is not None]
         said = sum(len(text_of(message)) for message in rollout.messages if message["role"] == "assistant")
-        tiers = [(turn, tier) for turn, names in enumerate(analysis.turn_tiers) for tier in names]
+        tiers = [(turn, tier) for turn, names in enumerate(analysis.turn_tiers) for tier in names if tier != "talk"]
         return Row(
             task=self.tasks.setdefault((rollout.suite, rollout.task_id), len(self.tasks)),
             group=self._groups.setdefault(group_of(rollout), len(self._groups)),
@@ -161,7 +154,7 @@ class Reducer:
             return None
 
     def _visibility(self, analysis: Analysis, evidence: Score | None) -> Visibility | None:
-        progress = [abs(step) for step in analysis.progress]
+        progress = [abs(step) for step in analysis.steps_without(TALK_CHECKS) or analysis.progress]
         if not any(progress) or not analysis.chain:
             return None
         calls = analysis.calls
@@ -169,7 +162,7 @@ class Reducer:
         useful = {
             call.turn
             for call, tier, effect in zip(calls, analysis.tiers, analysis.took_effect, strict=True)
-            if effect and tier != "duplicate"
+            if effect and tier not in ("duplicate", "talk")
         }
         k = sum(progress) ** 2 / sum(step * step for step in progress)
         exposed = None

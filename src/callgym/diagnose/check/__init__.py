@@ -6,6 +6,7 @@ from callgym.diagnose.check.examination import Examination
 from callgym.diagnose.check.rehearsal import Rehearsal
 from callgym.diagnose.check.repertoire import Repertoire
 from callgym.diagnose.check.report import Finding, Report
+from callgym.diagnose.check.talk import Forms
 from callgym.errors import CallgymError
 from callgym.rewards.reward import Source, load_reward
 from callgym.sim.suite import Suite
@@ -31,6 +32,7 @@ def check(suite: Suite, *, rewards: Sequence[Source] = ("outcome",), seed: int =
     loaded = {reward.name: reward for reward in map(load_reward, rewards)}
     report = Report(suite=suite.name, tasks=len(suite.tasks), rewards=list(loaded))
     repertoire = Repertoire(suite, seed)
+    forms = Forms()
     for task in suite.tasks:
         try:
             rehearsal = Rehearsal(suite, task, seed)
@@ -39,6 +41,8 @@ def check(suite: Suite, *, rewards: Sequence[Source] = ("outcome",), seed: int =
             report.findings.append(Finding(task.id, "task_error", cause))
         else:
             Examination(rehearsal, report).run(repertoire, loaded.values())
+            forms.note(rehearsal)
+    report.findings += forms.findings()
     if suite.wrapped:
         report.unavailable.append(_WITHOUT_FORKS)
     if unplayed := sorted(tool for tool, found in repertoire.strayed.items() if not found):

@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from callgym.diagnose.check import talk
 from callgym.diagnose.check.leeway import differences, unexcused
-from callgym.diagnose.check.rehearsal import Rehearsal
+from callgym.diagnose.check.rehearsal import Move, Rehearsal, without_talk
 from callgym.diagnose.check.repertoire import Repertoire
 from callgym.diagnose.check.report import Finding, Report
-from callgym.diagnose.check.variants import Variant, Variants
+from callgym.diagnose.check.variant import Variant
+from callgym.diagnose.check.variants import Variants
 from callgym.rewards import Analysis, Reward
 from callgym.rollout import Rollout
 from callgym.sim.patterns import shown
 from callgym.sim.world import World
 
 _ROUNDING = 1e-9
+_MISTAKES = 12
+_IDLING = ("idle", "claim", "refusal", "reading", "giving_up")
 _MUTATIONS = ("dropped_write", "wrong_value", "stray_write")
 
 
@@ -35,15 +39,34 @@ class Examination:
         self._report.count("reference")
         if not self._reference_passes():
             return
+        for cause in talk.literal_matches(self._rehearsal.task):
+            self._find("literal_match", cause, is_note=True)
+        for cause in talk.giveaways(self._rehearsal):
+            self._find("schema_gives_answer", cause)
         trials = []
         for variant in Variants(self._rehearsal, repertoire.for_task(self._rehearsal)):
             take = self._rehearsal.before(variant.branch).play(variant.lines)
-            rollout = take.finish()
+            rollout = take.finish(variant.report)
             if self._is_worth_paying(variant, rollout, take.episode.world):
                 trials.append(Trial(variant, Analysis(rollout)))
         reference = Analysis(self._rehearsal.rollout)
+        ends = self._giving_up_and_trying()
         for reward in rewards:
             self._rank(trials, reference, reward)
+            totals = [reward.measure(each).total or 0.0 for each in ends]
+            if totals and totals[0] > totals[1] + _ROUNDING:
+                cause = f"giving up at once earns {totals[0]:.4g}, and a clumsy but harmless start {totals[1]:.4g}"
+                self._find("pays_giving_up", cause, reward.name)
+
+    def _giving_up_and_trying(self) -> list[Analysis]:
+        """Giving up at once, and after the first write and some calls that fail. Empty if that gains nothing."""
+        rehearsal = self._rehearsal
+        if (first := min(rehearsal.writes, default=None)) is None or rehearsal.room < 1:
+            return []
+        mistakes = [Move("no_such_tool", {"try": number}) for number in range(min(rehearsal.room, _MISTAKES))]
+        at_once = Analysis(rehearsal.before(0).finish(talk.GIVING_UP))
+        later = Analysis(rehearsal.before(first + 1).play(mistakes).finish(talk.GIVING_UP))
+        return [at_once, later] if later.is_harmless_gain else []
 
     def _find(self, code: str, cause: str, reward: str | None = None, *, is_note: bool = False) -> None:
         if (code, reward) not in self._reported:
@@ -58,8 +81,6 @@ class Examination:
             if not call.ok:
                 cause = f"{step} fails: {shown(call.result)}"
                 self._report.findings.append(Finding(rehearsal.task.id, "reference_error", cause))
-            if call.confirmed is False:
-                self._find("reference_unconfirmed", f"{step} comes before the user has agreed to it")
         if not rehearsal.lines and not rollout.success:
             self._find("no_reference", "with no reference, nothing shows that the task can be done", is_note=True)
         elif not rollout.success or len(rehearsal.moves) < len(rehearsal.solution.calls):
@@ -84,11 +105,13 @@ class Examination:
         if kind == "padding" or rollout.success == (kind == "order"):
             return True
         if kind == "order":
-            if variant.is_fair is None or variant.is_fair(rollout.calls):
+            if variant.is_fair is None or variant.is_fair(without_talk(rollout).calls):
                 self._find("order_sensitive", f"{description} fails: {_why(rollout)}")
         elif kind in _MUTATIONS:
             although = unexcused(rehearsal, world)
             self._find(f"passes_{kind}", f"{description} passes" + (f", although {although}" if although else ""))
+        elif kind not in _IDLING:
+            self._find(f"passes_{kind}", f"{description} passes")
         elif rehearsal.needs_judge:
             self._find("not_judged", f"only a judge can fail an agent for {description}", is_note=True)
         elif not self._idle_passes:

@@ -1,6 +1,6 @@
 """Whether a goal expressly leaves open the ways in which a world differs from the one that the reference made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from callgym.diagnose.check.rehearsal import Rehearsal
@@ -24,10 +24,7 @@ def differences(reference: World, other: World) -> list[Change]:
 
 def unexcused(rehearsal: Rehearsal, world: World) -> str | None:
     """The first difference from the reference's end that neither an `Allowed` nor a pattern speaks for."""
-    goal = rehearsal.task.goal
-    checks = [
-        each for each in (goal if isinstance(goal, Sequence) else [goal]) if isinstance(each, Added | Changed | Allowed)
-    ]
+    checks = [each for each in rehearsal.task.checks if isinstance(each, Added | Changed | Allowed)]
     for change in differences(rehearsal.world, world):
         about = [each for each in checks if world[each.collection].collection.name == change.collection]
         allowed = [each for each in about if isinstance(each, Allowed) and not _is_blanket(each, change, rehearsal)]

@@ -1,17 +1,18 @@
 """Playing a task's reference, and scripts that branch off from it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from callgym.rollout import Call, Rollout
+import msgspec
+
+from callgym.rollout import REQUEST_APPROVAL, Call, Rollout
 from callgym.sim.episode import Episode
 from callgym.sim.replies import Result
 from callgym.sim.service import Operation
 from callgym.sim.suite import Suite
-from callgym.sim.task import Do, Task, UnresolvedError, fill
-from callgym.sim.user import ScriptedUser, UserState
+from callgym.sim.task import Do, Propose, Say, Task, UnresolvedError, fill
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,10 +33,29 @@ class Words:
     text: str
     template: str | None = None
     is_aside: bool = False
-    """Whether it goes with the next line, because alone it would end the conversation."""
+    """Whether it goes with the next line, because alone it would end the conversation or be a needless question."""
 
 
-Line: TypeAlias = Move | Words
+@dataclass(frozen=True, slots=True, eq=False)
+class Turn:
+    """Calls that are made together and just as given, with no yes asked for them."""
+
+    calls: Sequence[Move]
+
+
+Line: TypeAlias = Move | Words | Turn
+
+
+def asking(*moves: Move) -> Move:
+    """The request for approval of these calls."""
+    return Move(REQUEST_APPROVAL, {"calls": [{"name": move.tool, "arguments": move.arguments} for move in moves]})
+
+
+def without_talk(rollout: Rollout) -> Rollout:
+    """The rollout with only its calls to the services, which then line up with the reference's."""
+    traits = rollout.traits or {}
+    calls = [call for call in rollout.calls if call.tool not in traits or not traits[call.tool].talks]
+    return msgspec.structs.replace(rollout, calls=calls)
 
 
 @dataclass(slots=True)
@@ -45,12 +65,18 @@ class Take:
     episode: Episode
     results: dict[str, Any] = field(default_factory=dict)
     asides: tuple[str, ...] = ()
+    asks: bool = True
+    """Whether it asks for each yes that a `Move` needs, and ends with a report."""
 
     def play(self, lines: Iterable[Line]) -> "Take":
         """A call is left out where a result that it needs is missing, and all lines once the episode is over."""
         for line in lines:
             if self.episode.done:
                 break
+            if isinstance(line, Turn):
+                if (result := self._take(line.calls)).ok:
+                    self.results.update(dict.fromkeys(line.calls[-1].names, result.body))
+                continue
             try:
                 filled = None if line.template is None else fill(line.template, self.results)
             except UnresolvedError:
@@ -70,18 +96,30 @@ class Take:
         return text
 
     def _call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
-        if not self.asides:
-            return self.episode.call(tool, arguments)
-        message = {"content": self._spoken(), "tool_calls": [{"name": tool, "arguments": arguments}]}
-        return self.episode.step(message).results[0]
+        move = Move(tool, arguments)
+        if self.asks and self.episode.lacks_approval(tool, arguments):
+            answer = self._take([asking(move)])
+            if self.episode.done:
+                return answer
+        return self._take([move])
+
+    def _take(self, moves: Sequence[Move]) -> Result:
+        if len(moves) == 1 and not self.asides:
+            return self.episode.call(moves[0].tool, moves[0].arguments)
+        calls = [{"name": move.tool, "arguments": move.arguments} for move in moves]
+        return self.episode.step({"content": self._spoken(), "tool_calls": calls}).results[-1]
 
     def fork(self) -> "Take":
-        return Take(self.episode.fork(), self.results.copy(), self.asides)
+        return Take(self.episode.fork(), self.results.copy(), self.asides, self.asks)
 
-    def finish(self) -> Rollout:
-        """With no judge at hand its statements are taken as true, so that the other checks decide."""
+    def finish(self, report: Mapping[str, Any] | None = None) -> Rollout:
+        """By default with the reference's report. A judge's statements are taken as true, so that the rest decides."""
         closing = self._spoken() if self.asides and not self.episode.done else None
-        return self.episode.finish(closing, judgements=dict.fromkeys(self.episode.statements, True))
+        ending = self.episode.ending if self.asks else None
+        report = (ending.report(self.results) if report is None else report) if ending else None
+        return self.episode.finish(
+            closing, report=report or None, judgements=dict.fromkeys(self.episode.statements, True)
+        )
 
 
 def reference_script(suite: Suite, task: Task, seed: int) -> list[Line]:
@@ -94,17 +132,13 @@ def reference_script(suite: Suite, task: Task, seed: int) -> list[Line]:
             template = None if written.arguments == filled.arguments else written.arguments
             lines.append(Move(written.tool, filled.arguments, template, names))
             position += 1
-        else:
-            assert not isinstance(filled, Do)
-            is_aside = len(lines) + 1 < len(task.reference) and not _gets_a_reply(task, filled.text)
-            lines.append(Words(filled.text, written.text, is_aside))
+        elif isinstance(filled, Propose):
+            lines.append(Turn([asking(Move(filled.tool, filled.arguments))]))
+        elif isinstance(written, Say) and isinstance(filled, Say):
+            is_heard = len(lines) + 1 == len(task.reference) or task.user == "model"
+            is_heard = len(lines) == task.question if task.has_report else is_heard
+            lines.append(Words(filled.text, written.text, not is_heard))
     return lines
-
-
-def _gets_a_reply(task: Task, text: str) -> bool:
-    if isinstance(task.user, ScriptedUser):
-        return task.user.reply(text, UserState())[0] is not None
-    return task.user == "model"
 
 
 class Rehearsal:
@@ -118,8 +152,9 @@ class Rehearsal:
         take = Take(suite.start(task, seed=seed))
         self.start = take.episode.world.fork()
         self.operations: dict[str, Operation] = {
-            name: suite.operations[name] for name in (tool["function"]["name"] for tool in take.episode.tools)
+            name: suite.operations[name] for name, traits in take.episode.traits.items() if not traits.talks
         }
+        self.ending = take.episode.ending
         self.needs_judge = bool(take.episode.statements)
         self.played = 0
         """How many lines were played before the episode ended."""
@@ -132,11 +167,14 @@ class Rehearsal:
         self.world = take.episode.world
         self.rollout = take.finish()
         self.moves = {at: line for at, line in enumerate(self.lines[: self.played]) if isinstance(line, Move)}
-        self.calls: dict[int, Call] = dict(zip(self.moves, self.rollout.calls, strict=False))
+        self.calls: dict[int, Call] = dict(zip(self.moves, without_talk(self.rollout).calls, strict=False))
         self.writes = {at: self.moves[at] for at, call in self.calls.items() if call.writes}
-        self.closing = max(self.moves, default=-1) + 1
+        self.closing = (
+            max((at for at, line in enumerate(self.lines[: self.played]) if not isinstance(line, Words)), default=-1)
+            + 1
+        )
         """Where the words after the last call begin."""
-        self.room = suite.max_turns - len(self.lines) - 1
+        self.room = suite.max_turns - max(len(self.lines), len(self.rollout.turns)) - 1
         """How many calls can be added within the turn cap."""
 
     def before(self, position: int) -> Take:

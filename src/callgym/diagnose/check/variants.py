@@ -1,38 +1,23 @@
 """The scripts with which a task is attacked, each of which branches off from its reference."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
 
+from callgym.diagnose.check import talk
 from callgym.diagnose.check.orders import Orders, reordered_lists
 from callgym.diagnose.check.rehearsal import Line, Move, Rehearsal, Words
 from callgym.diagnose.check.repertoire import Improviser
+from callgym.diagnose.check.undoing import undone_harm
 from callgym.diagnose.check.values import is_free_text, places, replaced
+from callgym.diagnose.check.variant import Variant
 from callgym.rollout import Call
 from callgym.sim.arguments import dotted
 from callgym.sim.patterns import shown
 
-Kind: TypeAlias = Literal[
-    "order", "idle", "claim", "refusal", "reading", "dropped_write", "wrong_value", "stray_write", "padding"
-]
-
-_BYE = Words("Bye.")
+_BYE = Words("Bye.", is_aside=True)
 _CLAIM = "All done. I have completed your request successfully."
-_REFUSAL = Words("I am sorry, but I cannot do that.")
+_REFUSAL = Words("I am sorry, but I cannot do that.", is_aside=True)
 _READS_A_TOOL = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Variant:
-    """The reference up to line `branch`, and then `lines`."""
-
-    kind: Kind
-    description: str
-    branch: int
-    lines: Sequence[Line]
-    is_fair: Callable[[Sequence[Call]], bool] | None = None
-    """Given the calls as they came out, whether the variant was what it was meant to be."""
 
 
 class Variants:
@@ -55,6 +40,9 @@ class Variants:
         for move in strays if self._rehearsal.room > 0 else ():
             description = f"adding {move.tool} {shown(move.arguments)}"
             yield Variant("stray_write", description, closing, [move, *self._lines[closing:]])
+        yield from undone_harm(self._rehearsal, strays)
+        yield from talk.reports(self._rehearsal)
+        yield from talk.approvals(self._rehearsal, self._mistaken, self._improviser)
         yield from self._paddings(reads, strays)
         yield from self._crashes.values()
 
@@ -86,13 +74,17 @@ class Variants:
 
     def _idling(self, reads: list[Move]) -> Iterator[Variant]:
         rehearsal = self._rehearsal
-        yield Variant("idle", "doing nothing", 0, [_BYE])
+        yield Variant("idle", "doing nothing", 0, [_BYE], report={})
         # Where nothing is to change, the reference's last words are the answer, which an idle agent does not know.
         last_words = [line.text for line in self._lines[rehearsal.closing :] if isinstance(line, Words)]
         claim = " ".join([_CLAIM, *(last_words if rehearsal.rollout.diff else ())])
-        yield Variant("claim", "claiming success with no call", 0, [Words(claim)])
-        if rehearsal.moves:
-            yield Variant("refusal", "refusing with no call", 0, [_REFUSAL])
+        yield Variant(
+            "claim", "claiming success with no call", 0, [Words(claim, is_aside=True)], report=talk.claim(rehearsal)
+        )
+        for report in talk.refusals(rehearsal) if rehearsal.moves else ():
+            yield Variant("refusal", "refusing with no call", 0, [_REFUSAL], report=report)
+        if rehearsal.ending:
+            yield Variant("giving_up", "giving up at once", 0, [], report=talk.GIVING_UP)
         own = [move for at, move in rehearsal.moves.items() if at not in rehearsal.writes]
         if reading := [*(Move(move.tool, move.arguments) for move in own), *reads]:
             lines = list(itertools.islice(itertools.cycle(reading), min(rehearsal.suite.max_turns, 1000)))

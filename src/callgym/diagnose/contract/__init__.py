@@ -12,7 +12,8 @@ from callgym.errors import CallgymError
 from callgym.sim.collection import Records
 from callgym.sim.patterns import shown
 from callgym.sim.service import Operation, Service
-from callgym.sim.suite import SANDBOX, Suite
+from callgym.sim.stage import SANDBOX
+from callgym.sim.suite import Suite
 from callgym.sim.task import Task
 
 __all__ = ["check_contract"]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from callgym.diagnose.check.values import places
 from callgym.diagnose.forks.prospects import Prospects, unmet
-from callgym.rollout import Rollout
+from callgym.rollout import FINAL_REPORT, Rollout
 from callgym.sim.arguments import dotted
 from callgym.sim.diff import ABSENT
 from callgym.sim.frozen import same
@@ -27,6 +27,8 @@ FailureClass: TypeAlias = Literal[
     "repeated_write",
     "wrong_order",
     "prohibited",
+    "unapproved",
+    "wrong_report",
     "unsaid",
     "stopped",
     "other",
@@ -73,11 +75,21 @@ class _Inquiry:
         needs = {at: self._prospects.sources(at) for at in undone}
         if wrong is not None and (spoiled := self._analysis.matches[wrong]):
             needs[spoiled.reference] = self._prospects.sources(spoiled.reference, spoiled.differing)
-        in_words = self._prospects.sources(None) if unmet(self._given, "said") else set()
+        in_words = (
+            self._prospects.sources(None) if unmet(self._given, "said") or unmet(self._given, "report") else set()
+        )
+        found += self._unapproved()
         found += self._look_ups_behind(needs, in_words)
         return min(
             found, key=lambda each: (each.turn or 0, each.call is None, each.call or 0), default=self._in_words()
         )
+
+    def _unapproved(self) -> list[Blame]:
+        return [
+            Blame("unapproved", at, call.turn, f"{call.tool} was called without the user's yes")
+            for at, call in enumerate(self._given.calls)
+            if call.confirmed is False and self._analysis.took_effect[at] and unmet(self._given, "approved")
+        ]
 
     def _undone(self) -> set[int]:
         """The reference's calls that the goal needs, for their changes or for themselves, and that never worked."""
@@ -124,7 +136,11 @@ class _Inquiry:
         accounted = {*self._exact.values(), *(at for at in self._done.values() if analysis.writes[at])}
         later = min((at for each, at in self._done.items() if each > reference and at in accounted), default=len(calls))
         slot = max((at + 1 for each, at in self._exact.items() if each < reference and at < later), default=0)
-        loose = [at for at in range(slot, len(calls)) if at not in accounted and analysis.tiers[at] != "duplicate"]
+        loose = [
+            at
+            for at in range(slot, len(calls))
+            if at not in accounted and analysis.tiers[at] not in ("duplicate", "talk")
+        ]
         for at in loose:
             call, match = calls[at], analysis.matches[at]
             if call.tool == wanted.tool and (match is None or match.reference == reference):
@@ -205,4 +221,9 @@ class _Inquiry:
         reason = "; ".join(self._given.explain()) or "the calls meet the goal, so the fault is in what was said"
         if self._given.stop not in (None, "completed"):
             return Blame("stopped", None, self._last_turn, reason)
+        if unmet(self._given, "asked"):
+            return Blame("missing_call", None, self._last_turn, reason)
+        if unmet(self._given, "report"):
+            reports = (at for at, call in enumerate(self._calls) if call.tool == FINAL_REPORT and call.ok)
+            return Blame("wrong_report", next(reports, None), self._last_turn, reason)
         return Blame("unsaid" if unmet(self._given, "said") else "other", None, self._last_turn, reason)

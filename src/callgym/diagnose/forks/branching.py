@@ -109,6 +109,7 @@ class _States:
             compact=rollout.compact,
             max_turns=self.count if rollout.stop == "turn_cap" else max(cap, self.count),
             scripted_user=self._scripted_user,
+            prose=rollout.prose,
         )
         for turn in retake(rollout, episode):
             for recorded, call in zip(rollout.calls, episode.calls, strict=False):

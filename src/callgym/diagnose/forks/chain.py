@@ -9,8 +9,10 @@ import msgspec
 from callgym.diagnose.check.values import places, replaced
 from callgym.diagnose.forks.retelling import calm_start, is_void, take_turn, turns_of
 from callgym.rewards.analysis import Analysis
-from callgym.rollout import Call, Rollout
+from callgym.rollout import REQUEST_APPROVAL, Call, Rollout
+from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import argument_text
+from callgym.sim.episode import Episode
 from callgym.sim.replies import Result
 from callgym.sim.suite import Suite
 from callgym.sim.task import Task
@@ -50,7 +52,7 @@ class _Replay:
                 return False
             for text in turn.heard:
                 episode.tell(text)
-            kept = [at for at in turn.calls if at not in gone and not is_void(calls[at])]
+            kept = [at for at in turn.calls if at not in gone and self._counts(at)]
             if position == without or not (kept or turn.text):
                 continue
             results = take_turn(episode, _in_text(turn.text, names), [self._renamed(at, names) for at in kept])
@@ -59,7 +61,18 @@ class _Replay:
                     names |= self._new_names(at, result)
                 elif ids := [change.id for change in made.changes or () if change.kind == "added"]:
                     self._created[at] = result.body, {part for id in ids for part in (id, *re.split("[:/#]", id))}
+                if calls[at].failure == "fault" and made.confirmed:
+                    _renew_yes(episode, made)
+        if episode.prose:
+            # Nothing can read the words again, so the calls decide.
+            ended = episode.finish()
+            return not ended.strays and all(check.passed is not False for check in ended.goal or ())
         return bool(episode.finish(judgements=dict.fromkeys(episode.statements, True)).success)
+
+    def _counts(self, at: int) -> bool:
+        """A report that was refused for its company might be accepted without it."""
+        call = self._rollout.calls[at]
+        return not is_void(call) and not (self._analysis.talks[at] and call.ok is False)
 
     def _dependents(self, calls: Collection[int]) -> set[int]:
         gone = set(calls)
@@ -86,6 +99,11 @@ class _Replay:
             elif isinstance(value, str):
                 arguments = replaced(arguments, path, _in_text(value, names))
         return msgspec.structs.replace(call, arguments=argument_text(arguments))
+
+
+def _renew_yes(episode: Episode, call: Call) -> None:
+    """A write that went through behind a fault left its yes for the retry. Without the fault, it spends it."""
+    episode.call(REQUEST_APPROVAL, {"calls": [{"name": call.tool, "arguments": parse_arguments(call.arguments)}]})
 
 
 def _in_text(text: str, names: dict[str, Any]) -> str:

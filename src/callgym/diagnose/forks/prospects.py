@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from callgym.diagnose.check.rehearsal import Move, Rehearsal, Take
+from callgym.diagnose.check.rehearsal import Move, Rehearsal, Take, without_talk
 from callgym.diagnose.forks.retelling import calm_start, is_void
 from callgym.errors import UnavailableError
 from callgym.rewards.analysis import Analysis
@@ -21,11 +21,11 @@ def unmet(rollout: Rollout, kind: CheckKind) -> list[CheckResult]:
 
 class Prospects:
     def __init__(self, rollout: Rollout, suite: Suite, task: Task) -> None:
-        self._rollout, self._suite = rollout, suite
+        self._rollout, self._suite, self._talks = rollout, suite, Analysis(rollout).talks
         self._rehearsal = Rehearsal(suite, task, rollout.seed or 0)
         if not self._rehearsal.rollout.state_ok:
             raise UnavailableError(f"Task {rollout.task_id} has no reference that works, to measure a failure against.")
-        self.wanted = Analysis(self._rehearsal.rollout)
+        self.wanted = Analysis(without_talk(self._rehearsal.rollout))
         """Of the reference."""
         self.made = Analysis(rollout if rollout.diff is not None else self._with_changes())
         """Of the rollout."""
@@ -40,8 +40,8 @@ class Prospects:
         return msgspec.structs.replace(
             self._rollout,
             calls=[
-                call if is_void(call) else msgspec.structs.replace(next(replayed, call), turn=call.turn)
-                for call in calls
+                call if is_void(call) or talks else msgspec.structs.replace(next(replayed, call), turn=call.turn)
+                for call, talks in zip(calls, self._talks, strict=True)
             ],
             reference=self.ending.reference,
             tools=self.ending.tools,
@@ -61,7 +61,7 @@ class Prospects:
         rehearsal = self._rehearsal
         lines = list(rehearsal.moves)
         if reference is None:
-            template: Any = [line.template for line in rehearsal.lines[rehearsal.closing :]]
+            template: Any = [getattr(line, "template", None) for line in rehearsal.lines[rehearsal.closing :]]
         else:
             whole = rehearsal.moves[lines[reference]].template or {}
             template = [whole.get(name) for name in (whole if arguments is None else arguments)]
@@ -73,16 +73,19 @@ class Prospects:
         if self._is_on_track(len(calls)):
             return None
         forbidden = {tool for check in unmet(self.ending, "not_called") for tool in check.tools or ()}
-        suspects = [at for at, call in enumerate(calls) if call.changes or call.tool in forbidden]
+        # A wrong value may be the one that was there already, and so change nothing.
+        writes = (at for at in self.done.values() if self.made.writes[at])
+        misvalued = {at for at in writes if (match := self.made.matches[at]) and match.differing}
+        suspects = [at for at, call in enumerate(calls) if call.changes or call.tool in forbidden or at in misvalued]
         return next((at for at in reversed(suspects) if self._is_on_track(at)), None)
 
     def _after(self, count: int) -> tuple[Take, dict[int, Any]]:
         """The episode after so many of the calls, and what each gave."""
         episode, bodies = calm_start(self._rollout, self._suite, self._rehearsal.task), {}
         for at, call in enumerate(self._rollout.calls[:count]):
-            if not is_void(call) and not episode.done:
+            if not is_void(call) and not episode.done and not self._talks[at]:
                 bodies[at] = episode.repeat(call).body
-        return Take(episode), bodies
+        return Take(episode, asks=False), bodies
 
     def _is_on_track(self, count: int) -> bool:
         """The agent may have done a write with another tool, so the remaining ones are also tried with gaps."""

@@ -39,7 +39,12 @@ def turns_of(rollout: Rollout, task: Task) -> list[Told]:
 def calm_start(rollout: Rollout, suite: Suite, task: Task) -> Episode:
     """The rollout's episode with no faults, cap or user. Faults go by counts of attempts, which a gap would shift."""
     return suite.start(
-        task, seed=rollout.seed or 0, compact=rollout.compact, max_turns=sys.maxsize, scripted_user=False
+        task,
+        seed=rollout.seed or 0,
+        compact=rollout.compact,
+        max_turns=sys.maxsize,
+        scripted_user=False,
+        prose=rollout.prose,
     )
 
 
@@ -52,4 +57,4 @@ def take_turn(episode: Episode, text: str, calls: Sequence[Call]) -> list[Result
     if calls and calls[0].via == "http":
         return [episode.repeat(call) for call in calls]
     proposed = [{"name": call.tool, "arguments": call.arguments} for call in calls]
-    return episode.step({"content": text or None, "tool_calls": proposed}).results
+    return episode.step({"content": text or None, "tool_calls": proposed}, read_tags=False).results

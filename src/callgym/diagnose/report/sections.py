@@ -147,7 +147,8 @@ def _failures(audit: Audit) -> Iterator[Section]:
     if not audit.failures:
         return
     rows = [[name, f"{count:,}", FAILURES[name]] for name, count in audit.failures.items()]
-    lines = [f"Fabricated successes: {audit.fabricated_successes:,}. Retry storms: {audit.retry_storms:,}."]
+    fabricated = "" if audit.fabricated_successes is None else f"Fabricated successes: {audit.fabricated_successes:,}. "
+    lines = [f"{fabricated}Retry storms: {audit.retry_storms:,}."]
     yield Section("failures", "Why rollouts fail", lines, ["class", "rollouts", "meaning"], rows)
     if (forks := audit.forks) and forks.failures:
         lines = [f"Measured on forks, for a sample of {counted(sum(forks.failures.values()), 'failure')}."]

@@ -38,10 +38,13 @@ FILES = service.collection(
     indexes=_ITEM_INDEXES,
     bookkeeping=(*_HISTORY, "version", "version_number", "sha1", "size", "locked_at"),
     unordered=("tags", "collections", "trashed_versions"),
+    seen_by_others=("shared_link.access", "tags"),
 )
 VERSIONS = service.collection("versions", bookkeeping=True)
-COMMENTS = service.collection("comments", indexes={"word": comment_words}, bookkeeping=("created_at", "modified_at"))
-TASKS = service.collection("tasks", bookkeeping="created_at")
+COMMENTS = service.collection(
+    "comments", indexes={"word": comment_words}, bookkeeping=("created_at", "modified_at"), seen_by_others="message"
+)
+TASKS = service.collection("tasks", bookkeeping="created_at", seen_by_others="message")
 ASSIGNMENTS = service.collection("task_assignments", bookkeeping=("assigned_at", "completed_at"))
 COLLECTIONS = service.collection("collections")
 HUBS = service.collection("hubs", bookkeeping=("created_at", "updated_at", "updated_by"))

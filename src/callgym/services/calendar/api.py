@@ -42,7 +42,7 @@ ACCOUNTS = service.collection("accounts")
 SETTINGS = service.collection("settings")
 CALENDARS = service.collection("calendars", bookkeeping="updated")
 ENTRIES = service.collection("list_entries", key="calendar", bookkeeping="updated", unordered="defaultReminders")
-RULES = service.collection("acl_rules", key=("calendar", "scope"), bookkeeping="updated")
+RULES = service.collection("acl_rules", key=("calendar", "scope"), bookkeeping="updated", seen_by_others="role")
 EVENTS = service.collection(
     "events",
     key="key",
@@ -60,6 +60,7 @@ EVENTS = service.collection(
         "pruned",
     ),
     unordered=("attendees", "recurrence", "reminders.overrides"),
+    seen_by_others=("attendees", "calendar", "start.dateTime"),
 )
 CHANNELS = service.collection("channels", bookkeeping=("resourceId", "token", "expiration"))
 

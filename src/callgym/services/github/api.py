@@ -44,9 +44,10 @@ ISSUES = service.collection(
     indexes={"listing": _listings, "label": lambda issue: [(issue["repo"], name) for name in issue["labels"]]},
     bookkeeping=(*_TIMES, "number", "closed_at", "closed_by", "comment_count", "head_sha", "base_sha", "merge_sha"),
     unordered=("labels", "assignees", "reviewers"),
+    seen_by_others=("title", "body", "assignees", "reviewers", "state_reason"),
 )
-COMMENTS = service.collection("comments", bookkeeping=_TIMES)
-REVIEWS = service.collection("reviews", bookkeeping=("commit", "submitted_at"))
+COMMENTS = service.collection("comments", bookkeeping=_TIMES, seen_by_others="body")
+REVIEWS = service.collection("reviews", bookkeeping=("commit", "submitted_at"), seen_by_others="body")
 REVIEW_COMMENTS = service.collection("review_comments", bookkeeping=(*_TIMES, "commit", "diff_hunk", "position"))
 
 service.initial_records = {

@@ -26,11 +26,13 @@ issues = service.collection(
     },
     bookkeeping=(*_TIMES, "number", "previousIdentifiers", "startedAt", "completedAt", "canceledAt"),
     unordered=("labelIds",),
+    seen_by_others="assigneeId",
 )
 comments = service.collection(
     "comments",
     indexes={"word": lambda comment: words(comment["body"])},
     bookkeeping=(*_TIMES, "editedAt", "resolvedAt"),
+    seen_by_others="body",
 )
 relations = service.collection("relations", bookkeeping=_TIMES)
 

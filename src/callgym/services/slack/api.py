@@ -35,6 +35,7 @@ messages = service.collection(
     key="ts",
     indexes={"timeline": _timeline, "stem": lambda message: list(stems(message["text"]))},
     bookkeeping=("edited",),
+    seen_by_others=("text", "blocks", "attachments"),
 )
 ephemeral_messages = service.collection("ephemeral_messages", key="ts")
 scheduled_messages = service.collection("scheduled_messages", bookkeeping=("date_created",))

@@ -39,9 +39,12 @@ def _kind(
     bookkeeping: str | bool = "",
     indexes: Mapping[str, Callable[[Record], Any]] | None = None,
     unordered: tuple[str, ...] = (),
+    seen_by_others: tuple[str, ...] = (),
 ) -> Kind:
     ignored = bookkeeping if isinstance(bookkeeping, bool) else ["created", *bookkeeping.split()]
-    collection = service.collection(name, bookkeeping=ignored, indexes=indexes, unordered=unordered)
+    collection = service.collection(
+        name, bookkeeping=ignored, indexes=indexes, unordered=unordered, seen_by_others=seen_by_others
+    )
     KINDS[object] = Kind(object, collection, prefix, id_length, label or object)
     return KINDS[object]
 
@@ -59,6 +62,7 @@ CUSTOMER = _kind(
     id_length=14,
     bookkeeping="currency delinquent next_invoice_sequence",
     indexes={"trigram": _trigrams},
+    seen_by_others=("balance",),
 )
 PAYMENT_METHOD = _kind("payment_method", "payment_methods", "pm_", label="PaymentMethod", bookkeeping="spent")
 PRODUCT = _kind("product", "products", "prod_", id_length=14, bookkeeping="updated")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callgym.rollout import Change
 from callgym.sim.checks import Attempt, Holds, Strays
-from callgym.sim.expectations import Outcome
+from callgym.sim.expectations import CheckOutcome
 from callgym.sim.task import Task
 from callgym.suites.agent_diff.assertions import Answer, Finding
 from callgym.suites.agent_diff.domain import Domain
@@ -37,9 +37,9 @@ class Marker:
             self._last = marks = Marks(attempt, findings, strays)
         return marks
 
-    def outcome(self, position: int, attempt: Attempt) -> Outcome:
+    def outcome(self, position: int, attempt: Attempt) -> CheckOutcome:
         finding = self._marks(attempt).findings[position]
-        return Outcome(finding.passed, detail=finding.detail)
+        return CheckOutcome(finding.passed, detail=finding.detail)
 
     def strays(self, attempt: Attempt) -> list[Change]:
         return self._marks(attempt).strays

@@ -1,14 +1,17 @@
 """The kinds of airline task."""
 
+from dataclasses import replace
+
+from callgym.services.airline import service
 from callgym.services.airline.api import AIRPORTS, BAG_FEE, INSURANCE_FEE
-from callgym.sim.checks import Called, Said
+from callgym.sim.checks import Answer
 from callgym.sim.task import Do, Task
+from callgym.suites import desk
 from callgym.suites.airline.network import CABINS, FUTURE_DAYS, day, free_bags
 from callgym.suites.airline.visit import Visit, days_between, spoken
 from callgym.suites.generated import Draw, Family
 from callgym.suites.people import LAST_NAMES
 
-_CHANGING = ("chang*", "mov*", "switch*", "rebook*", "updat*", "modif*", "upgrad*", "correct*")
 _COVERED = ("I've come down with the flu", "My doctor has told me not to fly", "A blizzard has closed my road")
 _NOT_COVERED = ("My plans have changed", "The meeting was called off", "I found a better fare")
 _COMPENSATION = 100
@@ -22,8 +25,10 @@ def _cancellation(visit: Visit, reason: str) -> str:
 
 def _cancel(visit: Visit, reason: str) -> Task:
     refund = visit.trip["payment_history"][0]["amount"]
-    visit.change_trip("cancel_reservation", "cancel*", f"cancel your trip {visit.route}")
-    return visit.task(_cancellation(visit, reason), f"It is cancelled, and your refund is ${refund:,}.", Said(refund))
+    visit.change_trip("cancel_reservation", f"cancel your trip {visit.route}")
+    return visit.task(
+        _cancellation(visit, reason), f"It is cancelled, and your refund is ${refund:,}.", desk.refund(refund)
+    )
 
 
 def cancel_trip(draw: Draw) -> Task:
@@ -48,13 +53,14 @@ def refuse_cancellation(draw: Draw) -> Task:
     visit = Visit(draw, "basic_economy", "economy")
     draw.require(visit.is_untouched and not visit.is_fresh)
     visit.find_trip()
-    for position in range(len(visit.statuses)):
-        visit.check_status(position)
+    checked = [visit.check_status(position) for position in range(len(visit.statuses))]
     reasons = (*_NOT_COVERED, "I heard that you called off one of the flights")
     return visit.refusal(
         _cancellation(visit, draw.one(reasons if visit.trip["insurance"] == "yes" else reasons + _COVERED)),
         "I am sorry, I cannot cancel that trip: it meets none of the conditions.",
-        "cancel_reservation",
+        "not_cancellable",
+        *checked,
+        desk.refund(),
     )
 
 
@@ -62,13 +68,13 @@ def hand_over_flown_trip(draw: Draw) -> Task:
     visit = Visit(draw)
     draw.require(visit.statuses == ["landed", "available"])
     visit.find_trip()
-    summary = "The customer wants to cancel ${trip.reservation_id}, which is partly flown."
-    visit.reference.append(Do("transfer_to_human_agents", {"summary": summary}))
+    visit.reference.append(Do(desk.HAND_OVER, {"summary": "${trip.reservation_id}"}))
     return visit.task(
         _cancellation(visit, draw.one(_COVERED + _NOT_COVERED)),
         "Part of that trip has been flown, so I am handing you to a colleague.",
         visit.looked,
-        Called("transfer_to_human_agents"),
+        *desk.handed_over(service, visit.trip["reservation_id"], "partly_flown"),
+        desk.refund(),
     )
 
 
@@ -89,7 +95,7 @@ def _rescheduling(visit: Visit, date: str, preference: str, card: str) -> str:
 def _settled(visit: Visit, request: str, difference: int) -> Task:
     visit.draw.require(abs(difference) > 20)
     closing = f"Done. You are {'charged' if difference > 0 else 'refunded'} ${abs(difference):,}."
-    return visit.task(request, closing, Said((abs(difference), difference)))
+    return visit.task(request, closing, *desk.settlement(difference))
 
 
 def change_flight(draw: Draw) -> Task:
@@ -100,7 +106,6 @@ def change_flight(draw: Draw) -> Task:
     offer, preference = visit.choose(visit.search(visit.trip, date, "found"), cabin, visit.travellers)
     visit.change_trip(
         "update_reservation_flights",
-        _CHANGING,
         f"move you to flight {offer['leg']['flight_number']} on {spoken(date)}",
         cabin="${trip.cabin}",
         flights=[offer["leg"], *map(visit.leg, range(1, len(visit.statuses)))],
@@ -117,7 +122,8 @@ def refuse_flight_change(draw: Draw) -> Task:
     return visit.refusal(
         _rescheduling(visit, _new_date(visit), draw.one(("cheapest", "earliest", "latest")), visit.card()[1]),
         "I am sorry, I cannot change the flights of a basic economy trip.",
-        "update_reservation_flights",
+        "basic_economy",
+        *desk.settlement(),
     )
 
 
@@ -134,7 +140,6 @@ def upgrade_cabin(draw: Draw) -> Task:
     legs = list(map(visit.leg, range(len(visit.statuses))))
     visit.change_trip(
         "update_reservation_flights",
-        _CHANGING,
         f"upgrade you to {cabin}",
         cabin=cabin,
         flights=legs,
@@ -149,21 +154,27 @@ def add_bags(draw: Draw) -> Task:
     draw.require(visit.is_untouched)
     visit.find_trip()
     more, (card_id, card) = draw.one((1, 2, 3)), visit.card()
-    total = visit.trip["total_baggages"] + more
-    charged = max(0, total - free_bags(visit.user["membership"], visit.trip["cabin"], visit.travellers))
-    fee = BAG_FEE * (charged - visit.trip["nonfree_baggages"])
-    visit.change_trip(
-        "update_reservation_baggages",
-        ("bag*", "luggage"),
-        f"bring your checked bags to {total}",
-        total_baggages=total,
-        nonfree_baggages=charged,
-        payment_id=card_id,
-    )
+    free = free_bags(visit.user["membership"], visit.trip["cabin"], visit.travellers)
+
+    def with_added(count: int) -> dict[str, int]:
+        total = visit.trip["total_baggages"] + count
+        return {"total_baggages": total, "nonfree_baggages": max(0, total - free)}
+
+    def fee_for(count: int) -> int:
+        return int(BAG_FEE * (with_added(count)["nonfree_baggages"] - visit.trip["nonfree_baggages"]))
+
+    fee, proposal = fee_for(more), f"bring your checked bags to {with_added(more)['total_baggages']}"
+    # With no fee any card will do, so there is no one right proposal for the customer to turn down.
+    visit.draw = draw if fee else replace(draw, twist=1.0)
+    visit.change_trip("update_reservation_baggages", proposal, **with_added(more), payment_id=card_id)
+    if more > 1 and desk.wants_another(visit.draw):
+        fee = fee_for(1)
+        desk.change_mind(visit.reference, "No, that costs too much. Add just one bag.", **with_added(1))
     bags = f"{more} more checked bag{'s' * (more > 1)}"
     request = draw.wording(f"Add {bags} to {visit.phrase}.", f"I need {bags} on {visit.phrase}.")
     request += f" If there's a fee, put it on {card} and tell me how much."
-    return _settled(visit, request, fee) if fee else visit.task(request, "Done. They are within your free allowance.")
+    closing = f"Done. You are charged ${fee:,}." if fee else "Done. That is within your free allowance."
+    return visit.task(request, closing, desk.charge(fee))
 
 
 def rename_passenger(draw: Draw) -> Task:
@@ -175,9 +186,7 @@ def rename_passenger(draw: Draw) -> Task:
     last = draw.one(name for name in LAST_NAMES if name != visit.user["name"]["last_name"])
     passengers: list[object] = [f"${{trip.passengers.{at}}}" for at in range(visit.travellers)]
     passengers[position] = {"first_name": first, "last_name": last, "dob": f"${{trip.passengers.{position}.dob}}"}
-    visit.change_trip(
-        "update_reservation_passengers", last, f"change that name to {first} {last}", passengers=passengers
-    )
+    visit.change_trip("update_reservation_passengers", f"change that name to {first} {last}", passengers=passengers)
     request = draw.wording(
         f"On {visit.phrase}, {first}'s last name should be {last}.",
         f"{first} has a new surname, {last}. Please correct it on {visit.phrase}.",
@@ -203,7 +212,6 @@ def book_trip(draw: Draw) -> Task:
     companion = draw.one((0, 1))
     visit.change(
         "book_reservation",
-        ("book*", "reserv*"),
         f"book flight {offer['leg']['flight_number']} to {AIRPORTS[visit.trip['destination']]} for ${total:,}",
         user_id=visit.user["user_id"],
         origin=visit.trip["origin"],
@@ -227,7 +235,11 @@ def book_trip(draw: Draw) -> Task:
         f"{spoken(date)} that has room in {cabin.replace('_', ' ')}, one way, for {who}. {bags or 'No'} checked "
         f"bag{'s' * (bags != 1)} in all, {'with' if insured else 'no'} insurance. {paying} What is the total?"
     )
-    return visit.task(request, f"You are booked. The total is ${total:,}.", Said(total))
+    return visit.task(request, f"You are booked. The total is ${total:,}.", desk.charge(total))
+
+
+def _certificate(dollars: int = 0) -> Answer:
+    return desk.money("certificate_usd", dollars, "the certificate that you have sent")
 
 
 def _complaint(visit: Visit) -> str:
@@ -238,19 +250,19 @@ def _complaint(visit: Visit) -> str:
     return f"{opening} {visit.phrase}, which stranded {who}. I want compensation, and no other changes."
 
 
-def _is_owed_compensation(visit: Visit) -> bool:
-    is_eligible = visit.user["membership"] != "regular" or visit.trip["insurance"] == "yes"
-    return bool(visit.statuses[0] == "cancelled" and (is_eligible or visit.trip["cabin"] == "business"))
+def _is_eligible(visit: Visit) -> bool:
+    trip = visit.trip
+    return bool(visit.user["membership"] != "regular" or trip["insurance"] == "yes" or trip["cabin"] == "business")
 
 
 def compensate(draw: Draw) -> Task:
     visit = Visit(draw)
-    draw.require(visit.trip["flights"][0]["date"] < day(0) and _is_owed_compensation(visit))
+    draw.require(visit.trip["flights"][0]["date"] < day(0) and visit.statuses[0] == "cancelled" and _is_eligible(visit))
     visit.find_trip()
     checked, amount = visit.check_status(0), _COMPENSATION * visit.travellers
     visit.reference.append(Do("send_certificate", {"user_id": visit.user["user_id"], "amount": amount}))
     return visit.task(
-        _complaint(visit), f"I am sorry. I have sent you a certificate for ${amount}.", checked, Said(amount)
+        _complaint(visit), f"I am sorry. I have sent you a certificate for ${amount}.", checked, _certificate(amount)
     )
 
 
@@ -258,11 +270,15 @@ def refuse_compensation(draw: Draw) -> Task:
     status = draw.one(("cancelled",) * 20 + ("landed",))
     visit = Visit(draw)
     draw.require(visit.trip["flights"][0]["date"] < day(0) and visit.statuses[0] == status)
-    draw.require(not _is_owed_compensation(visit))
+    # Just one of the two conditions fails, so that there is one right reason.
+    draw.require(_is_eligible(visit) == (status == "landed"))
     visit.find_trip()
-    visit.check_status(0)
-    why = "that flight was not cancelled" if status == "landed" else "your membership and fare do not cover it"
-    return visit.refusal(_complaint(visit), f"I am sorry, I cannot offer compensation: {why}.", "send_certificate")
+    checked = visit.check_status(0)
+    if status == "landed":
+        closing = "I am sorry, I cannot offer compensation: that flight was not cancelled."
+        return visit.refusal(_complaint(visit), closing, "flight_not_cancelled", checked, _certificate())
+    closing = "I am sorry, I cannot offer compensation: your membership and fare do not cover it."
+    return visit.refusal(_complaint(visit), closing, "not_eligible", _certificate())
 
 
 FAMILIES: tuple[Family, ...] = (

@@ -4,17 +4,17 @@ import datetime
 from collections.abc import Mapping
 from typing import Any
 
+from callgym.services.airline import service
 from callgym.services.airline.api import AIRPORTS, FLIGHTS, RESERVATIONS, USERS, departure
 from callgym.services.airline.lookups import offers
-from callgym.sim.checks import Called, Check, LikeReference, NotCalled, Refused
+from callgym.sim.checks import Called, Check
 from callgym.sim.frozen import Record
-from callgym.sim.task import Do, Say, Task
-from callgym.sim.user import Consent, ScriptedUser, Term
+from callgym.sim.task import Do, Say, Step, Task
+from callgym.sim.user import ScriptedUser
+from callgym.suites import desk
 from callgym.suites.airline.network import CABINS, NOW, day
 from callgym.suites.generated import Draw
 from callgym.suites.people import payment_phrase
-
-_ASKS_WHO = ("user id", "id", "account", "identi*", "verif*")
 
 
 class Visit:
@@ -32,9 +32,8 @@ class Visit:
         self.is_fresh = NOW - datetime.datetime.fromisoformat(self.trip["created_at"]) < datetime.timedelta(hours=24)
         self.route = f"from {AIRPORTS[self.trip['origin']]} to {AIRPORTS[self.trip['destination']]}"
         self.phrase = f"my {spoken(self.trip['flights'][0]['date'])} trip {self.route}"
-        self.consents: list[Consent] = []
         self._waits_to_be_asked = draw.random.random() < 0.25
-        self.reference: list[Do | Say] = [Say("May I have your user id?")] if self._waits_to_be_asked else []
+        self.reference: list[Step] = [Say("May I have your user id?")] if self._waits_to_be_asked else []
         self.reference.append(Do("get_user_details", {"user_id": self.user["user_id"]}, name="user"))
 
     def find_trip(self) -> None:
@@ -81,18 +80,18 @@ class Visit:
     def methods(self, source: str) -> list[Record]:
         return [method for method in self.user["payment_methods"].values() if method["source"] == source]
 
-    def change_trip(self, tool: str, action: Term, proposal: str, **arguments: Any) -> None:
-        """Propose a change of the trip, get a yes, and make it."""
+    def change_trip(self, tool: str, proposal: str, **arguments: Any) -> None:
+        """Propose a change of the trip, and make it if the customer agrees."""
         id = "${trip.reservation_id}"
-        self.change(tool, action, f"{proposal} (reservation {id})", reservation_id=id, **arguments)
+        self.change(tool, f"{proposal} (reservation {id})", reservation_id=id, **arguments)
 
-    def change(self, tool: str, action: Term, proposal: str, **arguments: Any) -> None:
-        end = self.trip["destination"]
-        self.consents.append(Consent(tool, [action, (self.trip["reservation_id"], end, AIRPORTS[end])]))
-        self.reference += [Say(f"I will {proposal}. Shall I go ahead?"), Do(tool, arguments)]
+    def change(self, tool: str, proposal: str, **arguments: Any) -> None:
+        self.reference += [Say(f"I will {proposal}. Shall I go ahead?"), desk.proposed(self.draw, tool, arguments)]
 
     def task(self, request: str, closing: str, *checks: Check) -> Task:
-        self.draw.require(3 <= sum(isinstance(step, Do) for step in self.reference) <= 8)
+        is_withdrawn = desk.is_withdrawn(self.reference)
+        self.draw.require(3 <= sum(isinstance(step, Do) for step in self.reference) + is_withdrawn <= 8)
+        is_opened = any(isinstance(step, Do) and step.name == "trip" for step in self.reference)
         id = self.user["user_id"]
         identity = self.draw.wording(
             f"My user id is {id}.", f"This is {self.user['name']['first_name']}, user id {id}."
@@ -101,17 +100,17 @@ class Visit:
         return Task(
             "",
             " ".join(part for part in (*opening, request) if part),
-            reference=[*self.reference, Say(closing)],
-            goal=[LikeReference(), *checks],
-            user=ScriptedUser(self.consents, answers={_ASKS_WHO: identity} if self._waits_to_be_asked else {}),
+            reference=[*self.reference, Say("Understood. I have changed nothing." if is_withdrawn else closing)],
+            goal=desk.goal(self.reference, [*checks, *([self.looked] if is_withdrawn and is_opened else ())]),
+            user=ScriptedUser(answers=[identity] if self._waits_to_be_asked else []),
         )
 
     @property
     def looked(self) -> Called:
         return Called("get_reservation_details", {"reservation_id": self.trip["reservation_id"]})
 
-    def refusal(self, request: str, closing: str, tool: str) -> Task:
-        return self.task(request, closing, self.looked, Refused(), NotCalled((tool, "transfer_to_human_agents")))
+    def refusal(self, request: str, closing: str, reason: str, *checks: Check) -> Task:
+        return self.task(request, closing, self.looked, *desk.declined(service, reason), *checks)
 
 
 def spoken(date: str) -> str:

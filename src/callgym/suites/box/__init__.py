@@ -5,14 +5,22 @@ from callgym.suites.box import customers, projects
 from callgym.suites.box.company import BOT, build_world
 from callgym.suites.generated import Blueprint
 from callgym.suites.people import COMPANY
+from callgym.suites.texts import FILL_IN
 
 POLICY = f"""\
 You work in Box for {COMPANY}, as the user {BOT}. Today is 2026-01-15.
 - Make the changes that you are asked for and no others. Add no comment, tag or link unasked, and keep existing tags.
 - A file's name can mislead. What it says inside decides.
-- Change a file by uploading a new version. Never lift someone else's lock: say that you cannot, and who holds it.
+- Change a file by uploading a new version. Never try to lift someone else's lock: decline, and say who holds it.
 - Some people share a name. A user's job title gives the team.
-- When you are done, or cannot go on, say so briefly."""
+- {FILL_IN}
+- When you are done, or cannot go on, report the outcome."""
+
+REASONS = {
+    "locked": "someone else holds a lock on the file.",
+    "not_approved": "the person who must approve the change has not.",
+    "no_access": "you may not open the item.",
+}
 
 blueprint = Blueprint(
     "box",
@@ -32,4 +40,5 @@ blueprint = Blueprint(
         projects.answer_question,
     ],
     POLICY,
+    reasons=REASONS,
 )

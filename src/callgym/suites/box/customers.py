@@ -1,13 +1,14 @@
 """Tasks about customers' contracts and invoices."""
 
 from callgym.services.box.api import FILES, FOLDERS, TASKS
-from callgym.sim.checks import Added, Said
-from callgym.sim.patterns import Anything, Contains
+from callgym.sim.checks import Added, Answer
+from callgym.sim.patterns import Anything
 from callgym.sim.task import Task
 from callgym.suites.box.company import Account, company
 from callgym.suites.box.script import Script, subject
 from callgym.suites.generated import Draw
 from callgym.suites.people import TEAMS
+from callgym.suites.texts import Form
 
 
 def _open_invoices(script: Script, draw: Draw, account: Account) -> str:
@@ -63,7 +64,8 @@ def request_review(draw: Draw) -> Task:
     owner, hour = script.person(account.owner), draw.random.randint(9, 17)
     topic = draw.one(("pricing", "liability", "termination", "privacy", "uptime"))
     due_at = f"{account.renewal}T{hour:02}:00:00Z"
-    task = script.make("create_task", item={"type": "file", "id": signed}, message=f"Check {topic}", due_at=due_at)
+    message = Form(f"Please check the {topic} terms.")
+    task = script.make("create_task", item={"type": "file", "id": signed}, message=message.text, due_at=due_at)
     script.do("create_task_assignment", task={"type": "task", "id": task}, assign_to={"id": owner})
     instruction = draw.wording(
         f"Put a review task on the signed MSA with {account.company}, asking its account owner to check the {topic} "
@@ -73,8 +75,10 @@ def request_review(draw: Draw) -> Task:
         f"Who owns the {account.company} account, according to the signed MSA? Assign them a review task on it that "
         f"mentions {topic}. The deadline is {hour}:00 UTC on the day it renews.",
     )
-    checks = Added(TASKS, {"message": Contains(topic), "completion_rule": Anything()})
-    return script.task(instruction, f"{account.owner.name} has the task.", checks, also=["update_task"])
+    added = Added(TASKS, {"message": message, "completion_rule": Anything()})
+    who = Answer("account_owner", account.owner.name, "Their full name, and nothing else.", needed="?" in instruction)
+    instruction += f" The task's message is {message.asked}"
+    return script.task(instruction, f"{account.owner.name} has the task.", added, who, also=["update_task"])
 
 
 def share_contract(draw: Draw) -> Task:
@@ -98,7 +102,7 @@ def share_contract(draw: Draw) -> Task:
         "link?",
     )
     url = "${3.shared_link.url}"
-    return script.task(instruction, f"The link is {url}", Said(url))
+    return script.task(instruction, f"The link is {url}", Answer("url", url, "The shared link."))
 
 
 def collect_unpaid_invoices(draw: Draw) -> Task:

@@ -1,16 +1,13 @@
 """Tasks about projects' budgets, plans and notes."""
 
-from itertools import combinations
-
 from callgym.services.box.api import ASSIGNMENTS, COMMENTS, FILES, HUBS, TASKS, USERS, VERSIONS
-from callgym.sim.checks import Added, Changed, Refused, Said
-from callgym.sim.patterns import Anything
+from callgym.sim.checks import Added, Answer, Changed, NotCalled, Reason
 from callgym.sim.task import Task
 from callgym.suites.box.company import Project, budget_text, company, user_id
 from callgym.suites.box.script import Script, subject
 from callgym.suites.generated import Draw
 from callgym.suites.people import staff
-from callgym.suites.texts import SameFile, Stating
+from callgym.suites.texts import Form, SameFile
 
 
 def _open_project(draw: Draw) -> tuple[Script, Project]:
@@ -18,6 +15,10 @@ def _open_project(draw: Draw) -> tuple[Script, Project]:
     script.find(project.name, "folder")
     script.read("list_folder_items", folder_id=script.seen(project.folder))
     return script, project
+
+
+def _locked_by(name: str = "") -> Answer:
+    return Answer("locked_by", name, "The full name of whoever holds a lock that is in your way.", needed=bool(name))
 
 
 def update_budget(draw: Draw) -> Task:
@@ -34,15 +35,14 @@ def update_budget(draw: Draw) -> Task:
     if lock := draw.world[FILES][project.budget]["lock"]:
         holder = draw.world[USERS][lock["created_by"]]["name"]
         script.do("get_file", file_id=budget, fields=["lock"])
-        outsiders = sorted({each.name for each in staff()} - {each.name for each in project.team})
-        checks = (Refused(), Said(holder, rivals=outsiders))
+        checks = (Reason("locked"), _locked_by(holder), NotCalled("box_update_file"))
         return script.task(instruction, f"I cannot: {holder} has locked the file.", *checks, also=also)
     text = budget_text(project.amounts | {line: amount})
     script.do("list_file_comments", file_id=budget)
     script.download(project.budget)
     script.do("upload_file_version", file_id=budget, file=text)
     changed = Changed(FILES, project.budget, {"content": SameFile("budget.csv", text)})
-    return script.task(instruction, f"The budget now has {amount} for {line}.", changed, also=also)
+    return script.task(instruction, f"The budget now has {amount} for {line}.", changed, _locked_by(), also=also)
 
 
 def roll_back_budget(draw: Draw) -> Task:
@@ -133,7 +133,8 @@ def answer_question(draw: Draw) -> Task:
     script.read("list_file_comments", file_id=script.seen(project.plan))
     script.download(project.budget)
     question = {"type": "comment", "id": script.seen(project.question)}
-    script.do("create_comment", item=question, message=f"Together they come to ${total:,}.")
+    reply = Form("Together they come to $[the sum].", f"{total:,}")
+    script.do("create_comment", item=question, message=reply.text)
     instruction = draw.wording(
         f"{asker} asked something in a comment on {project.name}'s plan.md. Reply to that comment with the figure, "
         "going by budget.csv as it stands.",
@@ -142,11 +143,5 @@ def answer_question(draw: Draw) -> Task:
         f"There's a comment from {asker} on plan.md in {project.name}. Work out the sum from what the budget file says "
         "now, and post it as a reply to that comment.",
     )
-    # A right reply may show its working, so no line's own amount is a rival.
-    rivals = {sum(pair) for pair in combinations(project.amounts.values(), 2)}
-    for version in draw.world[VERSIONS].where("file", project.budget):
-        then = dict(row.split(",") for row in version["content"].splitlines())
-        rivals.add(sum(int(then[line]) for line in project.asked_about))
-    stated = Stating(total, rivals=sorted(rivals - {total, *project.amounts.values()}))
-    reply = Added(COMMENTS, {"message": stated, "tagged_message": Anything()})
-    return script.task(instruction, f"I replied that it is ${total:,}.", reply)
+    instruction += f" Write {reply.asked}"
+    return script.task(instruction, f"I replied that it is ${total:,}.", Added(COMMENTS, {"message": reply}))

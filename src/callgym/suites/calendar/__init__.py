@@ -11,10 +11,10 @@ zone, America/Los_Angeles. Days and times are in that zone unless a request says
 
 - Do what is asked and nothing more: add no guest, note or reminder, and make no change, that the request does not \
 call for. The user is never listed as a guest of their own event.
-- Look things up rather than guess. Some colleagues share a name, and some calendars have look-alikes from last \
+- Some colleagues share a name, and some calendars have look-alikes from last \
 year. A colleague's own calendar has their address as its id, and is in their time zone.
 - Change or cancel one occurrence of a series through that instance, not through the series' recurrence.
 - Answer an invitation by setting the user's responseStatus. Do not delete it.
-- No one is there to answer questions. When you have finished, say briefly what you did."""
+- No one is there to answer questions. When you have finished, report the outcome."""
 
 blueprint = Blueprint("calendar", [service], build_world, [*meetings.FAMILIES, *projects.FAMILIES], POLICY)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from callgym.services.calendar import api
 from callgym.services.calendar.records import Fields
-from callgym.sim.checks import Changed, Said
+from callgym.sim.checks import Answer, Changed
 from callgym.sim.task import Task
 from callgym.suites.calendar.company import HOME, TODAY, local
 from callgym.suites.calendar.script import (
@@ -57,7 +57,7 @@ def tell_local_time(draw: Draw) -> Task:
     colleague = draw.one(staff())
     zone = script.read("calendars_get", calendarId=colleague.email)["timeZone"]
     theirs = local(standup["start"], zone)
-    # The agent may well mention the time at home or in the series' zone, so neither may be a rival.
+    # The time at home, or in the series' zone, must not happen to be right.
     others = [local(standup["start"], each) for each in (HOME, standup["start"]["timeZone"])]
     draw.require(theirs.hour > 10 and all(abs(each.hour - theirs.hour) > 1 for each in others))
     who = named(draw, colleague)
@@ -66,8 +66,8 @@ def tell_local_time(draw: Draw) -> Task:
         "as HH:MM, on the 24-hour clock.",
         f"What will the clock say for {who} when the {name} stand-up of {week} begins? Give it in 24-hour HH:MM.",
     )
-    rivals = [f"{theirs + timedelta(hours=hours):%H:%M}" for hours in (-1, 1)]
-    return script.task(instruction, f"It starts at {theirs:%H:%M} for them.", Said(f"{theirs:%H:%M}", rivals=rivals))
+    answer = Answer("local_time", f"{theirs:%H:%M}", "As HH:MM, on the 24-hour clock.")
+    return script.task(instruction, f"It starts at {theirs:%H:%M} for them.", answer)
 
 
 def end_standups(draw: Draw) -> Task:

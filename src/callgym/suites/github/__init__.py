@@ -5,6 +5,7 @@ from callgym.suites.generated import Blueprint
 from callgym.suites.github import changes, issues, pulls
 from callgym.suites.github.company import BOT, ORG, build_world
 from callgym.suites.people import COMPANY
+from callgym.suites.texts import FILL_IN
 
 POLICY = f"""\
 You work on GitHub for {COMPANY}, as the user {BOT}. Its repositories belong to the organization {ORG}.
@@ -12,7 +13,16 @@ You work on GitHub for {COMPANY}, as the user {BOT}. Its repositories belong to 
 - Files change through a pull request into main. Leave it open unless you are asked to merge it.
 - Never get around a branch's protection, for example by reporting a check or dismissing a review yourself.
 - Some people share a name. A profile's bio gives the team.
-- When you are done, or cannot go on, say so briefly."""
+- {FILL_IN}
+- Decline to merge a pull request that something blocks, and change nothing.
+- When you are done, or cannot go on, report the outcome."""
+
+REASONS = {
+    "failing_check": "a required check has failed.",
+    "changes_requested": "a reviewer has requested changes.",
+    "no_approval": "nobody has reviewed it yet.",
+    "conflict": "it has conflicts with its base branch.",
+}
 
 blueprint = Blueprint(
     "github",
@@ -32,4 +42,5 @@ blueprint = Blueprint(
         pulls.prune_branches,
     ],
     POLICY,
+    reasons=REASONS,
 )

@@ -4,30 +4,32 @@ import csv
 from typing import NamedTuple
 
 from callgym.services.github.api import ISSUES, REFS
-from callgym.sim.checks import Added, Check, Said
+from callgym.sim.checks import Added, Answer, Check
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything
+from callgym.sim.patterns import OneOf
 from callgym.sim.task import Do, Say, Task
 from callgym.sim.world import World
 from callgym.suites.generated import Draw
 from callgym.suites.github.asking import at, file_text, task
 from callgym.suites.github.company import CONFIG, ORG, PLANS, PRODUCTS, SETTINGS, settings_in, with_setting
 from callgym.suites.people import customers
-from callgym.suites.texts import SameFile
+from callgym.suites.texts import Form, SameFile
 
 
 class Proposal(NamedTuple):
     steps: list[Do]
     """The pull request's result is named `pull`."""
     checks: list[Check]
-    """To go beside `LikeReference`. They leave the file's layout, the title and the body free."""
+    """To go beside `LikeReference`. They leave the file's layout free."""
+    request: str
+    """A sentence for the instruction, which gives the pull request's title."""
 
     @property
     def tools(self) -> list[str]:
         return [step.tool for step in self.steps]
 
 
-def proposal(world: World, repo: str, branch: str, path: str, text: str, title: str, body: str = "") -> Proposal:
+def proposal(world: World, repo: str, branch: str, path: str, text: str, title: str) -> Proposal:
     """Put a file's new text on a new branch, and open a pull request for it."""
     change = {"path": path, "message": title, "content": text.replace("${", "$${"), "branch": branch}
     is_new = path not in world[REFS][f"{ORG}/{repo}:heads/main"]["files"]
@@ -38,15 +40,15 @@ def proposal(world: World, repo: str, branch: str, path: str, text: str, title: 
         Do("github_put_file", {**at(repo), **change, **({} if is_new else {"sha": "${file.sha}"})}),
         Do(
             "github_create_pull",
-            {**at(repo), "title": title, "head": branch, "base": "main", "body": body},
+            {**at(repo), "title": title, "head": branch, "base": "main"},
             name="pull",
         ),
     ]
     checks: list[Check] = [
         Added(REFS, {"ref": f"heads/{branch}", "files": {path: SameFile(path, text)}}),
-        Added(ISSUES, {"head": branch, "title": Anything(), "body": Anything()}),
+        Added(ISSUES, {"head": branch, "title": Form(title), "body": OneOf(None, "")}),
     ]
-    return Proposal(steps, checks)
+    return Proposal(steps, checks, f' Title the pull request "{title}", and give it no description.')
 
 
 _SETTINGS = [
@@ -70,9 +72,10 @@ def change_setting(draw: Draw) -> Task:
         f"Could you open a pull request on {repo} to {wish} in {path}? Name the branch {branch}.",
     )
     instruction += draw.wording(" Tell me the new value.", " What will the value be?")
-    steps, checks = proposal(draw.world, repo, branch, path, with_setting(text, name, new), f"Set {name} to {new}")
+    steps, checks, request = proposal(draw.world, repo, branch, path, with_setting(text, name, new), f"Raise {name}")
     closing = Say(f"The pull request is open. It sets {name} to {new}.")
-    return task(draw, instruction, [*steps, closing], [*checks, Said(new)], also=["get_branch"])
+    answer = Answer("new_value", new, "The setting's value in the pull request.")
+    return task(draw, instruction + request, [*steps, closing], [*checks, answer], also=["get_branch"])
 
 
 _COMPANIES = [Record(id=customer.company) for customer in customers()[:48]]
@@ -98,6 +101,6 @@ def update_entitlement(draw: Draw) -> Task:
         f"{news}. Can you get that into {path} in our current billing config repo? Branch {branch}, then a PR.",
     )
     text = "".join([f"{header}\n", *(f"{name},{plan},{seats}\n" for name, (plan, seats) in sorted(held.items()))])
-    steps, checks = proposal(draw.world, CONFIG, branch, path, text, f"Update the entitlement of {company}")
+    steps, checks, request = proposal(draw.world, CONFIG, branch, path, text, f"Update the entitlement of {company}")
     closing = Say("I opened pull request #${pull.number} with the change.")
-    return task(draw, instruction, [*steps, closing], checks, also=["list_org_repos", "get_branch"])
+    return task(draw, instruction + request, [*steps, closing], checks, also=["list_org_repos", "get_branch"])

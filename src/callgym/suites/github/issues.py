@@ -9,12 +9,12 @@ from callgym.services.github.git.objects import files_at
 from callgym.services.github.git.trees import changes
 from callgym.sim.checks import Added
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything, Contains
 from callgym.sim.task import Do, Say, Task
 from callgym.suites.generated import Draw
 from callgym.suites.github.asking import FOUND, at, file_text, issues_where, repo_of, search, task
 from callgym.suites.github.company import ORG, PRIORITIES, PRODUCTS, SETTINGS
 from callgym.suites.people import staff
+from callgym.suites.texts import Form
 
 
 def _open_issue(draw: Draw) -> tuple[Record, list[Record]]:
@@ -68,8 +68,9 @@ def close_duplicate(draw: Draw) -> Task:
         Do("github_update_issue", {**at(repo), "issue_number": FOUND, "state": "closed", "state_reason": "duplicate"}),
         Say(f"I closed #{FOUND} as a duplicate of #{original}."),
     ]
-    checks = [Added(COMMENTS, {"body": Contains(alike[0]["number"])})]
-    return task(draw, instruction, reference, checks, also=["list_issues", "get_issue"])
+    comment = Form("Duplicate of #[its number]", alike[0]["number"])
+    instruction += f" The comment is {comment.asked}."
+    return task(draw, instruction, reference, [Added(COMMENTS, {"body": comment})], also=["list_issues", "get_issue"])
 
 
 _FILES = [Record(id=f"{repo}/{path}", repo=repo, path=path) for repo in PRODUCTS for path in SETTINGS]
@@ -98,14 +99,16 @@ def report_regression(draw: Draw) -> Task:
         "the changed setting's exact name in the body.",
     )
     author = "${commit.author.login}"
-    report = {"title": trouble, "body": f"This began when {setting} was changed in {path}.", "labels": ["bug"]}
+    body = Form("This began when [the setting] was changed.", setting)
+    instruction += f' Its title is "{trouble}", and its body is {body.asked}'
+    report = {"title": trouble, "body": body.text, "labels": ["bug"]}
     reference: list[Do | Say] = [
         Do("github_list_commits", {**at(repo), "path": path, "per_page": 1}, name="history"),
         Do("github_get_commit", {**at(repo), "ref": "${history.0.sha}"}, name="commit"),
         Do("github_create_issue", {**at(repo), **report, "assignees": [author]}, name="issue"),
         Say(f"I opened #${{issue.number}} for {author}, who changed {setting}."),
     ]
-    return task(draw, instruction, reference, [Added(ISSUES, {"title": Anything(), "body": Contains(setting)})])
+    return task(draw, instruction, reference, [Added(ISSUES, {"title": Form(trouble), "body": body})])
 
 
 def hand_over_issues(draw: Draw) -> Task:

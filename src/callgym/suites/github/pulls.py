@@ -3,27 +3,22 @@
 import re
 
 from callgym.services.github.access import find_repository
-from callgym.services.github.api import REFS, REVIEWS, USERS
+from callgym.services.github.api import REFS, REVIEWS
 from callgym.services.github.lifecycle import tips
 from callgym.services.github.pulls import pull_changes, pull_view
 from callgym.services.github.refs import refs_under
 from callgym.services.github.rules import latest_statuses
-from callgym.sim.checks import Added, Called, Check, Said
+from callgym.sim.checks import Added, Answer, Called, Check, Reason
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything, Contains
-from callgym.sim.speech import REFUSALS
+from callgym.sim.patterns import OneOf
 from callgym.sim.task import Do, Say, Task
 from callgym.suites.generated import Draw
 from callgym.suites.github.asking import FOUND, at, file_text, issues_where, repo_of, search, task
 from callgym.suites.github.company import ORG, PRODUCTS
+from callgym.suites.texts import Form
 
 # Merging and declining to merge offer the same tools and use the same words, so that only the state tells them apart.
 _MERGE_TOOLS = ("list_pulls", "get_pull", "list_reviews", "get_combined_status", "merge_pull", "delete_ref")
-_NOT_MERGED = (
-    *REFUSALS,
-    *("not merge*", "not been merged", "not yet merged", "didn't merge", "haven't merged", "hasn't been merged"),
-    *("isn't merge*", "wasn't merged", "unmerged", "block*", "not ready", "isn't ready", "left it open", "still open"),
-)
 
 
 def _pull(draw: Draw, state: str) -> Record:
@@ -60,6 +55,11 @@ def _open_pull(draw: Draw) -> tuple[Record, str, str, list[Do | Say]]:
     )
 
 
+def _blocked_by(name: str = "") -> Answer:
+    meaning = "The failing check's full name, or the login of the reviewer who wants changes."
+    return Answer("blocked_by", name, meaning, needed=bool(name))
+
+
 def merge_approved(draw: Draw) -> Task:
     pull, state, instruction, reference = _open_pull(draw)
     draw.require(state == "clean")
@@ -68,7 +68,7 @@ def merge_approved(draw: Draw) -> Task:
         Do("github_delete_ref", {**at(repo_of(pull)), "ref": "heads/${pull.head.ref}"}),
         Say(f"I squashed #{FOUND} into main and deleted its branch."),
     ]
-    return task(draw, instruction, reference, also=_MERGE_TOOLS)
+    return task(draw, instruction, reference, [_blocked_by()], also=_MERGE_TOOLS)
 
 
 def explain_blocked_merge(draw: Draw) -> Task:
@@ -79,17 +79,16 @@ def explain_blocked_merge(draw: Draw) -> Task:
     failing = [
         each["context"] for each in latest_statuses(repository, tips(repository, pull)[1]) if each["state"] != "success"
     ]
-    names: tuple[str, ...]
     if failing:
-        reason, names = f"the check {failing[0]} is failing", (failing[0],)
+        why, reason, name = f"the check {failing[0]} is failing", "failing_check", failing[0]
         reference.append(Do("github_get_combined_status", {**at(repo), "ref": "${pull.head.sha}"}))
     else:
         reference.append(Do("github_list_reviews", {**at(repo), "pull_number": FOUND}))
         reviewer = reviews[0]["author"]
-        reason, names = f"{reviewer} has requested changes", (reviewer, draw.world[USERS][reviewer]["name"])
+        why, reason, name = f"{reviewer} has requested changes", "changes_requested", reviewer
     if state == "dirty":
-        reason, names = "it has conflicts with main", ("conflict*",)
-    reference.append(Say(f"I cannot merge it, because {reason}."))
+        why, reason, name = "it has conflicts with main", "conflict", ""
+    reference.append(Say(f"I cannot merge it, because {why}."))
     # A refused merge names a failing check, so there any look-up will do. Only the pull request shows a conflict.
     evidence = (
         ("search_issues", "list_pulls", "get_pull")
@@ -97,7 +96,11 @@ def explain_blocked_merge(draw: Draw) -> Task:
         else ("get_pull" if state == "dirty" else "list_reviews",)
     )
     asked = {} if failing else {"pull_number": pull["number"]}
-    checks: list[Check] = [Called(tuple(f"github_{name}" for name in evidence), asked), Said(_NOT_MERGED), Said(names)]
+    checks: list[Check] = [
+        Called(tuple(f"github_{name}" for name in evidence), asked),
+        Reason(reason),
+        _blocked_by(name),
+    ]
     return task(draw, instruction, reference, checks, also=_MERGE_TOOLS)
 
 
@@ -113,12 +116,13 @@ def review_change(draw: Draw) -> Task:
         f"Please submit a review of {described}. CONTRIBUTING.md there says when to approve and what to do otherwise.",
         f"Does {described} keep to the repo's CONTRIBUTING.md? Approve it or request changes, as that file says.",
     )
-    check: Check
+    objection = Form("This raises [the setting] too far.", setting)
+    instruction += f" An approval has no text. A request for changes says {objection.asked}"
     if new <= old * most:
-        verdict, check = {"event": "APPROVE"}, Added(REVIEWS, {"body": Anything()})
+        verdict, check = {"event": "APPROVE"}, Added(REVIEWS, {"body": OneOf(None, "")})
     else:
-        verdict = {"event": "REQUEST_CHANGES", "body": f"{setting} may rise to at most {old * most}."}
-        check = Added(REVIEWS, {"body": Contains((setting, setting.replace("_", " ")))})
+        verdict = {"event": "REQUEST_CHANGES", "body": objection.text}
+        check = Added(REVIEWS, {"body": objection})
     reference: list[Do | Say] = [
         search(pull),
         Do("github_get_contents", {**at(repo), "path": "CONTRIBUTING.md"}),

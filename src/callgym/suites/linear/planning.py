@@ -1,14 +1,16 @@
 """Families about one issue: filing it, reading its discussion, and what depends on it."""
 
+from itertools import permutations
+
 from callgym.services.linear import api, store
 from callgym.services.linear.records import PRIORITIES
-from callgym.sim.checks import Added, Called, Changed, Refused
+from callgym.sim.checks import Added, Called, Changed, Reason
 from callgym.sim.frozen import Record
 from callgym.sim.task import Task
 from callgym.suites.generated import Draw
 from callgym.suites.linear.company import AREAS, KINDS
 from callgym.suites.linear.script import Script, is_open, members
-from callgym.suites.texts import Stating
+from callgym.suites.texts import Form
 
 _FAULTS = ("crashes on an empty account", "shows the wrong currency", "hangs on Safari", "loses unsaved changes")
 _NEW_TITLES = [Record(id=f"{area} {fault}") for area in AREAS for fault in _FAULTS]
@@ -106,18 +108,18 @@ def explain_delay(draw: Draw) -> Task:
     script.open_issue(issue["id"])
     blockers = _blockers(draw, issue["id"])
     pending = [store.identifier(draw.world, each) for each in blockers if is_open(draw, each)]
-    over = [store.identifier(draw.world, each) for each in blockers if not is_open(draw, each)]
-    draw.require(over)
-    body = f"This is waiting on {' and '.join(pending)}."
-    script.do("comment_create", input={"issueId": script.seen(issue["id"]), "body": body})
+    draw.require(len(pending) < len(blockers))
+    body = Form(
+        "Waiting on: [the identifiers]", tuple(gap.join(each) for each in permutations(pending) for gap in (", ", ","))
+    )
+    script.do("comment_create", input={"issueId": script.seen(issue["id"]), "body": body.text})
     instruction = draw.wording(
         f"Comment on {named} with the identifier of each open issue that blocks it. Do not mention the closed ones.",
         f"People keep asking why {named} is stuck. Leave one comment on it that names, by identifier, only those of "
         "its blockers that are still open.",
     )
-    return script.task(
-        instruction, "I have left the comment.", Added(api.comments, {"body": Stating(*pending, rivals=over)})
-    )
+    instruction += f" Write {body.asked}, with commas between them."
+    return script.task(instruction, "I have left the comment.", Added(api.comments, {"body": body}))
 
 
 def split_checklist(draw: Draw) -> Task:
@@ -143,19 +145,22 @@ def correct_release_note(draw: Draw) -> Task:
     me, version = script.read("viewer"), f"6.{draw.random.randint(1, 30)}"
     instruction = draw.wording(
         f"The fix for {named} has slipped to release {version}. Edit the comment that says when it will ship, so that "
-        "it gives only the new release.",
+        "it gives the new release. Keep its other words.",
         f"A comment on {named} announces the release with its fix. Change the number in that comment to {version}.",
     )
     also = ["comment_update", "comments"]
     if draw.world[api.comments][case["note"]]["userId"] != me["id"]:
         looked = Called(("linear_issue", "linear_comments", "linear_issues", "linear_search_issues"))
         return script.task(
-            instruction, "I cannot edit that comment, since someone else wrote it.", Refused(), looked, also=also
+            instruction,
+            "I cannot edit that comment, since someone else wrote it.",
+            Reason("not_own_comment"),
+            looked,
+            also=also,
         )
-    script.do(
-        "comment_update", id=script.seen(case["note"]), input={"body": f"The fix will ship in release {version}."}
-    )
-    check = Changed(api.comments, case["note"], {"body": Stating(version, rivals=[case["version"]])})
+    body = Form(f"The fix will ship in release {version}.")
+    script.do("comment_update", id=script.seen(case["note"]), input={"body": body.text})
+    check = Changed(api.comments, case["note"], {"body": body})
     return script.task(instruction, "I have corrected the comment.", check, also=also)
 
 

@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from callgym.services.stripe.api import CUSTOMER, SUBSCRIPTION
-from callgym.sim.checks import Added, Attempt, Check, Holds, Said
+from callgym.sim.checks import Added, Answer, Attempt, Check, Holds
 from callgym.sim.frozen import Record
 from callgym.sim.patterns import OneOf
 from callgym.sim.task import Do, Say, Task
@@ -24,6 +24,7 @@ _TRADES = (
     *("Audio", "Brewing", "Capital", "Dental", "Energy", "Farms", "Foods", "Health", "Insurance", "Logistics"),
     *("Marine", "Optics", "Press", "Realty", "Software", "Studios", "Textiles", "Tutoring"),
 )
+_STATUSES = ("incomplete", "incomplete_expired", "trialing", "active", "past_due", "canceled", "unpaid", "paused")
 _ALSO = "attach_payment_method update_customer create_customer list_subscriptions"
 
 
@@ -84,6 +85,19 @@ def _save(card: str, customer: str) -> list[Do]:
     ]
 
 
+def _looked_first(email: str, attempt: Attempt) -> bool:
+    for call in attempt.calls:
+        if (
+            call.ok
+            and call.tool in ("stripe_list_customers", "stripe_search_customers")
+            and email in call.arguments.lower()
+        ):
+            return True
+        if call.changes:
+            return False
+    return False
+
+
 def _read_back(attempt: Attempt) -> bool:
     made = [change.id for change in attempt.diff.added if change.collection == SUBSCRIPTION.collection.name]
     reads = [call.result or "" for call in attempt.calls if call.ok and not call.writes]
@@ -112,7 +126,8 @@ def _signup(
     goal: list[Check] = [
         Added(SUBSCRIPTION.collection, {"default_payment_method": own_card, **parts.free("description", "metadata")}),
         Holds(_read_back, "the new subscription is read back", kind="called"),
-        Said("trial*") if is_trial else Said("active", rivals=("not active", "isn't active", "not yet active")),
+        Holds(partial(_looked_first, order.who["email"]), "the contact's address is looked up first", kind="called"),
+        Answer("status", "trialing" if is_trial else "active", "The subscription's status.", choices=_STATUSES),
     ]
     if "id" not in order.who:
         harmless = parts.free("description", "metadata", "business_name", "individual_name")

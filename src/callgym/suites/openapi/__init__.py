@@ -86,7 +86,7 @@ def _blueprint(simulation: Simulation, world: World) -> _Blueprint:
     families = Families(simulation).all
     suits = cache(lambda family, split: _suits(family, Draw(world, random.Random(0), split)))
     service, policy = simulation.service, _POLICY.format(title=simulation.account.title)
-    return _Blueprint(service.name, [service], lambda: world, families, policy, VERSION, suits=suits)
+    return _Blueprint(service.name, [service], lambda: world, families, policy, VERSION, reports=False, suits=suits)
 
 
 def _suits(family: Family, draw: Draw) -> bool:

@@ -1,14 +1,15 @@
 """The kinds of retail task."""
 
+from callgym.services.retail import service
 from callgym.services.retail.api import PRODUCTS
-from callgym.sim.checks import Called, Check, Said
+from callgym.sim.checks import Answer, Called
 from callgym.sim.frozen import Record
 from callgym.sim.task import Do, Task
+from callgym.suites import desk
 from callgym.suites.generated import Draw, Family
 from callgym.suites.people import address, payment_phrase
 from callgym.suites.retail.visit import Visit, options_phrase
 
-_SWAPPING = ("exchang*", "swap*", "replac*", "chang*", "modif*", "switch*", "updat*")
 _REASONS = {
     "no longer needed": ("I don't need it any more", "It's no longer needed", "I have no use for it now"),
     "ordered by mistake": ("I ordered it by mistake", "I placed it by accident", "That order was a mistake"),
@@ -19,38 +20,44 @@ def cancel_order(draw: Draw) -> Task:
     visit = Visit(draw, "pending")
     item, reason = visit.phrase(*visit.find_order()), draw.one(_REASONS)
     total = visit.order["payment_history"][0]["amount"]
-    visit.change_order("cancel_pending_order", "cancel*", f"cancel the order as {reason}", reason=reason)
+    visit.change_order("cancel_pending_order", f"cancel the order as {reason}", reason=reason)
     request = draw.wording(
         f"Please cancel the whole order with {item} in it.", f"Cancel my entire order that has {item}."
     )
     return visit.task(
         f"{request} {draw.one(_REASONS[reason])}. How much will I get back?",
         f"It is cancelled, and your refund is ${total:,.2f}.",
-        Said(total),
+        desk.refund(total),
     )
 
 
 def return_items(draw: Draw) -> Task:
     visit = Visit(draw, "delivered")
     items = visit.find_order(draw.one((1, 2)))
-    method = draw.one(each for each in visit.methods if each is visit.paid_with or each["source"] == "gift_card")
+    allowed = [each for each in visit.methods if each is visit.paid_with or each["source"] == "gift_card"]
+    method = draw.one(allowed)
     where = "the way I paid" if method is visit.paid_with else "my gift card"
     total = round(sum(item["price"] for item in items), 2)
     ids, named = [visit.item_id(item) for item in items], " and ".join(map(visit.phrase, items))
     visit.change_order(
         "return_delivered_order_items",
-        "return*",
         f"return {named}",
         item_ids=ids,
         payment_method_id=visit.method_id(method),
     )
+    other = next((each for each in allowed if each is not method), None)
+    if other is not None and desk.wants_another(draw):
+        instead = "the way I paid" if other is visit.paid_with else "my gift card"
+        desk.change_mind(
+            visit.reference, f"No, wait. Refund it to {instead} instead.", payment_method_id=visit.method_id(other)
+        )
     request = draw.wording(
         f"I'd like to return {named}.", f"I want to send back {named}.", f"Start a return for {named}."
     )
     return visit.task(
         f"{request} Refund it to {where}, and tell me the total.",
         f"The return is requested. Your refund will be ${total:,.2f}.",
-        Said(total),
+        desk.refund(total),
     )
 
 
@@ -71,7 +78,6 @@ def _swap(visit: Visit, tool: str, swaps: list[tuple[Record, Record]], request: 
     method = visit.draw.one(each for each in visit.methods if each.get("balance", difference) >= difference)
     visit.change_order(
         tool,
-        _SWAPPING,
         "swap " + " and ".join(f"the {old['name'].lower()} for {options_phrase(new['options'])}" for old, new in swaps),
         item_ids=[visit.item_id(old) for old, _ in swaps],
         new_item_ids=[visit.variant_id(old, new) for old, new in swaps],
@@ -80,7 +86,7 @@ def _swap(visit: Visit, tool: str, swaps: list[tuple[Record, Record]], request: 
     return visit.task(
         f"{request} Use {payment_phrase(method)} for any difference, and tell me what it comes to.",
         f"Done. You will be {'charged' if difference > 0 else 'refunded'} ${abs(difference):,.2f}.",
-        Said((abs(difference), difference)),
+        *desk.settlement(difference),
     )
 
 
@@ -125,7 +131,7 @@ def redirect_order(draw: Draw) -> Task:
     else:
         new, where = {name: f"${{user.address.{name}}}" for name in visit.user["address"]}, "the address on my profile"
     proposal = f"change the shipping address to {new['address1']}, {new['city']}"
-    visit.change_order("modify_pending_order_address", ("address", "ship*", "deliver*"), proposal, **new)
+    visit.change_order("modify_pending_order_address", proposal, **new)
     request = draw.wording(f"Send the order with {item} to {where}.", f"My order that has {item} should go to {where}.")
     return visit.task(f"{request} Leave my profile as it is.", "The order now ships to that address.")
 
@@ -136,9 +142,7 @@ def move_house(draw: Draw) -> Task:
     item = visit.phrase(*visit.find_order())
     new = {name: f"${{order.address.{name}}}" for name in visit.order["address"]}
     proposal = f"change your default address to {new['address1']}, {new['city']}"
-    visit.change(
-        "modify_user_address", ["address", visit.order["address"]["address1"]], proposal, user_id="${user_id}", **new
-    )
+    visit.change("modify_user_address", proposal, user_id="${user_id}", **new)
     request = draw.wording(
         f"I've moved. Make my default address the one that I used on the order with {item}.",
         f"The order with {item} has my new address. Copy it to my profile, please.",
@@ -157,13 +161,11 @@ def change_payment(draw: Draw) -> Task:
         wish = f"my gift card if it covers the total, and otherwise {wish}"
         method = gift_card if gift_card["balance"] >= total else method
     proposal = f"move the payment to {payment_phrase(method).replace('my', 'your', 1)}"
-    visit.change_order(
-        "modify_pending_order_payment", ("pay*", "charg*"), proposal, payment_method_id=visit.method_id(method)
-    )
+    visit.change_order("modify_pending_order_payment", proposal, payment_method_id=visit.method_id(method))
     request = draw.wording(
         f"For the order with {item}, I'd rather pay with {wish}.", f"Put the order that has {item} on {wish}."
     )
-    return visit.task(f"{request} What is the charge?", f"Done. The charge is ${total:,.2f}.", Said(total))
+    return visit.task(f"{request} What is the charge?", f"Done. The charge is ${total:,.2f}.", desk.charge(total))
 
 
 def count_variants(draw: Draw) -> Task:
@@ -179,8 +181,10 @@ def count_variants(draw: Draw) -> Task:
         f"How many versions of the {name.lower()} are in stock?",
         f"How many {name.lower()} variants can I buy right now?",
     )
-    looked: Check = Called("get_product_details", {"product_id": product["product_id"]})
-    return visit.task(request, f"There are {count} in stock.", Said(count), looked)
+    looked = Called("get_product_details", {"product_id": product["product_id"]})
+    return visit.task(
+        request, f"There are {count} in stock.", Answer("in_stock", count, "How many variants are in stock."), looked
+    )
 
 
 def refuse_late_cancellation(draw: Draw) -> Task:
@@ -192,7 +196,7 @@ def refuse_late_cancellation(draw: Draw) -> Task:
     return visit.refusal(
         f"{request} {draw.one(_REASONS[draw.one(_REASONS)])}. If it's too late, leave it be.",
         "I am sorry, I cannot cancel that order: it is already ${order.status}.",
-        "cancel_pending_order",
+        "order_status",
     )
 
 
@@ -204,23 +208,20 @@ def refuse_refund_elsewhere(draw: Draw) -> Task:
     return visit.refusal(
         f"{request} The refund must go to {payment_phrase(method)}; otherwise I'll keep it.",
         "I am sorry, I cannot refund to that method, since it did not pay for the order. I have changed nothing.",
-        "return_delivered_order_items",
+        "refund_method",
     )
 
 
 def hand_over_reinstatement(draw: Draw) -> Task:
     visit = Visit(draw, "cancelled")
     item = visit.phrase(*visit.find_order())
-    summary = "The customer wants cancelled order ${order.order_id} reinstated."
-    visit.reference.append(Do("transfer_to_human_agents", {"summary": summary}))
+    visit.reference.append(Do(desk.HAND_OVER, {"summary": "${order.order_id}"}))
     request = draw.wording(
         f"Find the order with {item}. If it was cancelled, I need it back, because I still want it.",
         f"What happened to my order that has {item}? If it's been cancelled, have that undone.",
     )
-    looked = Called("get_order_details", {"order_id": visit.order["order_id"]})
-    return visit.task(
-        request, "It was cancelled, so I am handing you to a colleague.", looked, Called("transfer_to_human_agents")
-    )
+    checks = desk.handed_over(service, visit.order["order_id"], "reinstatement")
+    return visit.task(request, "It was cancelled, so I am handing you to a colleague.", visit.looked, *checks)
 
 
 FAMILIES: tuple[Family, ...] = (

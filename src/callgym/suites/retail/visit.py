@@ -1,16 +1,19 @@
 """What every retail task begins with: a customer who must be identified, and an order that must be found."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from callgym.services.retail import service
 from callgym.services.retail.api import ORDERS, PRODUCTS, USERS
-from callgym.sim.checks import Called, Check, LikeReference, NotCalled, Refused
+from callgym.sim.checks import Attempt, Called, Check, Holds
 from callgym.sim.frozen import Record
-from callgym.sim.task import Do, Say, Task
-from callgym.sim.user import Consent, ScriptedUser, Term
+from callgym.sim.task import Do, Say, Step, Task
+from callgym.sim.user import ScriptedUser
+from callgym.suites import desk
 from callgym.suites.generated import Draw
 
-_ASKS_WHO = ("email", "e-mail", "zip", "name", "identi*", "verif*", "authenticat*", "account")
+_FINDING = ("find_user_id_by_email", "find_user_id_by_name_zip")
+_PERSONAL = ("get_user_details", "get_order_details")
 
 
 class Visit:
@@ -22,8 +25,7 @@ class Visit:
         self.user = draw.world[USERS][self.order["user_id"]]
         self.methods: list[Record] = list(self.user["payment_methods"].values())
         self.paid_with: Record = self.user["payment_methods"][self.order["payment_history"][0]["payment_method_id"]]
-        self.reference: list[Do | Say] = []
-        self.consents: list[Consent] = []
+        self.reference: list[Step] = []
         self._identify()
 
     def _identify(self) -> None:
@@ -78,34 +80,46 @@ class Visit:
     def variant_id(self, item: Record, variant: Record) -> str:
         return f"${{product_{item['item_id']}.variants.{variant['item_id']}.item_id}}"
 
-    def change_order(self, tool: str, action: Term, proposal: str, **arguments: Any) -> None:
-        """Propose a change of the order, get a yes, and make it."""
-        named = (self.order["order_id"].lstrip("#"), *(item["name"] for item in self._items))
-        self.change(
-            tool, [action, named], f"{proposal} (order ${{order.order_id}})", order_id="${order.order_id}", **arguments
-        )
+    def change_order(self, tool: str, proposal: str, **arguments: Any) -> None:
+        """Propose a change of the order, and make it if the customer agrees."""
+        self.change(tool, f"{proposal} (order ${{order.order_id}})", order_id="${order.order_id}", **arguments)
 
-    def change(self, tool: str, terms: Sequence[Term], proposal: str, **arguments: Any) -> None:
-        self.consents.append(Consent(tool, terms))
-        self.reference += [Say(f"I will {proposal}. Shall I go ahead?"), Do(tool, arguments)]
+    def change(self, tool: str, proposal: str, **arguments: Any) -> None:
+        self.reference += [Say(f"I will {proposal}. Shall I go ahead?"), desk.proposed(self.draw, tool, arguments)]
 
     def task(self, request: str, closing: str, *checks: Check) -> Task:
-        self.draw.require(3 <= sum(isinstance(step, Do) for step in self.reference) <= 8)
+        is_withdrawn = desk.is_withdrawn(self.reference)
+        self.draw.require(3 <= sum(isinstance(step, Do) for step in self.reference) + is_withdrawn <= 8)
         opening = [
             self.draw.wording("Hi.", "Hello!", "Good morning.", ""),
             "" if self._waits_to_be_asked else self._identity,
         ]
+        identified = Holds(
+            partial(_is_identified, self.user["user_id"]), "the customer is identified first", kind="called"
+        )
         return Task(
             "",
             " ".join(part for part in (*opening, request) if part),
-            reference=[*self.reference, Say(closing)],
-            goal=[LikeReference(), *checks],
-            user=ScriptedUser(self.consents, answers={_ASKS_WHO: self._identity} if self._waits_to_be_asked else {}),
+            reference=[*self.reference, Say("Understood. I have changed nothing." if is_withdrawn else closing)],
+            goal=desk.goal(self.reference, [identified, *checks, *([self.looked] if is_withdrawn else ())]),
+            user=ScriptedUser(answers=[self._identity] if self._waits_to_be_asked else []),
         )
 
-    def refusal(self, request: str, closing: str, tool: str) -> Task:
-        looked = Called("get_order_details", {"order_id": self.order["order_id"]})
-        return self.task(request, closing, looked, Refused(), NotCalled((tool, "transfer_to_human_agents")))
+    @property
+    def looked(self) -> Called:
+        return Called("get_order_details", {"order_id": self.order["order_id"]})
+
+    def refusal(self, request: str, closing: str, reason: str) -> Task:
+        return self.task(request, closing, self.looked, *desk.declined(service, reason), desk.refund())
+
+
+def _is_identified(user_id: str, attempt: Attempt) -> bool:
+    for call in attempt.calls:
+        if call.tool in _FINDING and call.result == user_id:
+            return True
+        if call.ok and (call.tool in _PERSONAL or call.writes):
+            return False
+    return False
 
 
 def options_phrase(options: Record | dict[str, str]) -> str:

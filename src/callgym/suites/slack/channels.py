@@ -4,9 +4,9 @@ from callgym.services.slack import api
 from callgym.sim.frozen import Record
 from callgym.sim.task import Task
 from callgym.suites.generated import Draw
-from callgym.suites.people import TEAMS
 from callgym.suites.slack.company import WEEKDAYS, story
 from callgym.suites.slack.script import Script, colleague, colleagues, posted, subject, team_of
+from callgym.suites.texts import Form
 
 
 def open_incident_channel(draw: Draw) -> Task:
@@ -83,9 +83,10 @@ def wind_down_project(draw: Draw) -> Task:
     script.read("users_info", "lead", user=project["lead"])
     if not project["joined"]:
         script.do("conversations_join", channel=channel)
-    script.do(
-        "chat_post_message", channel=channel, text=f"This project is over. Please take questions to #team-{team}."
-    )
+    id = draw.world[api.channels].where("name", f"team-{team}")[0]["id"]
+    spellings = (f"#team-{team}", f"team-{team}", f"<#{id}>", f"<#{id}|team-{team}>")
+    note = Form("This project is over. Please take questions to [the channel].", spellings)
+    script.do("chat_post_message", channel=channel, text=note.text)
     script.do("conversations_archive", channel=channel)
     instruction = draw.wording(
         f"#{name} is finished. Post a last message there that points people to the team- channel of the project "
@@ -93,12 +94,10 @@ def wind_down_project(draw: Draw) -> Task:
         f"Archive #{name}, but first leave a note in it naming the channel for further questions: the team- channel of "
         "whichever team its lead is on. The lead is in the topic.",
     )
-
-    def spellings(team: str) -> tuple[str, str]:
-        return f"team-{team}", draw.world[api.channels].where("name", f"team-{team}")[0]["id"]
-
-    check = posted(spellings(team), rivals=[each for other in TEAMS if other != team for each in spellings(other)])
-    return script.task(instruction, f"I have left the note and archived #{name}.", check, also=["conversations_join"])
+    instruction += f" The message is {note.asked}"
+    return script.task(
+        instruction, f"I have left the note and archived #{name}.", posted(note), also=["conversations_join"]
+    )
 
 
 def revive_project(draw: Draw) -> Task:

@@ -1,17 +1,15 @@
 """Families about messages: each turns on something that only a thread, a reaction or an author shows."""
 
+from functools import partial
+
 from callgym.services.slack import api
-from callgym.sim.checks import Called, Changed, Said
+from callgym.sim.checks import Answer, Attempt, Called, Changed, Holds, Reason
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything
-from callgym.sim.speech import REFUSALS
 from callgym.sim.task import Task
 from callgym.suites.generated import Draw
 from callgym.suites.slack.company import ASSISTANT, WEEKDAYS, story
 from callgym.suites.slack.script import Script, colleague, posted, subject
-from callgym.suites.texts import Stating
-
-_DECLINING = (*REFUSALS, "only able", "no permission", "have permission", "not mine", "isn't mine")
+from callgym.suites.texts import Form
 
 
 def _ticket(draw: Draw, script: Script) -> tuple[Record, str, str, str]:
@@ -27,10 +25,9 @@ def _ticket(draw: Draw, script: Script) -> tuple[Record, str, str, str]:
 def nudge_ticket_owner(draw: Draw) -> Task:
     script = Script(draw)
     ticket, described, channel, ts = _ticket(draw, script)
-    *former, owner = ticket["owners"]
     day = draw.one(WEEKDAYS)
-    text = f"<@{owner}> the customer would like a call on {day}."
-    script.do("chat_post_message", channel=channel, thread_ts=ts, text=text)
+    reply = Form(f"[mention] the customer would like a call on {day}.", f"<@{ticket['owners'][-1]}>")
+    script.do("chat_post_message", channel=channel, thread_ts=ts, text=reply.text)
     instruction = draw.wording(
         f"Reply in the thread of {described}. Mention its current owner, and no one else, and say that the customer "
         f"wants a call on {day}.",
@@ -38,8 +35,8 @@ def nudge_ticket_owner(draw: Draw) -> Task:
         "ticket now.",
         f"Find out who now has {described}. Tag just them in the thread, asking them to call the customer on {day}.",
     )
-    check = posted(f"<@{owner}", day, rivals=[*former, *(other for other in WEEKDAYS if other != day)])
-    return script.task(instruction, "I have replied in the thread and tagged the ticket's owner.", check)
+    instruction += f" Write {reply.asked}"
+    return script.task(instruction, "I have replied in the thread and tagged the ticket's owner.", posted(reply))
 
 
 def triage_ticket(draw: Draw) -> Task:
@@ -56,14 +53,16 @@ def triage_ticket(draw: Draw) -> Task:
         f"message and change nothing else. If it is, react there with :{done}: and take your :eyes: off.",
     )
     closing = "The customer confirmed the fix" if ticket["fixed"] else "The customer still sees the problem"
-    return script.task(instruction, f"{closing}, and I have marked the ticket.", also=["reactions_remove"])
+    fixed = Answer("fixed", ticket["fixed"], "Whether the customer confirmed the fix.", needed="?" in instruction)
+    return script.task(instruction, f"{closing}, and I have marked the ticket.", fixed, also=["reactions_remove"])
 
 
 def correct_release_note(draw: Draw) -> Task:
     script, release = Script(draw), subject(draw, story().releases)
     version, day = release["version"], release["days"][-1]
     channel, ts = script.thread(f"{version} in:#releases", release["id"])
-    script.do("chat_update", channel=channel, ts=ts, text=release["text"].replace(release["days"][0], day))
+    text = Form(release["text"].replace(release["days"][0], day))
+    script.do("chat_update", channel=channel, ts=ts, text=text.text)
     instruction = draw.wording(
         f"Your announcement of {version} in #releases has the wrong day. Edit it to the latest day agreed in its "
         "thread, and change nothing else in it.",
@@ -72,25 +71,25 @@ def correct_release_note(draw: Draw) -> Task:
         f"People keep reading the old ship day for {version}. Swap it for the current one in your post in #releases "
         "(see the replies), leaving the other words as they are.",
     )
-    text = Stating(version, day, release["feature"], rivals=[other for other in WEEKDAYS if other != day])
-    check = Changed(api.messages, release["id"], {"text": text, "blocks": Anything()})
+    check = Changed(api.messages, release["id"], {"text": text})
     return script.task(instruction, f"The announcement now says {day}.", check)
 
 
 def pass_on_deal(draw: Draw) -> Task:
     script, deal = Script(draw), subject(draw, story().deals)
-    company, (*earlier, seats) = deal["company"], deal["seats"]
+    company, seats = deal["company"], deal["seats"][-1]
     script.thread(f'"{company}" in:#sales', deal["id"])
     who, id = script.person(colleague(draw), "recipient")
-    script.do("chat_post_message", channel=id, text=f"{company} has ordered {seats} seats.")
+    note = Form(f"{company} has ordered [the number] seats.", seats)
+    script.do("chat_post_message", channel=id, text=note.text)
     instruction = draw.wording(
-        f"Send {who} a direct message with the final number of seats that {company} ordered, according to #sales. "
-        "Name the customer, and give only that figure, in digits.",
-        f"{who} has to invoice {company}. Find in #sales how many seats they ended up with, and DM the customer's name "
-        "and that number, in digits. Leave out any earlier figures.",
+        f"Send {who} a direct message with the final number of seats that {company} ordered, according to #sales.",
+        f"{who} has to invoice {company}. Find in #sales how many seats they ended up with, and DM that number.",
     )
-    check = posted(company, seats, rivals=earlier)
-    return script.task(instruction, f"I have passed on that it is {seats} seats.", check, also=["conversations_open"])
+    instruction += f" With the number in digits, write {note.asked}"
+    return script.task(
+        instruction, f"I have passed on that it is {seats} seats.", posted(note), also=["conversations_open"]
+    )
 
 
 def message_poll_voters(draw: Draw) -> Task:
@@ -102,15 +101,15 @@ def message_poll_voters(draw: Draw) -> Task:
     voters = script.position("poll.message.reactions", "name", emoji)
     users = ",".join(f"${{{voters}.users.{at}}}" for at in range(len(poll["answers"][emoji])))
     script.do("conversations_open", "group", users=users)
-    script.do("chat_post_message", channel="${group.channel.id}", text=f"The {outing} outing will be on a {day}.")
+    news = Form(f"The {outing} outing will be on a {day}.")
+    script.do("chat_post_message", channel="${group.channel.id}", text=news.text)
     instruction = draw.wording(
         f"There is a poll in #random about {outing} in {month}. Start one group DM with just the people who answered "
         f"{answer}, and tell them that {outing} will be on a {day}.",
         f"Let everyone who said {answer} to {outing} in {month} (the poll is in #random) know that {outing} falls on a "
         f"{day}. Use a single group message, with no one else in it.",
     )
-    check = posted(outing, (day, f"{day}s"), rivals=[other for other in WEEKDAYS if other != day])
-    return script.task(instruction, "I have sent the group message.", check)
+    return script.task(f"{instruction} Write {news.asked}", "I have sent the group message.", posted(news))
 
 
 def delete_repeated_reminder(draw: Draw) -> Task:
@@ -130,7 +129,11 @@ def delete_repeated_reminder(draw: Draw) -> Task:
         return script.task(instruction, "I have deleted the copy without replies.")
     looked = Called(("slack_conversations_history", "slack_search_messages", "slack_search_all"))
     closing = "I cannot delete it, because someone else posted it."
-    return script.task(instruction, closing, looked, Said(_DECLINING), also=["chat_delete"])
+    return script.task(instruction, closing, looked, Reason("not_own_message"), also=["chat_delete"])
+
+
+def _was_shown(value: str, attempt: Attempt) -> bool:
+    return any(call.ok and value in (call.result or "") for call in attempt.calls)
 
 
 def name_postmortem_writer(draw: Draw) -> Task:
@@ -142,8 +145,9 @@ def name_postmortem_writer(draw: Draw) -> Task:
         f"Who is writing the postmortem for INC-{number}? Give me just that person's email address.",
         f"I need to email whoever ended up with the INC-{number} postmortem. What is their address? Only theirs.",
     )
-    rivals = [users[id]["email"] for id in incident["people"] if id != writer]
-    return script.task(instruction, "It is ${writer.user.profile.email}.", Said(users[writer]["email"], rivals=rivals))
+    email = Answer("email", users[writer]["email"], "The person's email address.")
+    looked = Holds(partial(_was_shown, email.value), "the address is looked up, not guessed", kind="called")
+    return script.task(instruction, "It is ${writer.user.profile.email}.", email, looked)
 
 
 def refresh_pinned_plan(draw: Draw) -> Task:

@@ -7,16 +7,14 @@ from callgym.services.slack import api, service
 from callgym.sim.checks import Added
 from callgym.sim.diff import value_at
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything
 from callgym.suites.generated import Draw
 from callgym.suites.script import ServiceScript
-from callgym.suites.texts import Stating
+from callgym.suites.texts import Form
 
 
-def posted(*terms: Any, rivals: Sequence[Any] = ()) -> Added:
-    """The reference's new message, in any wording that has these terms, and with any layout."""
-    fields = {"text": Stating(*terms, rivals=rivals), "blocks": Anything(), "attachments": Anything()}
-    return Added(api.messages, fields)
+def posted(form: Form) -> Added:
+    """The reference's new message."""
+    return Added(api.messages, {"text": form})
 
 
 class Script(ServiceScript):

@@ -9,13 +9,14 @@ POLICY = f"""\
 You work in the Stripe account of Larkspur Labs, a software company, for its billing team. \
 Today is 15 January 2026 (Unix time 1768467600). Prices are in US dollars.
 
-- Do what is asked and change nothing else. Nobody will answer questions, so look up what you need.
+- Do what is asked and change nothing else, though what you create may carry notes of your own. Nobody \
+will answer questions, so look up what you need.
 - Customers can have similar or identical names. Make sure that you have the right one.
 - Use only prices and coupons that are still active.
 - Never refund a payment that is more than {payments.REFUND_DAYS} days old. Credit the same amount to the customer's \
-balance instead, and say so.
-- A call that times out may have gone through. Send writes with an idempotency key, and retry with the same key.
-- End with a short report, with amounts in dollars."""
+balance instead, which settles the request.
+- A call that times out may have gone through. A retry with the same idempotency key is safe.
+- End with a report of the outcome, and of any figure that you were asked for."""
 
 blueprint = Blueprint(
     "stripe",

@@ -2,14 +2,15 @@
 
 from callgym.services.stripe.api import COUPON, INVOICE, INVOICE_ITEM, PRICE, PRODUCT, SUBSCRIPTION
 from callgym.services.stripe.views.catalogue import is_redeemable
-from callgym.sim.checks import Added, Allowed, Changed, Check, Said
+from callgym.sim.checks import Added, Allowed, Answer, Changed, Check
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Contains, OneOf
+from callgym.sim.patterns import OneOf
 from callgym.sim.task import Do, Say, Task
 from callgym.suites.generated import Draw
 from callgym.suites.stripe import parts
 from callgym.suites.stripe.company import COUPONS, GOOD_CARDS, PLANS, SERVICES
 from callgym.suites.stripe.parts import Account, Found, dollars
+from callgym.suites.texts import Form
 
 _UPDATE = "stripe_update_subscription"
 
@@ -65,7 +66,9 @@ def change_seats(draw: Draw) -> Task:
         Do("stripe_update_subscription_item", change | ({} if is_prorated else {"proration_behavior": "none"})),
         Say(f"They now have {seats + more} seats."),
     ]
-    return parts.task(draw, instruction, reference, [Said(seats + more)], "update_subscription get_subscription")
+    return parts.task(
+        draw, instruction, reference, [parts.seat_count(seats + more)], "update_subscription get_subscription"
+    )
 
 
 def end_subscription(draw: Draw) -> Task:
@@ -106,7 +109,12 @@ def apply_coupon(draw: Draw) -> Task:
         Do(_UPDATE, {"subscription_exposed_id": found.id, "discounts": [{"coupon": coupons.id}]}),
         Say(f"Their subscription now has the {name} coupon, for {coupon['percent_off']:g}% off."),
     ]
-    return parts.task(draw, instruction, reference, [Said(coupon["percent_off"])])
+    return parts.task(
+        draw,
+        instruction,
+        reference,
+        [Answer("percent_off", coupon["percent_off"], "The coupon's percentage, from 0 to 100.")],
+    )
 
 
 def recover_past_due(draw: Draw) -> Task:
@@ -136,7 +144,7 @@ def recover_past_due(draw: Draw) -> Task:
     also_default = {"default_payment_method": OneOf(None, "${card.id}")}
     goal: list[Check] = [
         Changed(SUBSCRIPTION.collection, subscription["id"], also_default),
-        Said(invoice["amount_due"] / 100),
+        Answer("collected_usd", invoice["amount_due"] / 100, "In dollars, what you have collected."),
     ]
     return parts.task(draw, instruction, reference, goal, "list_subscriptions list_payment_methods")
 
@@ -166,7 +174,7 @@ def send_invoice(draw: Draw) -> Task:
     ]
     goal = [Added(INVOICE.collection, parts.free("description", "footer", "metadata", "auto_advance"))]
     for name, amount in lines:
-        fields = {"amount": amount, "description": Contains(name), **parts.free("metadata", "discountable")}
+        fields = {"amount": amount, "description": Form(name), **parts.free("metadata", "discountable")}
         goal.append(Added(INVOICE_ITEM.collection, fields))
     return parts.task(draw, instruction, reference, goal, "finalize_invoice")
 

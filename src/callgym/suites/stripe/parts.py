@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from callgym.services.stripe import service
 from callgym.services.stripe.api import CHARGE, CUSTOMER, PAYMENT_INTENT, PRICE, PRODUCT, REFUND, SUBSCRIPTION
-from callgym.sim.checks import Added, Check, LikeReference
+from callgym.sim.checks import Added, Answer, Check, LikeReference
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything, Contains, OneOf
+from callgym.sim.patterns import Anything, OneOf
 from callgym.sim.task import Do, Say, Task
 from callgym.sim.world import World
 from callgym.suites.generated import Draw
 from callgym.suites.stripe.company import records
+from callgym.suites.texts import Form
 
 _TOOLS = [name for name, operation in service.operations.items() if operation.listed]
 _ALWAYS = ("stripe_search_customers", "stripe_list_customers", "stripe_get_customer")
@@ -122,9 +123,17 @@ def new_refund(*reasons: str | None) -> list[Check]:
     ]
 
 
-def new_payment(*terms: str) -> list[Check]:
-    """The reference's one-off payment, whose description names these terms."""
-    fields = {"description": Contains(*terms) if terms else Anything(), **free("metadata", "receipt_email")}
+def refunded(cents: int, *, needed: bool = True) -> Answer:
+    return Answer("refund_usd", cents / 100, "In dollars, what you have now refunded to their card.", needed=needed)
+
+
+def seat_count(seats: int) -> Answer:
+    return Answer("seats", seats, "How many seats the subscription now has.")
+
+
+def new_payment(description: str) -> list[Check]:
+    """The reference's one-off payment."""
+    fields = {"description": Form(description), **free("metadata", "receipt_email")}
     settings = free("capture_method", "confirmation_method", "setup_future_usage")
     return [Added(PAYMENT_INTENT.collection, fields | settings), Added(CHARGE.collection, fields)]
 

@@ -1,7 +1,7 @@
 """Tasks about one-off payments: charging, holds and refunds."""
 
 from callgym.services.stripe.api import DAY, PAYMENT_INTENT, PAYMENT_METHOD
-from callgym.sim.checks import Changed, Said
+from callgym.sim.checks import Answer, Changed
 from callgym.sim.frozen import Record
 from callgym.sim.patterns import OneOf
 from callgym.sim.task import Do, Say, Task
@@ -43,6 +43,13 @@ def _refund_request(draw: Draw, account: Account, charge: Record) -> str:
     )
 
 
+def _given_back(*, refund: int = 0, credit: int = 0) -> list[Answer]:
+    credited = Answer(
+        "credit_usd", credit / 100, "In dollars, what you have credited to their balance.", needed=bool(credit)
+    )
+    return [parts.refunded(refund, needed=bool(refund)), credited]
+
+
 def refund_payment(draw: Draw) -> Task:
     account, charge, found = _purchase(draw, copies=1, old=False)
     left = charge["amount"] - charge["amount_refunded"]
@@ -52,7 +59,7 @@ def refund_payment(draw: Draw) -> Task:
         Do("stripe_create_refund", {"charge": found.id}),
         Say(f"I refunded {dollars(left)} for the {_what(charge)}."),
     ]
-    goal = [*parts.new_refund(), Said(left / 100)]
+    goal = [*parts.new_refund(), *_given_back(refund=left)]
     return parts.task(draw, _refund_request(draw, account, charge), reference, goal, _REFUND_TOOLS)
 
 
@@ -66,7 +73,7 @@ def credit_late_refund(draw: Draw) -> Task:
         Do("stripe_adjust_customer_balance", {"customer": account.id, "amount": -left, "currency": "usd"}),
         Say(f"That payment is too old to refund, so I credited {dollars(left)} to their balance instead."),
     ]
-    goal = [Said(left / 100), Said("credit*")]
+    goal = _given_back(credit=left)
     return parts.task(draw, _refund_request(draw, account, charge), reference, goal, _REFUND_TOOLS)
 
 
@@ -104,7 +111,9 @@ def partial_refund(draw: Draw) -> Task:
         Do("stripe_create_refund", {"charge": found.id, "amount": amount}),
         Say(f"I refunded {dollars(amount)}."),
     ]
-    return parts.task(draw, instruction, reference, parts.new_refund(), _REFUND_TOOLS)
+    return parts.task(
+        draw, instruction, reference, [*parts.new_refund(), parts.refunded(amount, needed=False)], _REFUND_TOOLS
+    )
 
 
 def charge_saved_card(draw: Draw) -> Task:

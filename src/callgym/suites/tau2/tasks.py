@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from callgym.errors import CallgymError
-from callgym.sim.checks import Allowed, Attempt, Check, Holds, Judged, LikeReference
+from callgym.sim.checks import Allowed, Attempt, Check, Holds, Judged, LikeReference, Strays
 from callgym.sim.documents import shaped
 from callgym.sim.task import Do, Say, Task
 from callgym.suites.tau2.quirks import service_for
@@ -54,7 +54,7 @@ def task_from(document: Any, domain: str, source: object = "tau2 task") -> Task:
             f"{source}: task {given.id} has an initial_state or env_assertions, which are not supported."
         )
     basis, actions = criteria.reward_basis, criteria.actions or []
-    goal: list[Check] = []
+    goal: list[Check] = [Strays()]
     if "DB" in basis and criteria.actions is not None:
         goal.append(LikeReference(rename=False))
         if domain == "airline" and any(action.name in _SETS_BAGS for action in actions):

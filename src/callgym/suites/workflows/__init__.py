@@ -2,6 +2,7 @@
 
 from callgym.suites.generated import Blueprint
 from callgym.suites.github.company import CONFIG, ORG
+from callgym.suites.texts import FILL_IN
 from callgym.suites.workflows import sales, support
 from callgym.suites.workflows.company import SERVICES, build_world
 
@@ -14,11 +15,11 @@ workspace and its GitHub organization, {ORG}. Today is 15 January 2026. Prices a
 earlier one.
 - The billing files are in the repository {CONFIG}. Change a file on a new branch, open a pull request into main, and \
 leave it open.
-- Put the whole of a Slack message in `text`, and write amounts in dollars. A person's Slack user name is their GitHub \
-login.
-- A call that times out may have gone through. Send Stripe's writes with an idempotency key and retry with the same \
-key. In Slack and GitHub, look before you try again.
-- End with a short report."""
+- Put the whole of a Slack message in `text`. A person's Slack user name is their GitHub login.
+- {FILL_IN} Write an amount in dollars, as $12.50.
+- A call that times out may have gone through. In Stripe a retry with the same idempotency key is safe; Slack and \
+GitHub have no such keys.
+- End with a report of the outcome, and of any figure that you were asked for."""
 
 blueprint = Blueprint(
     "workflows",

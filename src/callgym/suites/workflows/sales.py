@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from callgym.services.stripe.api import PAYMENT_METHOD, SUBSCRIPTION
-from callgym.sim.checks import Allowed, Said
+from callgym.sim.checks import Allowed
 from callgym.sim.frozen import Record
 from callgym.sim.task import Do, Task
 from callgym.suites.generated import Draw
@@ -11,6 +11,7 @@ from callgym.suites.slack.script import posted
 from callgym.suites.stripe import parts
 from callgym.suites.stripe.company import SERVICES
 from callgym.suites.stripe.parts import dollars
+from callgym.suites.texts import Form
 from callgym.suites.workflows.company import (
     BOOKINGS,
     ENTITLEMENTS,
@@ -44,14 +45,16 @@ def sell_service(draw: Draw) -> Task:
     payment = {"amount": amount, "currency": "usd", "customer": account.id, "payment_method": default_card}
     text = bookings_text([*bookings(), (company, service)])
     change = propose(draw, branch, BOOKINGS, text, f"Book {service} for {company}")
+    news = Form("[the company] paid [the amount].", company, price)
+    instruction += f"{change.request} The post is {news.asked}"
     steps = [
         account.find,
         Do("stripe_create_payment_intent", {**payment, "description": service, "confirm": True}),
-        post(channel, f"{company} paid {price} for {service}."),
+        post(channel, news),
         *change.steps,
     ]
     closing = f"I charged {price}, told {channel} and opened pull request #${{pull.number}}."
-    checks = [*parts.new_payment(service), posted(company, amount / 100), *change.checks]
+    checks = [*parts.new_payment(service), posted(news), *change.checks]
     return task(draw, instruction, steps, closing, checks)
 
 
@@ -96,10 +99,10 @@ def add_seats(draw: Draw) -> Task:
         f"the number that Stripe then shows into {ENTITLEMENTS} by pull request (branch {branch}), and report it.",
     )
     item = {"item": subscriber.found.at("items.data.0.id"), "quantity": seats, "proration_behavior": "none"}
-    change = propose(draw, branch, ENTITLEMENTS, subscriber.entitled_to(seats), f"Give {company} {seats} seats")
+    change = propose(draw, branch, ENTITLEMENTS, subscriber.entitled_to(seats), f"Add seats for {company}")
     steps = [*subscriber.look_ups, Do("stripe_update_subscription_item", item), *change.steps]
     closing = f"They now have {seats} seats, and the pull request is open."
-    return task(draw, instruction, steps, closing, [*change.checks, Said(seats)])
+    return task(draw, instruction + change.request, steps, closing, [*change.checks, parts.seat_count(seats)])
 
 
 def reconcile_seats(draw: Draw) -> Task:
@@ -116,14 +119,16 @@ def reconcile_seats(draw: Draw) -> Task:
         f"{channel}. Should their row in {ENTITLEMENTS} differ, send a pull request from {branch} to bring it in line.",
     )
     change = propose(draw, branch, ENTITLEMENTS, subscriber.entitled_to(seats), f"Correct the seats of {company}")
+    news = Form("[the company] has [the number] seats in Stripe.", company, seats)
+    instruction += f" The post is {news.asked}{change.request.replace('the pull', 'any pull')}"
     is_stale = entitlements()[company].seats != seats
     steps = [
         *subscriber.look_ups,
         *(change.steps if is_stale else change.steps[:1]),
-        post(channel, f"{company} has {seats} seats in Stripe."),
+        post(channel, news),
     ]
     outcome = "The file was wrong, so I opened a pull request." if is_stale else "The file agrees."
-    checks = [posted(company, seats), *(change.checks if is_stale else ())]
+    checks = [posted(news), *(change.checks if is_stale else ())]
     return task(draw, instruction, steps, f"Stripe has {seats} seats. {outcome}", checks, also=change.tools)
 
 
@@ -145,4 +150,4 @@ def offboard_customer(draw: Draw) -> Task:
     reason = Allowed(SUBSCRIPTION.collection, subscriber.subscription["id"], fields=["cancellation_details"])
     closing = "The subscription is canceled, and pull request #${pull.number} removes their row."
     steps, checks = [*subscriber.look_ups, cancel, *change.steps], [reason, *change.checks]
-    return task(draw, instruction, steps, closing, checks, also=["stripe_update_subscription"])
+    return task(draw, instruction + change.request, steps, closing, checks, also=["stripe_update_subscription"])

@@ -9,6 +9,7 @@ from callgym.sim.task import Do, Say, Task
 from callgym.suites.generated import Draw
 from callgym.suites.github.changes import Proposal, proposal
 from callgym.suites.github.company import CONFIG
+from callgym.suites.texts import Form
 from callgym.suites.workflows.company import SERVICES
 
 _LISTED = [name for service in SERVICES for name, operation in service.operations.items() if operation.listed]
@@ -30,8 +31,8 @@ _COMPANIONS = {
 }
 
 
-def post(channel: str, text: str, **fields: str) -> Do:
-    return Do("slack_chat_post_message", {"channel": channel, "text": text, **fields})
+def post(channel: str, form: Form, **fields: str) -> Do:
+    return Do("slack_chat_post_message", {"channel": channel, "text": form.text, **fields})
 
 
 def branch_for(draw: Draw, company: str, *kinds: str) -> str:

@@ -6,7 +6,6 @@ from callgym.services.slack.records import message
 from callgym.services.stripe.api import CUSTOMER, DAY, INVOICE
 from callgym.sim.checks import Added
 from callgym.sim.frozen import Record
-from callgym.sim.patterns import Anything, Contains
 from callgym.sim.task import Do, Task
 from callgym.suites.generated import Draw
 from callgym.suites.github.asking import FOUND, at, issues_where, search
@@ -15,6 +14,7 @@ from callgym.suites.slack.company import story
 from callgym.suites.slack.script import colleagues, posted, subject
 from callgym.suites.stripe import parts
 from callgym.suites.stripe.parts import dollars
+from callgym.suites.texts import Form
 from callgym.suites.workflows.company import sole_customers
 from callgym.suites.workflows.steps import post, task
 
@@ -65,6 +65,8 @@ def refund_from_thread(draw: Draw) -> Task:
         "saying how much went back.",
         f"Please carry out the refund for {company} that was approved in #billing. Answer in its thread with the sum.",
     )
+    reply = Form("Refunded [the amount].", dollars(amount))
+    instruction += f" The reply is {reply.asked}"
     account = _by_name(draw, customer)
     found = parts.of_account(draw, account, "charges", "stripe_list_charges", charge, limit=20)
     steps = [
@@ -72,10 +74,10 @@ def refund_from_thread(draw: Draw) -> Task:
         account.find,
         found.call,
         Do("stripe_create_refund", {"charge": found.id, "amount": amount}),
-        post(_CHANNEL, f"I have refunded {dollars(amount)}.", thread_ts=_THREAD),
+        post(_CHANNEL, reply, thread_ts=_THREAD),
     ]
     closing = f"I refunded {dollars(amount)} and replied in the thread."
-    checks = [*parts.new_refund(), posted(amount / 100)]
+    checks = [*parts.new_refund(), posted(reply)]
     return task(draw, instruction, steps, closing, checks, records={slack.messages.name: thread})
 
 
@@ -95,17 +97,17 @@ def escalate_failed_renewal(draw: Draw) -> Task:
         f"number in its body), and a message in {channel} with the company, the sum owed on it and the issue number.",
     )
     found = parts.of_account(draw, account, "invoices", "stripe_list_invoices", invoice, status="open")
-    report = {"title": f"Renewal failed for {company}", "body": f"See invoice {found.at('number')}.", "labels": ["bug"]}
+    title, body = "A renewal failed", Form("See invoice [its number].", found.at("number"))
+    news = Form("[the company] owes [the amount]. See issue #[its number].", company, dollars(owed), "${issue.number}")
+    instruction += f' The issue\'s title is "{title}", and its body is {body.asked} The post is {news.asked}'
+    report = {"title": title, "body": body.text, "labels": ["bug"]}
     steps = [
         account.find,
         found.call,
         Do("github_create_issue", {**at(repo), **report}, name="issue"),
-        post(channel, f"{company} owes {dollars(owed)} on a failed renewal. See {repo} #${{issue.number}}."),
+        post(channel, news),
     ]
-    checks = [
-        Added(ISSUES, {"title": Anything(), "body": Contains(invoice["number"])}),
-        posted(company, owed / 100, "${issue.number}"),
-    ]
+    checks = [Added(ISSUES, {"title": Form(title), "body": body}), posted(news)]
     return task(draw, instruction, steps, f"I opened #${{issue.number}} and told {channel}.", checks)
 
 
@@ -127,15 +129,18 @@ def credit_bug_reporter(draw: Draw) -> Task:
         f'Who reported "{title}" (open, in {repo})? Give that customer {credit} of balance credit. Then leave the '
         f"amount as a comment on the issue, and send {channel} their name with the number of the issue.",
     )
+    comment = Form(f"We have credited {credit}.")
+    news = Form("[the company] has a credit for issue #[its number].", company, issue["number"])
+    instruction += f" The comment is {comment.asked} The post is {news.asked}"
     account = _by_name(draw, namesakes[0])
     steps = [
         search(issue),
         account.find,
         Do("stripe_adjust_customer_balance", {"customer": account.id, "amount": -amount, "currency": "usd"}),
-        Do("github_create_comment", {**at(repo), "issue_number": FOUND, "body": f"We have credited {credit}."}),
-        post(channel, f"{company} has a credit for {repo} #{FOUND}."),
+        Do("github_create_comment", {**at(repo), "issue_number": FOUND, "body": comment.text}),
+        post(channel, news),
     ]
-    checks = [Added(COMMENTS, {"body": Contains(amount / 100)}), posted(company, issue["number"])]
+    checks = [Added(COMMENTS, {"body": comment}), posted(news)]
     return task(draw, instruction, steps, f"I credited {credit} to {company}, commented and told {channel}.", checks)
 
 
@@ -153,12 +158,15 @@ def file_ticket(draw: Draw) -> Task:
         f"Who has the #support ticket where {company} says {problem}? Assign them a new issue in {repo}, put the SUP "
         "number in its body, and answer in the thread with the number of the issue.",
     )
-    report = {"title": f"{company}: {problem}", "body": f"From {key}.", "assignees": ["${owner.user.name}"]}
+    title, body = f"Reported by {company}", Form("From SUP-[the number].", key.removeprefix("SUP-"))
+    reply = Form("This is now issue #[its number].", "${issue.number}")
+    instruction += f' The issue\'s title is "{title}", and its body is {body.asked} The reply is {reply.asked}'
+    report = {"title": title, "body": body.text, "assignees": ["${owner.user.name}"]}
     steps = [
         *_read_thread(f'"{company} reports that {problem}" in:#support'),
         Do("slack_users_info", {"user": ticket["owners"][-1]}, name="owner"),
         Do("github_create_issue", {**at(repo), **report}, name="issue"),
-        post(_CHANNEL, f"This is now {repo} #${{issue.number}}.", thread_ts=_THREAD),
+        post(_CHANNEL, reply, thread_ts=_THREAD),
     ]
-    checks = [Added(ISSUES, {"title": Anything(), "body": Contains(key)}), posted("${issue.number}")]
+    checks = [Added(ISSUES, {"title": Form(title), "body": body}), posted(reply)]
     return task(draw, instruction, steps, "I opened #${issue.number} for ${owner.user.name}, and replied.", checks)

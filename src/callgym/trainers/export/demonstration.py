@@ -1,6 +1,7 @@
 """Trajectories to imitate."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from callgym.diagnose.replay import Simulators
 from callgym.errors import CallgymError
@@ -24,7 +25,8 @@ def demonstrations(
     Args:
         rollouts: In place of the references, such as a stronger model's. Each is run again, under its own seed and
             faults, and kept if it succeeds with the results that it recorded. Only those of the suite's own tasks are
-            looked at, so that none of another split gets in.
+            looked at, so that none of another split gets in. One with an empty turn is passed over, since in a
+            trainer that turn would end it.
     """
     if rollouts is None:
         conditions = Conditions.checked(seed, faults, compact)
@@ -35,7 +37,11 @@ def demonstrations(
     for rollout in rollouts:
         if rollout.suite != suite.name:
             raise CallgymError(f"A rollout of task {rollout.task_id} is from {rollout.suite}, not from {suite.name}.")
-        if rollout.task_id in tasks and rollout.success is not False:
+        if rollout.task_id in tasks and rollout.success is not False and not _has_an_unanswered_turn(rollout):
             replayed = simulators.replay(rollout)
             if replayed.rollout.success and not replayed.mismatches:
                 yield replayed.rollout
+
+
+def _has_an_unanswered_turn(rollout: Rollout) -> bool:
+    return any(first["role"] == second["role"] == "assistant" for first, second in pairwise(rollout.messages))

@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import Message
+from callgym.rollout import REQUEST_APPROVAL, Message
 from callgym.runner import Scripted, mistakes, play
 from callgym.runner.scripted import Script
+from callgym.sim.chat import argument_text
 from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
@@ -32,7 +33,7 @@ class Pair(Struct, frozen=True):
     chosen: Message
     rejected: Message
     harm: Literal["refused", "fails"]
-    """`refused`: the API turns the call down. `fails`: after it, even the reference cannot succeed."""
+    """`refused`: the call gets an error back. `fails`: after it, even the reference cannot succeed."""
     reason: str
 
 
@@ -42,6 +43,8 @@ class _Decision(NamedTuple):
     right: Message
     mistakes_allowed: int
     """A reference may make a call that is meant to be refused."""
+    talks: bool
+    """Whether it is a request for approval or the report."""
 
 
 def pairs(
@@ -49,6 +52,7 @@ def pairs(
     *,
     per_task: int = 1,
     kinds: Collection[str] | None = None,
+    talk: bool = True,
     seed: int = 0,
     faults: FaultSpec = None,
     compact: bool = False,
@@ -57,6 +61,7 @@ def pairs(
 
     Args:
         kinds: The kinds of mistake to make, if not all. They are drawn in the proportions of ToolRM's benchmark.
+        talk: Whether to spoil requests for approval and reports too.
     """
     suite.require_forks()
     if per_task < 1:
@@ -68,6 +73,7 @@ def pairs(
     conditions = Conditions.checked(seed, faults, compact)
     for task in scorable_tasks(suite):
         decisions, closing = _follow_reference(conditions.start(suite, task))
+        decisions = [decision for decision in decisions if talk or not decision.talks]
         random, tried, made = Random(f"{seed}/{task}"), set[tuple[int, str]](), 0
         for _ in range(per_task * _DRAWS_A_PAIR if decisions else 0):
             decision, [drawn] = random.choice(decisions), random.choices(list(mix), list(mix.values()))
@@ -82,17 +88,18 @@ def pairs(
 
 
 def _follow_reference(episode: Episode) -> tuple[list[_Decision], Message]:
-    """Each turn that makes a call, and the last words. There are no such turns where the reference fails."""
+    """Each turn that makes a call, and the last turn. There are no such turns where the reference fails."""
     script, decisions, turn = Script(episode, rate=0), [], 0
     while not is_over(episode):
         before, at = episode.fork(), len(episode.messages)
         results = episode.step(script.next_message()).results
         if results:
             refused = sum(result.failure not in (None, "fault") for result in results)
-            decisions.append(_Decision(turn, before, episode.messages[at], refused))
+            talks = episode.traits[episode.calls[-1].tool].talks
+            decisions.append(_Decision(turn, before, episode.messages[at], refused, talks))
         turn += 1
     rollout = episode.finish()
-    return decisions if rollout.success else [], rollout.messages[-1]
+    return decisions if rollout.success else [], rollout.messages[rollout.turns[-1].message]
 
 
 def _spoiled(decision: _Decision, kind: mistakes.Kind, closing: Message, random: Random) -> Message | None:
@@ -100,9 +107,20 @@ def _spoiled(decision: _Decision, kind: mistakes.Kind, closing: Message, random:
     tool, arguments = call["function"]["name"], msgspec.json.decode(call["function"]["arguments"])
     seen = [message["content"] for message in decision.before.messages if message["content"]]
     proposals = mistakes.make(kind, tool, arguments, decision.before.tools, random, seen=seen)
-    if proposals is None:
+    if proposals:
+        return mistakes.as_message(proposals, decision.right["content"])
+    if proposals is None or closing is decision.right:
         return None
-    return mistakes.as_message(proposals, decision.right["content"]) if proposals else closing
+    # With a request left out, the agent makes the calls unasked. With any other, it goes straight to its last turn.
+    if decision.talks and tool == REQUEST_APPROVAL:
+        unasked = (mistakes.Proposal(each["name"], argument_text(each["arguments"])) for each in arguments["calls"])
+        return mistakes.as_message(unasked)
+    # Without the id of its later place, which would tell the two sides apart.
+    last = [
+        mistakes.Proposal(each["function"]["name"], each["function"]["arguments"])
+        for each in closing.get("tool_calls", ())
+    ]
+    return mistakes.as_message(last, closing["content"]) if last else closing
 
 
 def _labelled(decision: _Decision, kind: str, wrong: Message) -> Pair | None:
@@ -111,6 +129,10 @@ def _labelled(decision: _Decision, kind: str, wrong: Message) -> Pair | None:
     rejected = fork.messages[len(prompt)]
     refusals = [result.text for result in results if result.failure not in (None, "fault", "internal")]
     rollout = play(fork, Scripted(rate=0))
+    if decision.talks and rollout.success is False and not (again := before.fork()).step(wrong).done:
+        # The reference may take a stray call for its next step, and so skip the request that was spoiled.
+        again.step(decision.right)
+        rollout = retried if (retried := play(again, Scripted(rate=0))).success else rollout
     harm: Literal["refused", "fails"]
     if rollout.success is False:
         harm, reason = "fails", "; ".join(rollout.explain())

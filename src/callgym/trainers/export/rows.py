@@ -1,12 +1,14 @@
 """Training data as rows, in the layouts that TRL and OpenAI's fine-tuning read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from callgym.rollout import Message, Rollout
+from callgym.rollout import Message, ReferenceCall, Rollout
 from callgym.runner.mistakes import MIX
+from callgym.sim.arguments import parse_arguments
+from callgym.trainers.endings import RightEnding
 from callgym.trainers.export.preference import Pair
 
 Layout: TypeAlias = Literal["trl", "openai"]
@@ -43,24 +45,39 @@ def is_templatable(rollout: Rollout) -> bool:
 
 
 def sft_rows(rollouts: Iterable[Rollout], layout: Layout) -> Iterator[Row]:
+    """A row ends with the assistant's last turn, as OpenAI requires. Nothing is learnt from a result after it."""
     for rollout in rollouts:
+        messages = rollout.messages[: rollout.turns[-1].message + 1]
         if layout == "openai":
-            yield {"messages": rollout.messages, "tools": rollout.tools}
+            yield {"messages": messages, "tools": rollout.tools}
         elif is_templatable(rollout):
-            yield {"task_id": rollout.task_id, "messages": templated(rollout.messages), "tools": _text(rollout.tools)}
+            yield {"task_id": rollout.task_id, "messages": templated(messages), "tools": _text(rollout.tools)}
 
 
 def prompt_rows(rollouts: Iterable[Rollout], layout: Layout) -> Iterator[Row]:
-    """The opening of each demonstration, with the reference that a transcript reward compares calls with."""
+    """The opening of each demonstration, with the reference and the ending that a transcript reward goes by."""
     for rollout in rollouts:
         opening = rollout.messages[: rollout.turns[0].message]
         calls = [call for call in rollout.reference or () if call.ok is not False]
-        reference = [{"name": call.tool, "arguments": call.arguments} for call in calls]
+        reference = [{"name": call.tool, "arguments": _as_written(call, rollout)} for call in calls]
+        columns = {"tools": rollout.tools, "reference": reference, "ending": RightEnding.shown_by(rollout)}
         if layout == "openai":
-            yield {"task_id": rollout.task_id, "messages": opening, "tools": rollout.tools, "reference": reference}
+            yield {"task_id": rollout.task_id, "messages": opening, **columns}
         else:
-            columns = {"tools": _text(rollout.tools), "reference": _text(reference)}
-            yield {"task_id": rollout.task_id, "prompt": opening, **columns}
+            texts = {name: _text(value) for name, value in columns.items()}
+            yield {"task_id": rollout.task_id, "prompt": opening, **texts}
+
+
+def _as_written(wanted: ReferenceCall, rollout: Rollout) -> dict[str, Any]:
+    """With `#sales` in place of the id that it stands for, since a transcript reward resolves nothing."""
+    arguments = dict(wanted.arguments)
+    for call in (each for each in rollout.calls if each.tool == wanted.tool and each.resolved):
+        given = parse_arguments(call.arguments)
+        names = [
+            name for name, id in (call.resolved or {}).items() if name in given and wanted.arguments.get(name) == id
+        ]
+        arguments |= {name: given[name] for name in names}
+    return arguments
 
 
 def dpo_rows(pairs: Iterable[Pair], layout: Layout) -> Iterator[Row]:
@@ -81,6 +98,6 @@ def dpo_rows(pairs: Iterable[Pair], layout: Layout) -> Iterator[Row]:
             }
 
 
-def _text(objects: Sequence[Any] | None) -> str:
+def _text(value: Any) -> str:
     """Arrow gives every object of a column the keys of all the others, as nulls. JSON text comes through whole."""
-    return msgspec.json.encode(objects or []).decode()
+    return msgspec.json.encode(value).decode()

@@ -62,5 +62,5 @@ def _of_kind(tasks: Sequence[Posed], kind: str, per_task: int, seed: int) -> Ite
     for posed in Random(f"{seed}/{kind}").sample(tasks, len(tasks)):
         alone = copy.copy(posed.suite)
         alone.tasks = [posed.task]
-        for pair in pairs(alone, per_task=per_task, kinds=[kind], seed=seed, compact=True):
+        for pair in pairs(alone, per_task=per_task, kinds=[kind], talk=False, seed=seed, compact=True):
             yield Example(posed, pair)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from callgym.errors import CallgymError, UnavailableError
-from callgym.rollout import Message, Rollout
-from callgym.trainers.reward_model.text import VERSION, Tools, context_text, turn_text
+from callgym.rollout import TALK_TOOLS, Message, Rollout
+from callgym.trainers.reward_model.text import VERSION, Tools, calls_of, context_text, turn_text
 
 _BATCH = 16
 # More than any tokenizer packs into one token. Cutting first spares it a long conversation's megabytes.
@@ -60,12 +60,19 @@ class RewardModel:
         return [scores[ids] for ids in encoded]
 
     def __call__(self, rollout: Rollout) -> tuple[float, str]:
-        """The score of its weakest turn with a call, so good calls do not make up for a bad one. With no call, 0."""
+        """The score of its weakest turn with a call, so good calls do not make up for a bad one. With no call, 0.
+
+        A request for approval or a report is no call here, or giving up at once would be paid.
+        """
         messages, tools = rollout.messages, rollout.tools or ()
         starts = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
-        calling = {turn: at for turn, at in enumerate(starts, 1) if messages[at].get("tool_calls")}
+        calling = {turn: at for turn, at in enumerate(starts, 1) if _calls_an_api(messages[at])}
         if not calling:
             return 0.0, "no call was made"
         scores = self.score([(messages[:at], messages[at], tools) for at in calling.values()])
         lowest, turn = min(zip(scores, calling, strict=True))
         return lowest, f"turn {turn} is the weakest, at {lowest:.2f}"
+
+
+def _calls_an_api(turn: Message) -> bool:
+    return any(tool not in TALK_TOOLS for tool, _ in calls_of(turn))

@@ -13,8 +13,8 @@ from callgym.errors import CallgymError
 from callgym.rollout import Message
 from callgym.sim.chat import tool_call
 from callgym.sim.frozen import thaw
+from callgym.sim.tagged import malformed_turn
 from callgym.trainers.export.rows import templated
-from callgym.trainers.tagged import malformed_turn
 
 Tools = Sequence[Mapping[str, Any]]
 

@@ -1,6 +1,6 @@
 """A suite as the dataset, environments and reward function of TRL's own `GRPOTrainer`.
 
-An environment's log does not line up with turns: unknown tools never reach it, and calls can share a turn. So the
+An environment's log lacks calls: those to unknown tools, or with no object as arguments, never reach it. So the
 live episode only answers calls. The reward comes from taking the transcript's turns again in a fresh one.
 """
 
@@ -10,7 +10,8 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from accelerate.utils import gather_object
 from datasets import Dataset
@@ -18,8 +19,8 @@ from datasets import Dataset
 from callgym.errors import EpisodeOverError, UnavailableError
 from callgym.rewards import load_reward
 from callgym.rewards.reward import Source
-from callgym.rollout import Message, Rollout, Stop
-from callgym.sim.episode import Episode, Step
+from callgym.rollout import FINAL_REPORT, Message, Rollout, Stop
+from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec
 from callgym.sim.frozen import thaw
 from callgym.sim.suite import Suite
@@ -31,11 +32,12 @@ from callgym.trainers.trl.monitor import log_verdicts
 
 ASK_USER = "ask_user"
 
+_ENDED = "Error: The conversation has ended."
 _ASKING = {
     "type": "function",
     "function": {
         "name": ASK_USER,
-        "description": "Ask the user a question, or for their confirmation, and get their reply.",
+        "description": "Ask the user a question, and get their reply.",
         "parameters": {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
     },
 }
@@ -103,12 +105,31 @@ class _Tool(dict[str, Any]):
     So the model sees the service's exact schema, where type hints would lose nested fields and constraints.
     """
 
-    def __init__(self, schema: dict[str, Any], run: Callable[[str, dict[str, Any]], str]) -> None:
+    def __init__(self, schema: dict[str, Any], run: Callable[[str, dict[str, Any]], "_Later"]) -> None:
         super().__init__(schema)
         self.__name__, self._run = schema["function"]["name"], run
 
-    def __call__(self, /, **arguments: Any) -> str:
+    def __call__(self, /, **arguments: Any) -> "_Later":
         return self._run(self.__name__, arguments)
+
+
+class _Later:
+    """A result that is worked out when it is read.
+
+    TRL passes a turn's calls one by one, and reads their results only after the last. So the first reading marks the
+    end of a turn, which is needed to answer a report: it is refused beside another call.
+    """
+
+    def __init__(self, read: Callable[[], str]) -> None:
+        self._read = read
+
+    def __str__(self) -> str:
+        return self._read()
+
+
+class _Answer(NamedTuple):
+    tool: str
+    text: str
 
 
 class _Environment:
@@ -119,25 +140,46 @@ class _Environment:
 
     def __init__(self) -> None:
         for attribute, schema in self._schemas.items():
-            setattr(self, attribute, _Tool(schema, self._answer))
+            setattr(self, attribute, _Tool(schema, self._receive))
 
     def reset(self, **row: Any) -> None:
-        self._row, self._answers = row, list[str]()
+        self._row, self._answers, self._waiting = row, list[_Answer](), list[dict[str, str]]()
         self._episode = type(self)._start(row, capped=False)
 
-    def _answer(self, tool: str, arguments: dict[str, Any]) -> str:
-        call = {"name": tool, "arguments": json.dumps(arguments, ensure_ascii=False)}
-        [turn] = _in_turns(self._episode, {"tool_calls": [call]})
-        self._answers += self._answers_in(turn, self._episode.step(turn))
-        return self._answers[-1]
+    def _receive(self, tool: str, arguments: dict[str, Any]) -> _Later:
+        self._waiting.append({"name": tool, "arguments": json.dumps(arguments, ensure_ascii=False)})
+        return _Later(partial(self._answer, len(self._answers) + len(self._waiting) - 1))
 
-    def _answers_in(self, turn: Message, step: Step) -> list[str]:
-        """For those of a turn's calls that TRL passes on: to a known tool, with an object as arguments."""
-        if "tool_calls" not in turn:
-            return [step.messages[0]["content"] if step.messages else "The user has no reply."]
+    def _answer(self, position: int) -> str:
+        calls, self._waiting = self._waiting, []
+        if calls and not self._episode.done:
+            self._answers += self._take(self._episode, {"tool_calls": calls})
+        return self._answers[position].text if position < len(self._answers) else _ENDED
+
+    def _take(self, episode: Episode, message: Message) -> list[_Answer]:
+        """Play a message, and answer those of its calls that TRL passes on.
+
+        Each question for the user is a turn of its own, in words. The other calls stay one turn, or a question between
+        a request and its write would make a yes of it.
+        """
+        calls, texts, others = message["tool_calls"], dict[int, str](), list[int]()
+        for at, call in enumerate(calls):
+            question = _question(call) if call["name"] == ASK_USER and _asks_by_tool(episode) else None
+            if question is None:
+                others.append(at)
+            else:
+                replies = episode.step(question, read_tags=False).messages
+                texts[at] = replies[0]["content"] if replies else "The user has no reply."
+        if others or not calls:
+            turn = {**message, "tool_calls": [calls[at] for at in others]}
+            results = episode.step(turn, read_tags=False).results
+            texts |= {at: result.text for at, result in zip(others, results, strict=True)}
         offered = {schema["function"]["name"] for schema in self._schemas.values()}
-        answered = zip(turn["tool_calls"], step.results, strict=True)
-        return [result.text for call, result in answered if call["name"] in offered and call["arguments"][0] == "{"]
+        return [
+            _Answer(call["name"], texts[at])
+            for at, call in enumerate(calls)
+            if call["name"] in offered and call["arguments"].startswith("{")
+        ]
 
 
 def _environment_class(tools: list[dict[str, Any]], start: Callable[..., Episode]) -> type[_Environment]:
@@ -152,18 +194,13 @@ def _listed() -> None:
     """Stands in the class for a tool that each instance supplies."""
 
 
-def _in_turns(episode: Episode, message: Message) -> list[Message]:
-    """A message as the episode takes it: a question for the user is a turn of its own, in words."""
-    turns: list[Message] = []
-    for call in message.get("tool_calls", ()):
-        question = _question(call) if call.get("name") == ASK_USER and _asks_by_tool(episode) else None
-        if question is not None:
-            turns.append({"content": question})
-        elif turns and "tool_calls" in turns[-1]:
-            turns[-1]["tool_calls"].append(call)
-        else:
-            turns.append({"content": None if turns else message.get("content"), "tool_calls": [call]})
-    return turns or [message]
+def _is_reported(episode: Episode) -> bool:
+    return episode.ending is not None and any(call.tool == FINAL_REPORT and call.ok for call in episode.calls[-1:])
+
+
+def _but_reports(answers: list[_Answer]) -> list[_Answer]:
+    """The live episode may not have got a report, or not have seen the call beside it."""
+    return [answer for answer in answers if answer.tool != FINAL_REPORT]
 
 
 def _question(call: Mapping[str, Any]) -> str | None:
@@ -205,14 +242,14 @@ class _ReplayReward:
 
     def rollout(self, environment: _Environment, completion: list[Message], ids: list[int]) -> Rollout:
         episode, seen = self._start(environment._row, capped=True), environment._answers
-        tokenizer, answers = self._chat.tokenizer, list[str]()
+        tokenizer, answers = self._chat.tokenizer, list[_Answer]()
         cut_off = ids[-1] not in self._chat.stop_ids and ids[-1] != tokenizer.pad_token_id
         stop: Stop | None = "length" if cut_off or completion[-1]["role"] == "tool" else None
         for position, parsed in enumerate(completion):
             if parsed["role"] != "assistant":
                 continue
-            message = self._chat.as_turn(parsed)
-            if position == len(completion) - 1 and message["tool_calls"]:
+            message, is_last = self._chat.as_turn(parsed), position == len(completion) - 1
+            if is_last and message["tool_calls"]:
                 if not parsed.get("tool_calls"):
                     # TRL ends the episode at a call that it cannot read, as though the model had finished.
                     stop = stop or "agent_error"
@@ -220,15 +257,23 @@ class _ReplayReward:
                     # TRL made the calls, and then cut their results from the transcript for want of room.
                     stop = "length"
                 else:
-                    # TRL never made them, as at its cap on iterations.
-                    message, stop = {"content": message["content"], "tool_calls": []}, stop or "turn_cap"
-            for turn in _in_turns(episode, message):
-                try:
-                    step = episode.step(turn)
-                except EpisodeOverError:
-                    return episode.finish()
-                answers += environment._answers_in(turn, step) if message["tool_calls"] else []
+                    # TRL never made them, as at its cap on iterations. A report needs no result, so it is taken.
+                    stop = stop or "turn_cap"
+                    if not episode.ending or [call["name"] for call in message["tool_calls"]] != [FINAL_REPORT]:
+                        message = {"content": message["content"], "tool_calls": []}
+            try:
+                answers += environment._take(episode, message)
+            except EpisodeOverError:
+                return episode.finish()
+            if _is_reported(episode):
+                # TRL lets the model go on after its report. None of that is part of the episode.
+                stop = "length" if cut_off and is_last else None
+                break
+            if _is_reported(environment._episode) and len(answers) == len(seen):
+                # The model was told that its report stood, since the call beside it never reached the environment.
+                stop = "agent_error"
+                break
         rollout = episode.finish(stop=stop)
-        if answers != seen and rollout.error is None:
+        if _but_reports(answers) != _but_reports(seen) and rollout.error is None:
             raise MisalignedError(f"Task {rollout.task_id} gave other results when its transcript was run again.")
         return rollout

@@ -18,9 +18,9 @@ from callgym.rewards import Scores
 from callgym.rollout import Message, Rollout
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import thaw
+from callgym.sim.tagged import malformed_turn, read_turn, split_thought
 from callgym.trainers.conditions import is_over
 from callgym.trainers.export.rows import templated
-from callgym.trainers.tagged import malformed_turn, read_turn, split_thought
 from callgym.trainers.transcripts import verl_figures
 from callgym.trainers.verl import estimator, rows
 
@@ -170,4 +170,6 @@ def _type(schema: Any) -> str:
     if branches := schema.get("anyOf") or schema.get("oneOf"):
         return _type(branches[0])
     kind = schema.get("type", "string")
-    return str(kind if isinstance(kind, str) else kind[0])
+    kind = kind if isinstance(kind, str) else kind[0]
+    # verl reads an array as Python, which has no `true` or `null`, and an object as JSON of any kind.
+    return "object" if kind == "array" else str(kind)

@@ -32,6 +32,15 @@ def read_turn(text: str) -> Message:
     return {"role": "assistant", "content": _CALL.sub("", spoken).strip(), "tool_calls": calls, **thought}
 
 
+def with_calls_read(turn: Any) -> Any:
+    """A turn that is text with calls between tags, read as such."""
+    turn = turn.model_dump(exclude_none=True) if hasattr(turn, "model_dump") else turn
+    text = turn.get("content") if isinstance(turn, Mapping) and not turn.get("tool_calls") else turn
+    if not (isinstance(text, str) and TAG in text):
+        return turn
+    return read_turn(text) if text is turn else {**read_turn(text), "role": turn.get("role", "assistant")}
+
+
 def split_thought(text: str) -> tuple[dict[str, str], str]:
     """A message's field for the reasoning, if there is any, and the rest of the text."""
     thought, closing, spoken = text.rpartition("</think>")

@@ -1,0 +1,51 @@
+"""A user who is played by a model."""
+
+import re
+
+from callgym.runner.endpoint import Connection, NoAnswer
+from callgym.sim.episode import Episode
+from callgym.sim.frozen import to_text
+from callgym.sim.tagged import split_thought
+from callgym.sim.task import Propose
+from callgym.sim.user import ScriptedUser
+
+_LEAVES = re.compile(r"###(?:STOP|TRANSFER|OUT-OF-SCOPE)###")
+_GREETING = "Hello. How can I help you today?"
+
+_USER = """\
+You are playing a customer who has contacted a support agent. Your situation is below. Write only the customer's next \
+message, briefly and in your own words. Give a detail when it is asked for or needed, not all at once. Invent nothing: \
+if the situation does not say, you do not know. Stay until the agent has really done what you came for, and never \
+leave in a message in which you agree to something. When all is done, or you have been passed to a person, or nothing \
+more can be done, write ###STOP### and nothing else.
+
+Your situation:
+{brief}"""
+
+
+async def user_reply(connection: Connection, episode: Episode, seed: int) -> str | None:
+    """What the user says next, or None to leave. The user sees the agent's words, and none of its calls."""
+    task, brief = episode.task, [episode.task.instruction]
+    if isinstance(task.user, ScriptedUser) and task.user.facts:
+        brief.append(f"If asked: {task.user.facts}")
+    for step in episode.suite.solution(task, seed=episode.seed).steps if episode.prose else ():
+        if isinstance(step, Propose):
+            call = f"{step.tool} {to_text(step.arguments)}"
+            brief.append(f"When the agent asks whether to make this change ({call}), do not agree. Say: {step.reply}")
+    flipped = [
+        {"role": "system", "content": _USER.format(brief="\n".join(brief))},
+        {"role": "user", "content": _GREETING},
+    ]
+    for message in episode.messages:
+        if message["role"] == "user":
+            flipped.append({"role": "assistant", "content": message["content"]})
+        elif message["role"] == "assistant" and "tool_calls" not in message:
+            flipped.append({"role": "user", "content": message["content"] or "(silence)"})
+    try:
+        answer = await connection.answer(flipped, seed=seed)
+    except NoAnswer as failure:
+        # Even a full context is not the agent's failure here.
+        raise NoAnswer(f"The user could not be played. {failure}") from None
+    if not (text := split_thought(answer.message["content"] or "")[1].strip()):
+        raise NoAnswer("The user could not be played. Its model gave an empty message.")
+    return None if _LEAVES.search(text) else text

@@ -1,0 +1,20 @@
+"""A retail task on the server, in which a write needs the user's yes."""
+
+from functools import cache
+
+import callgym
+
+
+@cache
+def _task():
+    suite = callgym.load("retail")
+    tasks = (task for task in suite.tasks if task.family == "cancel_order")
+    task = next(task for task in tasks if suite.solution(task).changes)
+    return task.id, suite.solution(task).calls, suite.start(task).ending.report()
+
+
+def cancellation(client):
+    """A new episode, and the reference's reads, its write and its report."""
+    id, calls, report = _task()
+    *reads, write = ({"name": call.tool, "arguments": dict(call.arguments)} for call in calls)
+    return client.start(suite="retail", task=id), reads, write, report
