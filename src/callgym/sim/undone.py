@@ -42,7 +42,7 @@ def with_undone(
     touched = [change for change in world.diff() if (change.collection, change.id) not in history]
     for key, changes in history.items():
         was, now = start[key[0]].get(key[1]), world[key[0]].get(key[1])
-        if was is None and now is None and _is_unseen_twin(changes[0], outcomes, world):
+        if was is None and now is None and len(changes) == 2 and _is_unseen_twin(changes[0], outcomes, world):
             continue
         if was is None and now is None and spare[key[0]]:
             spare[key[0]] -= 1
