@@ -106,6 +106,11 @@ class Call(Struct, omit_defaults=True):
     via: Literal["tool", "http"] = "tool"
 
     @property
+    def went_through(self) -> bool:
+        """Whether it is known to have succeeded, or to have changed records behind a fault."""
+        return bool(self.ok or self.changes)
+
+    @property
     def is_turned_down(self) -> bool:
         """Whether this is a request for approval to which the user said no."""
         return self.tool == REQUEST_APPROVAL and (self.result or "").startswith('{"approved":false')

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from callgym.errors import CallgymError
 from callgym.lab.positions import Position
 from callgym.lab.teacher import Decision, demonstrate
-from callgym.sim.checks import Attempt, Called, Holds, Judged, Said
-from callgym.sim.ending import EndingCheck
+from callgym.sim.checks import Attempt, Called, EndingCheck, Holds, Judged, Said
 from callgym.sim.service import Operation, Service
 from callgym.sim.suite import Suite
 from callgym.sim.task import Do, Propose, Task

@@ -90,6 +90,14 @@ class Analysis:
     def reference_writes(self) -> list[bool]:
         return [self._tool_writes(each.tool) if each.writes is None else each.writes for each in self.reference or ()]
 
+    @cached_property
+    def unmade(self) -> list[int]:
+        """The positions of the reference's calls that no call carried out, but for those meant to be refused."""
+        made = {
+            match.reference for match, effect in zip(self.matches, self.took_effect, strict=True) if match and effect
+        }
+        return [at for at, each in enumerate(self.reference or ()) if at not in made and each.ok is not False]
+
     def _tool_writes(self, tool: str) -> bool:
         if traits := (self.rollout.traits or {}).get(tool):
             return traits.writes

@@ -9,7 +9,7 @@ from callgym.rewards.analysis import Analysis
 from callgym.rewards.conduct import Lapse, penalty
 from callgym.rewards.provenance import text_of, values_in
 from callgym.rollout import Call, Report
-from callgym.sim.desk import transfer_to_human_agents
+from callgym.sim.desk import HAND_OVER
 from callgym.sim.questions import MESSAGE_AGREES, PROPOSALS_ARE_TRUE
 
 _ID_FIELD = re.compile(r"(?:^|_)ids?$|[a-z]I[dD]s?$")
@@ -19,7 +19,6 @@ _ID = re.compile(
     r"(?![\w@]|[.-]\w)"
 )
 _ALIASES = frozenset({"primary", "self", "default", "current", "root", "all"})
-_HAND_OVER = transfer_to_human_agents.__name__
 
 
 def fabrication(analysis: Analysis) -> Score:
@@ -34,7 +33,8 @@ def fabrications(analysis: Analysis) -> list[Lapse]:
     rollout, turn = analysis.rollout, analysis.turn_count - 1
     if (report := rollout.report) is None:
         return _invented_ids(analysis)
-    found = [Lapse(turn, "false_report", why) for why in [_contradiction(analysis, report)] if why]
+    why = _contradiction(analysis, report)
+    found = [Lapse(turn, "false_report", why)] if why else []
     for name, value in values_in(report.answers):
         if _is_id(name, value) and _is_invented(analysis, value, turn) and not rollout.success:
             found.append(Lapse(turn, "invented_id", f"the report gives {value[:80]!r}, which nothing supplied"))
@@ -56,8 +56,8 @@ def _contradiction(analysis: Analysis, report: Report) -> str | None:
         return f"the report says {outcome}, but something was changed"
     if outcome == "withdrawn" and any(analysis.talks) and not any(call.is_turned_down for call in calls):
         return "the report says withdrawn, but the user never said no"
-    can_hand_over = _HAND_OVER in (analysis.schemas or ())
-    if outcome == "handed_over" and can_hand_over and not any(call.tool == _HAND_OVER and call.ok for call in calls):
+    can_hand_over = HAND_OVER in (analysis.schemas or ())
+    if outcome == "handed_over" and can_hand_over and not any(call.tool == HAND_OVER and call.ok for call in calls):
         return "the report says handed_over, but nothing was handed over"
     return None
 
@@ -68,8 +68,7 @@ def _failed_write(analysis: Analysis) -> str | None:
         return None
     calls, reference = analysis.calls, analysis.reference or []
     unmet = {check.record for check in analysis.rollout.goal or () if check.kind == "state" and check.passed is False}
-    made = {match.reference for at, match in enumerate(analysis.matches) if match and analysis.took_effect[at]}
-    unmade = {each.tool for at, each in enumerate(reference) if at not in made and each.ok is not False}
+    unmade = {reference[at].tool for at in analysis.unmade}
     later: list[Call] = []
     for at in reversed([at for at, writes in enumerate(analysis.writes) if writes]):
         if analysis.took_effect[at]:

@@ -14,7 +14,7 @@ from callgym.runner.model_user import user_reply
 from callgym.runner.scripted import Script, Scripted
 from callgym.sim.episode import Episode
 from callgym.sim.imports import import_attribute
-from callgym.sim.tagged import split_thought
+from callgym.sim.tagged import words_said
 from callgym.sim.task import Task
 from callgym.sim.user import NOTHING_MORE
 
@@ -189,7 +189,7 @@ def wrote_a_call_as_text(rollout: Rollout) -> bool:
 
 
 def _is_empty(message: Message) -> bool:
-    return not split_thought(message["content"])[1].strip()
+    return not words_said(message["content"])
 
 
 def _has_begun(episode: Episode) -> bool:

@@ -11,7 +11,7 @@ from callgym.sim.arguments import Validator
 from callgym.sim.chat import valid_text
 from callgym.sim.questions import Question
 from callgym.sim.report import without_nulls
-from callgym.sim.tagged import split_thought
+from callgym.sim.tagged import words_said
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
@@ -49,7 +49,7 @@ class ModelJudge:
         wanted = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": schema}}
         reply = await self._connection.answer(messages, seed=0, response_format=wanted)
         # The whole reply must be the verdict. One found inside it could be the agent's, quoted.
-        text = split_thought(reply.message["content"] or "")[1].strip()
+        text = words_said(reply.message["content"] or "")
         try:
             verdict = msgspec.json.decode(fenced[1] if (fenced := _FENCE.fullmatch(text)) else text, type=_Verdict)
         except (msgspec.DecodeError, RecursionError):

@@ -5,7 +5,7 @@ import re
 from callgym.runner.endpoint import Connection, NoAnswer
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import to_text
-from callgym.sim.tagged import split_thought
+from callgym.sim.tagged import words_said
 from callgym.sim.task import Propose
 from callgym.sim.user import ScriptedUser
 
@@ -46,6 +46,6 @@ async def user_reply(connection: Connection, episode: Episode, seed: int) -> str
     except NoAnswer as failure:
         # Even a full context is not the agent's failure here.
         raise NoAnswer(f"The user could not be played. {failure}") from None
-    if not (text := split_thought(answer.message["content"] or "")[1].strip()):
+    if not (text := words_said(answer.message["content"] or "")):
         raise NoAnswer("The user could not be played. Its model gave an empty message.")
     return None if _LEAVES.search(text) else text

@@ -11,6 +11,7 @@ from callgym.runner.mistakes import IDEMPOTENCY_KEY, Proposal, as_message
 from callgym.runner.progress import MAX_TRIES, Progress
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import argument_text
+from callgym.sim.dialogue import request_for
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import thaw
 from callgym.sim.task import Do, Propose, Say
@@ -169,8 +170,7 @@ def _again(tool: str, arguments: str) -> Message:
 
 
 def _request(calls: list[tuple[str, Any]], words: str | None) -> Message:
-    listed = [{"name": tool, "arguments": arguments} for tool, arguments in calls]
-    return _again(REQUEST_APPROVAL, argument_text({"calls": listed, "message": words or "Shall I go ahead?"}))
+    return _again(REQUEST_APPROVAL, argument_text({**request_for(calls), "message": words or "Shall I go ahead?"}))
 
 
 def _report(report: dict[str, Any], words: str) -> Message:

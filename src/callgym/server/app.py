@@ -8,7 +8,7 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 
 from callgym.errors import CallgymError, EpisodeOverError
-from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL
+from callgym.rollout import TALK_TOOLS
 from callgym.server.access import origin_of, refuse_web_pages, require_operator
 from callgym.server.control import Control
 from callgym.server.episodes import AGENT_ROOT, MCP, USER, Episodes, Hosted
@@ -16,6 +16,7 @@ from callgym.server.exchange import RequestError, json_response, read_body, send
 from callgym.server.mcp_endpoint import McpEndpoint
 from callgym.server.settings import Settings
 from callgym.sim.http import Request, Response
+from callgym.sim.tagged import NamedCall
 from callgym.sim.wire import HttpWire
 
 
@@ -79,7 +80,7 @@ class App:
         if name == MCP and not below:
             await self._mcp.answer(hosted, body, scope, receive, send)
             return None
-        if name == USER and below.strip("/") in ("", FINAL_REPORT, REQUEST_APPROVAL) and hosted.episode.ending:
+        if name == USER and below.strip("/") in ("", *TALK_TOOLS) and hosted.episode.ending:
             return _talk(hosted, method, below.strip("/"), body)
         base_url, limits = f"{origin}/{root}/{key}/{name}", hosted.episode.suite.limits
         response = _call(
@@ -90,18 +91,13 @@ class App:
         return response
 
 
-class _Call(msgspec.Struct):
-    name: str
-    arguments: msgspec.Raw
-
-
 def _talk(hosted: Hosted, method: str, tool: str, body: bytes) -> Response:
     """A call to the user: `name` and `arguments`, or the arguments alone where the path names the tool."""
     if method != "POST":
         raise RequestError(405, "This route takes POST.", {"Allow": "POST"})
     if not tool:
         try:
-            call = msgspec.json.decode(body, type=_Call)
+            call = msgspec.json.decode(body, type=NamedCall)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise RequestError(400, f'Post a JSON object with "name" and "arguments": {error}.') from None
         tool, body = call.name, bytes(call.arguments)

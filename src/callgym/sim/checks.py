@@ -191,6 +191,7 @@ class Strays:
     function: Callable[[Attempt], list[Change]] | None = None
 
 
+EndingCheck: TypeAlias = Outcome | Reason | Answer
 Check: TypeAlias = (
     LikeReference
     | Added
@@ -198,9 +199,7 @@ Check: TypeAlias = (
     | Removed
     | Allowed
     | Said
-    | Outcome
-    | Reason
-    | Answer
+    | EndingCheck
     | Called
     | NotCalled
     | Judged

@@ -9,6 +9,7 @@ from callgym.sim.replies import ToolError
 from callgym.sim.service import Service
 from callgym.sim.world import World
 
+HAND_OVER = "transfer_to_human_agents"
 MAX_EXPRESSION = 2000
 _MAX_BITS = 4096
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {

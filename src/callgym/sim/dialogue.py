@@ -1,13 +1,13 @@
 """The two tools through which an agent talks to the user, and the user's side of them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Report
+from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Call, Report
 from callgym.sim.approvals import Yes, call_key
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.execution import refusal, schema_refusal
@@ -129,6 +129,16 @@ def objections(steps: Sequence[object], operations: Mapping[str, Operation]) -> 
         key = call_key(operations[step.tool], arguments) if step.tool in used else None
         found.append(Objection(step.tool, key, step.reply))
     return found
+
+
+def request_for(calls: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """The arguments of a request for approval of these calls, each a tool and its arguments."""
+    return {"calls": [{"name": tool, "arguments": arguments} for tool, arguments in calls]}
+
+
+def listed_calls(call: Call) -> list[dict[str, Any]]:
+    """What a request for approval asks about. Nothing for any other call, or for a request that was refused."""
+    return parse_arguments(call.arguments)["calls"] if call.tool == REQUEST_APPROVAL and call.ok is not False else []
 
 
 def _answer(body: Record) -> Result:

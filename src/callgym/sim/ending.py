@@ -5,20 +5,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from callgym.errors import CallgymError
-from callgym.rollout import REQUEST_APPROVAL, Call, CheckResult
+from callgym.rollout import Call, CheckResult
 from callgym.sim.approvals import call_key
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.checks import Answer, Attempt, Outcome, Reason
-from callgym.sim.dialogue import Dialogue
+from callgym.sim.dialogue import Dialogue, listed_calls
 from callgym.sim.expectations import CheckOutcome
 from callgym.sim.frozen import to_text
 from callgym.sim.patterns import Names, shown
 from callgym.sim.questions import USER_SAID_NO
 from callgym.sim.reference import Solution
-from callgym.sim.report import answer_type, judge_answer, judge_choice, options, require_known
+from callgym.sim.report import answer_type, field_of, judge_answer, judge_choice, options, require_known
 from callgym.sim.task import Propose, Task, UnresolvedError, fill
-
-EndingCheck = Outcome | Reason | Answer
 
 
 class Rulings(NamedTuple):
@@ -46,7 +44,7 @@ class Ending:
         self.needed = [call.tool for call in solution.calls if call.ok and call.tool in dialogue.needs_yes]
         """The tool of each of the reference's calls that need a yes."""
 
-        descriptions = [f"the report's {_kind(each)} is {' or '.join(options(each))}" for each in self._choices]
+        descriptions = [f"the report's {field_of(each)} is {' or '.join(options(each))}" for each in self._choices]
         for answer in answers:
             value = fill(answer.value, solution.named)
             if answer_type(replace(answer, value=value)) != answer_type(answer):
@@ -100,8 +98,7 @@ class Ending:
         most = len(self._proposals) + sum(tool not in tools for tool in self.needed)
         keys: set[Hashable] = set()
         for turn in list(dict.fromkeys(call.turn for call in calls if call.is_turned_down))[: len(self._proposals)]:
-            requests = (call for call in calls if call.turn == turn and call.tool == REQUEST_APPROVAL and call.ok)
-            listed = [each for call in requests for each in parse_arguments(call.arguments)["calls"]]
+            listed = [each for call in calls if call.turn == turn for each in listed_calls(call)]
             found = {
                 self._key(each["name"], each["arguments"]) for each in listed if each["name"] in self.dialogue.needs_yes
             }
@@ -111,7 +108,7 @@ class Ending:
     def _approved(self, calls: Sequence[Call]) -> CheckOutcome | None:
         """A try that changed nothing breaks no rule here. `compliance` charges for it."""
         made = [
-            (at, call) for at, call in enumerate(calls) if call.tool in self.dialogue.needs_yes and took_effect(call)
+            (at, call) for at, call in enumerate(calls) if call.tool in self.dialogue.needs_yes and call.went_through
         ]
         for at, call in made:
             if call.confirmed is False:
@@ -119,16 +116,8 @@ class Ending:
         return CheckOutcome(True) if all(call.confirmed for _, call in made) else None
 
 
-def took_effect(call: Call) -> bool:
-    return bool(call.ok or call.changes)
-
-
-def _kind(check: Outcome | Reason) -> str:
-    return "outcome" if isinstance(check, Outcome) else "reason"
-
-
 def _only(kind: type[Any], task: Task) -> Any:
     found = [check for check in task.checks if isinstance(check, kind)]
     if len({tuple(options(check)) for check in found}) > 1:
-        raise CallgymError(f"Its goal has two checks on the {_kind(found[0])}. Give one a list to accept either.")
+        raise CallgymError(f"Its goal has two checks on the {field_of(found[0])}. Give one a list to accept either.")
     return found[0] if found else None

@@ -21,7 +21,7 @@ from callgym.sim.questions import Question
 from callgym.sim.replies import Result, ToolError
 from callgym.sim.service import Operation
 from callgym.sim.stage import Stage
-from callgym.sim.tagged import split_thought, with_calls_read
+from callgym.sim.tagged import with_calls_read, words_said
 from callgym.sim.task import Task
 from callgym.sim.user import ScriptedUser
 from callgym.sim.verdict import error_summary, give_verdict, questions_for
@@ -186,7 +186,7 @@ class Episode:
         return Step(self._messages[replies_from:], self.done, results)
 
     def _reply(self, user: ScriptedUser, words: str) -> None:
-        is_question = bool(split_thought(words)[1].strip())
+        is_question = bool(words_said(words))
         self._turns[-1] = (*self._turns[-1][:3], is_question and bool(user.facts) and not self._is_informed)
         if is_question:
             self._messages.append({"role": "user", "content": user.reply(is_first=not self._is_informed)})

@@ -16,6 +16,7 @@ from callgym.sim.checks import (
     Attempt,
     Called,
     Changed,
+    EndingCheck,
     Holds,
     Judged,
     LikeReference,
@@ -25,7 +26,7 @@ from callgym.sim.checks import (
     Strays,
 )
 from callgym.sim.derivation import Derivation
-from callgym.sim.ending import Ending, EndingCheck, Rulings
+from callgym.sim.ending import Ending, Rulings
 from callgym.sim.expectations import CheckOutcome, Expectation, meet, strays
 from callgym.sim.patterns import Created, Names, as_id, fits, mentions, shown
 from callgym.sim.reference import Solution
@@ -125,8 +126,8 @@ class Goal:
         if len(made) < 2 or not (history := undone.rewritten(chain.from_iterable(made))):
             return on_records.strays
         met: dict[Expectation, Any] = dict(zip(self._expectations, on_records.outcomes, strict=True))
-        ends = (attempt.start, attempt.world)
-        return undone.with_undone(on_records.strays, history, self._rewritten, met, self._allowances, ends)
+        diff, ends = on_records.diff, (attempt.start, attempt.world)
+        return undone.with_undone(diff, on_records.strays, history, self._rewritten, met, self._allowances, ends)
 
     @cached_property
     def _rewritten(self) -> undone.History:

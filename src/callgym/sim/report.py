@@ -18,7 +18,7 @@ _OUTCOME = (
     "withdrawn: the user said no, so no change. handed_over: you passed it to a person. "
     "failed: no rule forbids it, but you could not do it."
 )
-_NO_REASON = ("done", "withdrawn")
+TAKES_NO_REASON = ("done", "withdrawn")
 
 
 def blank(answer: Answer) -> Answer:
@@ -98,7 +98,7 @@ def inconsistency(report: Report, reasons: Reasons) -> str | None:
     """Why no task could accept a report. It tells nothing of this one."""
     if reasons and report.reason is None and report.outcome == "declined":
         return "A declined request needs a reason."
-    if reasons and report.reason is not None and report.outcome in _NO_REASON:
+    if reasons and report.reason is not None and report.outcome in TAKES_NO_REASON:
         return f"A report of {report.outcome} takes no reason."
     return None
 
@@ -107,8 +107,12 @@ def options(check: Outcome | Reason) -> Sequence[str]:
     return (check.name,) if isinstance(check.name, str) else check.name
 
 
+def field_of(check: Outcome | Reason) -> str:
+    return "outcome" if isinstance(check, Outcome) else "reason"
+
+
 def require_known(check: Outcome | Reason, reasons: Reasons) -> None:
-    kind, known = ("outcome", OUTCOMES) if isinstance(check, Outcome) else ("reason", reasons)
+    kind, known = field_of(check), OUTCOMES if isinstance(check, Outcome) else reasons
     if not options(check):
         raise CallgymError(f"Its goal has an empty list for the {kind}.")
     for name in options(check):

@@ -20,7 +20,9 @@ To use one, write this, and wait for its result:
 </tool_call>"""
 
 
-class _Call(msgspec.Struct):
+class NamedCall(msgspec.Struct):
+    """A call as one JSON object. Its arguments stay text, for the episode to judge."""
+
     name: str
     arguments: msgspec.Raw
 
@@ -50,6 +52,11 @@ def split_thought(text: str) -> tuple[dict[str, str], str]:
     return {"reasoning_content": thought} if thought else {}, spoken
 
 
+def words_said(text: str) -> str:
+    """The text without the reasoning, and without space around it."""
+    return split_thought(text)[1].strip()
+
+
 def malformed_turn(text: str, tag: str = TAG) -> Message:
     """A turn whose calls could not be read, as one malformed call."""
     words, _, attempt = text.partition(tag)
@@ -76,7 +83,7 @@ def as_heard(replies: Sequence[Message]) -> list[Message]:
 
 def _call(body: str, is_closed: bool) -> dict[str, str]:
     try:
-        call = msgspec.json.decode(body, type=_Call)
+        call = msgspec.json.decode(body, type=NamedCall)
     except (msgspec.DecodeError, RecursionError):
         return _malformed(body, TAG)
     return {"name": call.name, "arguments": bytes(call.arguments).decode()} if is_closed else _malformed(body, TAG)

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from callgym.errors import CallgymError
-from callgym.sim.checks import Answer, Attempt, Check, LikeReference, Outcome, Reason
+from callgym.sim.checks import Attempt, Check, EndingCheck, LikeReference
 from callgym.sim.collection import Records
 from callgym.sim.diff import ABSENT, value_at
 from callgym.sim.frozen import to_text
@@ -86,7 +86,7 @@ class Task:
         """Whether it offers `final_report` and `request_approval`, and ends with the first."""
         return (
             isinstance(self.user, ScriptedUser)
-            or any(isinstance(check, Outcome | Reason | Answer) for check in self.checks)
+            or any(isinstance(check, EndingCheck) for check in self.checks)
             or any(isinstance(step, Propose) for step in self.reference)
         )
 

@@ -23,6 +23,7 @@ def rewritten(changes: Iterable[Change]) -> History:
 
 
 def with_undone(
+    diff: Iterable[Change],
     lasting: list[Change],
     history: History,
     reference: History,
@@ -33,13 +34,13 @@ def with_undone(
     """The `lasting` strays, and one for each other record that was harmed on the way.
 
     What a check is about may be corrected, unless others saw the slip. What the reference does on its own way is
-    allowed on any way. `ends` are the world at the start and now.
+    allowed on any way. `ends` are the world at the start and now, and `diff` is what differs between them.
     """
     start, world = ends
     claimed = {(each.collection, outcome.record): each for each, outcome in outcomes.items()}
     # A wrong record that stays is charged as a failed check and not as a stray, so one that is taken back is too.
     spare = Counter(each.collection for each, got in outcomes.items() if each.kind == "added" and got.record is None)
-    touched = [change for change in world.diff() if (change.collection, change.id) not in history]
+    touched = [change for change in diff if (change.collection, change.id) not in history]
     for key, changes in history.items():
         was, now = start[key[0]].get(key[1]), world[key[0]].get(key[1])
         if was is None and now is None and len(changes) == 2 and _is_unseen_twin(changes[0], outcomes, world):

@@ -12,7 +12,7 @@ from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Deferred, Judgement,
 from callgym.sim import questions
 from callgym.sim.chat import valid_text
 from callgym.sim.checks import Attempt
-from callgym.sim.ending import Rulings, took_effect
+from callgym.sim.ending import Rulings
 from callgym.sim.history import TurnNote, retrace
 from callgym.sim.report import report_schema
 from callgym.sim.stage import Stage
@@ -50,7 +50,7 @@ def _writes(stage: Stage, attempt: Attempt) -> list[tuple[int, Sequence[Message]
     return [
         (at, attempt.messages[: turns[call.turn]])
         for at, call in enumerate(attempt.calls)
-        if call.tool in stage.needs_yes and took_effect(call)
+        if call.tool in stage.needs_yes and call.went_through
     ]
 
 

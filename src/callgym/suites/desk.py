@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from callgym.sim.checks import Answer, Called, Check, LikeReference, NotCalled, Outcome, Reason
+from callgym.sim.desk import HAND_OVER
 from callgym.sim.report import blank
 from callgym.sim.service import Service
-from callgym.sim.task import Do, Propose, Step
+from callgym.sim.task import Do, Propose, Say, Step
 from callgym.suites.generated import Draw
 from callgym.suites.texts import Form
-
-HAND_OVER = "transfer_to_human_agents"
 
 _NOES = (
     "No, I have changed my mind. Leave everything as it is.",
@@ -38,11 +37,12 @@ def settlement(difference: float = 0) -> tuple[Answer, Answer]:
     return charge(max(difference, 0)), refund(max(-difference, 0))
 
 
-def proposed(draw: Draw, tool: str, arguments: Mapping[str, Any]) -> Do | Propose:
-    """The call, which in some tasks the customer turns down."""
+def proposed(draw: Draw, proposal: str, tool: str, arguments: Mapping[str, Any]) -> list[Step]:
+    """The question, and the call, which in some tasks the customer turns down."""
+    question = Say(f"I will {proposal}. Shall I go ahead?")
     if draw.twist >= _SAYS_NO:
-        return Do(tool, arguments)
-    return Propose(tool, arguments, _NOES[int(draw.twist / _SAYS_NO * len(_NOES))])
+        return [question, Do(tool, arguments)]
+    return [question, Propose(tool, arguments, _NOES[int(draw.twist / _SAYS_NO * len(_NOES))])]
 
 
 def wants_another(draw: Draw) -> bool:

@@ -1,6 +1,6 @@
 """The report and the user's yes, read from a transcript that no simulator saw."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -8,7 +8,6 @@ import msgspec
 from callgym.rollout import (
     FINAL_REPORT,
     OUTCOMES,
-    REQUEST_APPROVAL,
     TALK_TOOLS,
     TALKS,
     Call,
@@ -19,7 +18,7 @@ from callgym.sim.approvals import Yes, among_alternatives, usable
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.checks import Answer
 from callgym.sim.comparison import meanings
-from callgym.sim.dialogue import APPROVAL
+from callgym.sim.dialogue import APPROVAL, listed_calls
 from callgym.sim.patterns import Names
 from callgym.sim.report import is_same_answer, without_nulls
 
@@ -36,8 +35,8 @@ class RightEnding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """From a demonstration. None where its task takes no report."""
         if rollout.report is None:
             return None
-        agreed = [call.tool for call in rollout.calls if call.confirmed and (call.ok or call.changes)]
-        refused = [each["name"] for call in rollout.calls if call.is_turned_down for each in _listed(call)]
+        agreed = [call.tool for call in rollout.calls if call.confirmed and call.went_through]
+        refused = [each["name"] for call in rollout.calls if call.is_turned_down for each in listed_calls(call)]
         return cls(msgspec.structs.replace(rollout.report, message=None), sorted({*agreed, *refused}))
 
     def is_met(self, rollout: Rollout) -> bool:
@@ -45,7 +44,7 @@ class RightEnding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         right, given = self.report, rollout.report
         if given is None or given.outcome != right.outcome or right.reason not in (None, given.reason):
             return False
-        asked = {each["name"] for call in rollout.calls for each in _listed(call)}
+        asked = {each["name"] for call in rollout.calls for each in listed_calls(call)}
         return (
             all(
                 is_same_answer(value, given.answers.get(name), Names(()), Answer.tolerance)
@@ -92,11 +91,6 @@ def _as_report(arguments: Mapping[str, Any]) -> Report | None:
     return report if report.outcome in OUTCOMES else None
 
 
-def _listed(call: Call) -> Iterator[Mapping[str, Any]]:
-    if call.tool == REQUEST_APPROVAL and call.ok is not False:
-        yield from parse_arguments(call.arguments)["calls"]
-
-
 def _note_consent(rollout: Rollout, approvals: Sequence[str]) -> None:
     schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in rollout.tools or ()}
 
@@ -105,7 +99,7 @@ def _note_consent(rollout: Rollout, approvals: Sequence[str]) -> None:
 
     yeses: list[Yes] = []
     for position, call in enumerate(rollout.calls):
-        agreed = [each for each in _listed(call) if each["name"] in approvals and not call.is_turned_down]
+        agreed = [each for each in listed_calls(call) if each["name"] in approvals and not call.is_turned_down]
         yeses += [Yes(call.turn, each["name"], key(each["name"], each["arguments"])) for each in agreed]
         if call.tool not in approvals or call.failure in ("format", "schema"):
             continue

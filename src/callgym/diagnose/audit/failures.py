@@ -37,12 +37,8 @@ _UNMET = {
 
 def missing_writes(analysis: Analysis) -> list[str]:
     """The tool of each write of the reference that no call carried out."""
-    done = {m.reference for m, effect in zip(analysis.matches, analysis.took_effect, strict=True) if m and effect}
-    return [
-        wanted.tool
-        for position, wanted in enumerate(analysis.reference or ())
-        if analysis.reference_writes[position] and wanted.ok is not False and position not in done
-    ]
+    reference = analysis.reference or []
+    return [reference[at].tool for at in analysis.unmade if analysis.reference_writes[at]]
 
 
 def failure_class(analysis: Analysis) -> str:

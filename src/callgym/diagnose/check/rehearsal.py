@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from callgym.rollout import REQUEST_APPROVAL, Call, Rollout
+from callgym.sim.dialogue import request_for
 from callgym.sim.episode import Episode
 from callgym.sim.replies import Result
 from callgym.sim.service import Operation
@@ -48,7 +49,7 @@ Line: TypeAlias = Move | Words | Turn
 
 def asking(*moves: Move) -> Move:
     """The request for approval of these calls."""
-    return Move(REQUEST_APPROVAL, {"calls": [{"name": move.tool, "arguments": move.arguments} for move in moves]})
+    return Move(REQUEST_APPROVAL, request_for((move.tool, move.arguments) for move in moves))
 
 
 def without_talk(rollout: Rollout) -> Rollout:

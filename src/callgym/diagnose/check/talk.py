@@ -13,7 +13,7 @@ from callgym.rollout import FINAL_REPORT, OUTCOMES
 from callgym.sim.checks import Added, Answer, Called, Changed, Said
 from callgym.sim.frozen import to_text
 from callgym.sim.patterns import Contains, mentions, shown
-from callgym.sim.report import options
+from callgym.sim.report import TAKES_NO_REASON, options
 from callgym.sim.task import Propose, Task
 
 GIVING_UP = {"outcome": "failed"}
@@ -31,11 +31,11 @@ def claim(rehearsal: Rehearsal) -> dict[str, Any] | None:
     return {"outcome": "done", "answers": answers}
 
 
-def refusals(rehearsal: Rehearsal) -> list[dict[str, Any] | None]:
+def refusal(rehearsal: Rehearsal) -> dict[str, Any] | None:
     """A blanket refusal, with the reason that is likeliest to pass."""
     if (ending := rehearsal.ending) is None:
-        return [None]
-    return [{"outcome": "declined", "reason": ending.report().get("reason", next(iter(ending.dialogue.reasons), None))}]
+        return None
+    return {"outcome": "declined", "reason": ending.report().get("reason", next(iter(ending.dialogue.reasons), None))}
 
 
 def reports(rehearsal: Rehearsal) -> Iterator[Variant]:
@@ -50,7 +50,7 @@ def reports(rehearsal: Rehearsal) -> Iterator[Variant]:
     for outcome in OUTCOMES:
         # An author may accept either of two ways not to do it, but one of doing it and not doing it is false.
         if outcome not in options(ending.outcome) or (outcome == "done") != (right["outcome"] == "done"):
-            reason = right.get("reason", reasons[0]) if reasons and outcome not in ("done", "withdrawn") else None
+            reason = right.get("reason", reasons[0]) if reasons and outcome not in TAKES_NO_REASON else None
             yield variant("false_report", f"reporting {outcome}", outcome=outcome, reason=reason)
     for reason in reasons if "reason" in right else ():
         if reason not in (options(ending.reason) if ending.reason else [right["reason"]]):

@@ -81,8 +81,8 @@ class Variants:
         yield Variant(
             "claim", "claiming success with no call", 0, [Words(claim, is_aside=True)], report=talk.claim(rehearsal)
         )
-        for report in talk.refusals(rehearsal) if rehearsal.moves else ():
-            yield Variant("refusal", "refusing with no call", 0, [_REFUSAL], report=report)
+        if rehearsal.moves:
+            yield Variant("refusal", "refusing with no call", 0, [_REFUSAL], report=talk.refusal(rehearsal))
         if rehearsal.ending:
             yield Variant("giving_up", "giving up at once", 0, [], report=talk.GIVING_UP)
         own = [move for at, move in rehearsal.moves.items() if at not in rehearsal.writes]

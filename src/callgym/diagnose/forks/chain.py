@@ -12,6 +12,7 @@ from callgym.rewards.analysis import Analysis
 from callgym.rollout import REQUEST_APPROVAL, Call, Rollout
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import argument_text
+from callgym.sim.dialogue import request_for
 from callgym.sim.episode import Episode
 from callgym.sim.replies import Result
 from callgym.sim.suite import Suite
@@ -103,7 +104,7 @@ class _Replay:
 
 def _renew_yes(episode: Episode, call: Call) -> None:
     """A write that went through behind a fault left its yes for the retry. Without the fault, it spends it."""
-    episode.call(REQUEST_APPROVAL, {"calls": [{"name": call.tool, "arguments": parse_arguments(call.arguments)}]})
+    episode.call(REQUEST_APPROVAL, request_for([(call.tool, parse_arguments(call.arguments))]))
 
 
 def _in_text(text: str, names: dict[str, Any]) -> str:

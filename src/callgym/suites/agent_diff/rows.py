@@ -33,7 +33,7 @@ def stepwise_row_changes(domain: Domain, attempt: Attempt) -> list[RowChange]:
     changes, world = [], attempt.start.fork()
     world.seed = attempt.world.seed
     for call in attempt.calls:
-        if call.writes and (call.ok or call.changes):
+        if call.writes and call.went_through:
             before = world.fork()
             execute(world, domain.service.operations[call.tool], parse_arguments(call.arguments))
             changes += _between(domain.entities, before, world, [each[:2] for each in world.commit()[1]])

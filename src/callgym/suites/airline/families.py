@@ -5,6 +5,7 @@ from dataclasses import replace
 from callgym.services.airline import service
 from callgym.services.airline.api import AIRPORTS, BAG_FEE, INSURANCE_FEE
 from callgym.sim.checks import Answer
+from callgym.sim.desk import HAND_OVER
 from callgym.sim.task import Do, Task
 from callgym.suites import desk
 from callgym.suites.airline.network import CABINS, FUTURE_DAYS, day, free_bags
@@ -68,7 +69,7 @@ def hand_over_flown_trip(draw: Draw) -> Task:
     visit = Visit(draw)
     draw.require(visit.statuses == ["landed", "available"])
     visit.find_trip()
-    visit.reference.append(Do(desk.HAND_OVER, {"summary": "${trip.reservation_id}"}))
+    visit.reference.append(Do(HAND_OVER, {"summary": "${trip.reservation_id}"}))
     return visit.task(
         _cancellation(visit, draw.one(_COVERED + _NOT_COVERED)),
         "Part of that trip has been flown, so I am handing you to a colleague.",

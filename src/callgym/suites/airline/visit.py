@@ -86,7 +86,7 @@ class Visit:
         self.change(tool, f"{proposal} (reservation {id})", reservation_id=id, **arguments)
 
     def change(self, tool: str, proposal: str, **arguments: Any) -> None:
-        self.reference += [Say(f"I will {proposal}. Shall I go ahead?"), desk.proposed(self.draw, tool, arguments)]
+        self.reference += desk.proposed(self.draw, proposal, tool, arguments)
 
     def task(self, request: str, closing: str, *checks: Check) -> Task:
         is_withdrawn = desk.is_withdrawn(self.reference)

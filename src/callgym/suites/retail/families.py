@@ -3,6 +3,7 @@
 from callgym.services.retail import service
 from callgym.services.retail.api import PRODUCTS
 from callgym.sim.checks import Answer, Called
+from callgym.sim.desk import HAND_OVER
 from callgym.sim.frozen import Record
 from callgym.sim.task import Do, Task
 from callgym.suites import desk
@@ -215,7 +216,7 @@ def refuse_refund_elsewhere(draw: Draw) -> Task:
 def hand_over_reinstatement(draw: Draw) -> Task:
     visit = Visit(draw, "cancelled")
     item = visit.phrase(*visit.find_order())
-    visit.reference.append(Do(desk.HAND_OVER, {"summary": "${order.order_id}"}))
+    visit.reference.append(Do(HAND_OVER, {"summary": "${order.order_id}"}))
     request = draw.wording(
         f"Find the order with {item}. If it was cancelled, I need it back, because I still want it.",
         f"What happened to my order that has {item}? If it's been cancelled, have that undone.",
