@@ -221,6 +221,8 @@ class Rollout(Struct, kw_only=True):
     stop: Stop | None = None
     error: str | None = None
     """Why the rollout is unscored."""
+    stop_detail: str | None = None
+    """What stopped a scored rollout early, such as a server's message."""
 
     suite_version: int | None = None
     data_hash: str | None = None
@@ -278,7 +280,7 @@ class Rollout(Struct, kw_only=True):
         """Why the rollout did not succeed, one reason a line."""
         reasons = [self.error] if self.error else []
         if self.stop not in (None, "completed", "error"):
-            reasons.append(f"stopped early: {self.stop}")
+            reasons.append(f"stopped early: {self.stop}" + (f" ({self.stop_detail})" if self.stop_detail else ""))
         for check in self.goal or ():
             if check.passed is None:
                 reasons.append(f"not judged: {check.description}")

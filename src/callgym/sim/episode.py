@@ -271,6 +271,7 @@ class Episode:
         report: Mapping[str, Any] | None = None,
         stop: Stop | None = None,
         error: str | None = None,
+        cause_known: bool = True,
         judgements: Mapping[str, bool] | Sequence[Judgement] | None = None,
     ) -> Rollout:
         """End the episode and judge it.
@@ -280,6 +281,8 @@ class Episode:
             report: The arguments of `final_report`, which is then the last call. One that the agent made itself stands.
             stop: Why it ended, if early: `length` for a full context or a token limit, which is a failure.
             error: What went wrong outside the agent, such as a dead endpoint. It leaves the rollout unscored.
+            cause_known: False where the agent may have brought `error` about. A rollout that a stray or unapproved
+                write has already failed then stays failed.
             judgements: A judge's answer for each of `statements`, or its verdicts on `questions`.
         """
         if self._finished:
@@ -293,7 +296,9 @@ class Episode:
             self._turns.append((len(self._messages), None, None, None))
             self._messages.append({"role": "assistant", "content": valid_text(closing)})
         self._finished = True
-        self._error = self._error or error
+        # The agent's own arguments may be what broke the simulator.
+        cause_known = cause_known and not self._error and error is not None
+        self._error = self._error or (error and valid_text(error))
         self._stop = "error" if self._error else stop or self._stop or "completed"
         stage, suite, faults = self._stage, self.suite, self._faults
         if self._stop == "completed" and suite.max_errors is not None and len(self._calls) >= suite.max_errors:
@@ -322,7 +327,8 @@ class Episode:
                 rollout.calls[position] = msgspec.structs.replace(rollout.calls[position], confirmed=False)
         if isinstance(judgements, Mapping):
             judgements = [Judgement("statement", statement, bool(holds)) for statement, holds in judgements.items()]
-        give_verdict(rollout, stage, self._attempt(rollout.calls), judgements or (), self._turns, self._writes)
+        attempt = self._attempt(rollout.calls)
+        give_verdict(rollout, stage, attempt, judgements or (), self._turns, self._writes, cause_known=cause_known)
         return rollout
 
     def _attempt(self, calls: Sequence[Call]) -> Attempt:

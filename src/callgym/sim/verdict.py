@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -13,6 +14,7 @@ from callgym.sim import questions
 from callgym.sim.chat import valid_text
 from callgym.sim.checks import Attempt
 from callgym.sim.ending import Rulings
+from callgym.sim.goal import Goal, Verdict
 from callgym.sim.history import TurnNote, retrace
 from callgym.sim.report import report_schema
 from callgym.sim.stage import Stage
@@ -61,8 +63,13 @@ def give_verdict(
     judgements: Sequence[Judgement],
     turns: Sequence[TurnNote],
     writes: Mapping[int, list[Write]],
+    *,
+    cause_known: bool,
 ) -> None:
-    """Fill in all that the rollout says of its goal. `attempt.calls` is the rollout's own list."""
+    """Fill in all that the rollout says of its goal. `attempt.calls` is the rollout's own list.
+
+    `cause_known` says that the rollout has an error which the agent cannot have brought about.
+    """
     by_question = {(each.kind, each.subject): each for each in judgements}
     statements = {each.subject: each.answer for each in judgements if each.kind == "statement" and not each.error}
     reading = by_question.get(("report", ""))
@@ -86,6 +93,11 @@ def give_verdict(
             rollout.metrics = metrics(attempt)
     except Exception as error:
         goal, rollout.error = None, rollout.error or f"The goal could not be judged: {error_summary(error)}"
+        # The checks that do work may show that it has failed in any case.
+        with suppress(Exception):
+            ready = stage.goal(attempt.world.seed)
+            verdict = ready.judge(attempt, rulings, unfinished=True)
+            goal = ready if stage.is_judged and _is_lost(ready, verdict) else None
     rollout.turns = Deferred(lambda: retrace(attempt, turns, writes, goal, rulings))
     if goal is None:
         rollout.diff = attempt.world.diff()
@@ -99,12 +111,25 @@ def give_verdict(
         False not in passed or all(held for held, kind in zip(passed, goal.kinds, strict=True) if kind == "state")
     )
     if rollout.error:
+        if not cause_known and _is_lost(goal, verdict):
+            rollout.success, rollout.stop, rollout.stop_detail, rollout.error = (
+                False,
+                "agent_error",
+                rollout.error,
+                None,
+            )
         return
     passed = passed + [check.passed for check in on_words]
     if verdict.strays or False in passed or rollout.stop != "completed":
         rollout.success = False
     elif None not in passed:
         rollout.success = True
+
+
+def _is_lost(goal: Goal, verdict: Verdict) -> bool:
+    """Whether the episode has failed whatever might follow: by a stray change, a forbidden call or a missing yes."""
+    checks = zip(goal.kinds, verdict.passed, strict=True)
+    return bool(verdict.strays) or any(held is False and kind in ("approved", "not_called") for kind, held in checks)
 
 
 def error_summary(error: Exception) -> str:
