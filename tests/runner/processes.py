@@ -36,7 +36,7 @@ def offline_ray(home):
     """An environment in which Ray stays on this machine.
 
     Even with usage statistics off, a new cluster asks the clouds' metadata addresses where it is running, unless it
-    finds a launcher's file in the home folder.
+    finds a launcher's file in the home folder. callgym sees to that too, but no test that starts Ray relies on it.
     """
     Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
     off = dict.fromkeys(("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"), "0")

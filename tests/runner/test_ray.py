@@ -1,9 +1,12 @@
 import asyncio
 import os
 import signal
+from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
 
+from callgym.runner.cluster import _connected
 from tests.runner.mock_endpoint import completion, mock_endpoint
 from tests.runner.processes import SHOP, finished, lines, offline_ray, stalled, started, wait_until
 
@@ -16,6 +19,8 @@ ON_RAY = ("--engine", "ray", "--workers", 2)
 def only_a_private_cluster(monkeypatch, tmp_path):
     for name, value in offline_ray(tmp_path).items():
         monkeypatch.setenv(name, value)
+    # Ray reads this one as it is imported, which collecting the other tests has done already.
+    monkeypatch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
 
 
 def test_ray_resumes_a_local_run_and_gives_the_same_file(tmp_path):
@@ -64,3 +69,32 @@ def test_a_cluster_that_is_running_is_joined_by_its_address(tmp_path):
     finally:
         ray.shutdown()
     assert out.read_bytes() == local.read_bytes()
+
+
+def test_a_private_cluster_listens_on_loopback_and_its_workers_have_the_real_home(tmp_path, monkeypatch):
+    import ray
+    import psutil  # isort: skip  # Ray's own copy.
+
+    home, init = tmp_path / "home", ray.init
+    home.mkdir()
+
+    def guarded_init(*arguments, **options):
+        with monkeypatch.context() as patch:
+            for name, value in offline_ray(tmp_path).items():
+                patch.setenv(name, value)
+            return init(*arguments, **options)
+
+    monkeypatch.setattr(ray, "init", guarded_init)
+    monkeypatch.setenv("HOME", str(home))
+    with _connected(None, 1):
+        assert ray.get(ray.remote(lambda: Path.home()).remote()) == Path.home() == home
+        ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        ends = [
+            (each.name(), end.ip)
+            for each in ours
+            for link in each.net_connections()
+            for end in (link.laddr, link.raddr)
+            if end
+        ]
+    assert ends and not [(name, ip) for name, ip in ends if not ip_address(ip.removeprefix("::ffff:")).is_loopback]
+    assert not list(home.iterdir())

@@ -5,13 +5,14 @@ import logging
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from callgym.errors import CallgymError, UnavailableError
 from callgym.runner.cast import Players
 from callgym.runner.engines import Assignment, Deliver
 from callgym.runner.plan import Group, Run
+from callgym.runner.private_ray import start_private
 from callgym.runner.results import Finished
 
 _RESTARTS = 3
@@ -112,9 +113,6 @@ def _dispatch(
 def _connected(address: str | None, cpus: int) -> Iterator[Any]:
     """The session that the caller has, or else one on the cluster named, or else a private local one."""
     address = address or os.environ.get("RAY_ADDRESS") or "local"
-    if address == "local":
-        # Read as Ray is imported. On every system, it gives a cluster the loopback address.
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray
     except ImportError:
@@ -122,13 +120,14 @@ def _connected(address: str | None, cpus: int) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    options: dict[str, Any] = {"num_cpus": cpus, "include_dashboard": False} if address == "local" else {}
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-    except Exception as error:  # A start that times out raises a bare Exception.
-        raise CallgymError(f"Ray could not be started or reached at {address!r}: {error}") from None
-    try:
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    with ExitStack() as at_end:
+        try:
+            if address == "local":
+                start_private(ray, at_end, num_cpus=cpus, **quiet)
+            else:
+                ray.init(address, **quiet)
+                at_end.callback(ray.shutdown)
+        except Exception as error:  # A start that times out raises a bare Exception.
+            raise CallgymError(f"Ray could not be started or reached at {address!r}: {error}") from None
         yield ray
-    finally:
-        ray.shutdown()
