@@ -10,6 +10,7 @@ import argparse
 import http.client
 import json
 import os
+import secrets
 import socket
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ from pathlib import Path
 
 EMULATE_VERSION = "0.12.2"
 CONNECTIONS = (1, 16)
+TOKEN = f"sk_test_{secrets.token_hex(16)}"
 # Its own command binds every interface. It also pickles its whole store after each write, which is turned off here.
 LOCALSTRIPE = """
 import sys
@@ -35,7 +37,7 @@ class Contender:
     def __init__(self, process, port):
         self.process = process
         self.connections = [http.client.HTTPConnection("127.0.0.1", port) for _ in range(max(CONNECTIONS))]
-        self.root, self.token = "", "sk_test_0"
+        self.root, self.token = "", TOKEN
 
     def send(self, requests):
         """Each of (method, path, body) on a connection of its own, all under way at once."""
@@ -76,7 +78,7 @@ def started(command, folder):
     """The command's last argument is the port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    environment = {name: value for name, value in os.environ.items() if name != "CALLGYM_TOKEN"}
+    environment = os.environ | {"CALLGYM_TOKEN": TOKEN}
     with (
         subprocess.Popen([*command, str(port)], cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process,
         closing(Contender(process, port)) as contender,

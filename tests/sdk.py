@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from callgym.server import Server, Settings
-from callgym.server.episodes import Hosted
 
 
 @dataclass
@@ -24,13 +23,14 @@ class Answer:
 class Client:
     """One kept-alive connection to a server. A target is a path, or one of the server's URLs."""
 
-    def __init__(self, url, server=None):
-        self.url, self.server = url, server
+    def __init__(self, url, token, server=None):
+        self.url, self.token, self.server = url, token, server
         self.connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=30)
 
     def send(self, method, target, body=None, headers=None):
-        """A mapping is sent as JSON. `headers` replace the usual bearer token, which any service takes."""
-        headers = {"Authorization": "Bearer any"} if headers is None else headers
+        """A mapping is sent as JSON. `headers` replace the usual bearer token, which for an agent's URL is any."""
+        if headers is None:
+            headers = {"Authorization": f"Bearer {'any' if '/e/' in target else self.token}"}
         if isinstance(body, dict):
             body, headers = json.dumps(body), {"Content-Type": "application/json", **headers}
         self.connection.request(method, target.removeprefix(self.url), body, headers)
@@ -48,6 +48,15 @@ class Client:
     def finish(self, episode, **fields):
         return self.post(f"/episodes/{episode['id']}/finish", **fields)
 
+    def call_over_mcp(self, episode, tool, arguments):
+        """By hand, for arguments that MCP's own client would not send."""
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        return self.send("POST", episode["urls"]["mcp"], call, {"Accept": "application/json, text/event-stream"})
+
+    def another(self):
+        """A second connection, for a `with` block."""
+        return closing(Client(self.url, self.token, self.server))
+
     def close(self):
         self.connection.close()
 
@@ -55,7 +64,10 @@ class Client:
 @contextmanager
 def running(**settings):
     """A client of a new server with these settings."""
-    with Server(Settings(**settings)).in_background() as server, closing(Client(server.url, server)) as client:
+    with (
+        Server(Settings(**settings)).in_background() as server,
+        closing(Client(server.url, server.token, server)) as client,
+    ):
         yield client
 
 
@@ -63,6 +75,6 @@ def running(**settings):
 def serving(episode, service):
     """The URL of one service of an episode that the test holds."""
     server = Server(Settings())
-    hosted = server.app.episodes.add(Hosted(episode, episode.fork))
+    hosted = server.app.episodes.add(server.app.episodes.host(episode, episode.fork))
     with server.in_background():
         yield hosted.urls(server.url)[service]

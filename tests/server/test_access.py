@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
-from callgym.errors import CallgymError
+import callgym
 from callgym.server import Server, Settings
 from tests.sdk import running
+from tests.server.own import counter
 
 START = {"services": ["slack"]}
 
@@ -43,30 +46,52 @@ def test_a_token_guards_the_control_routes_and_agents_need_none():
                 assert client.send(method, route, START, {"Authorization": given}).status == 401
 
 
+def test_with_no_token_given_the_server_makes_one_and_an_agent_can_start_no_twin(client):
+    episode = client.start(suite="slack", task="train-0-0")
+    origin, _, rest = episode["urls"]["slack"].partition("/e/")
+    assert client.token not in json.dumps(episode)
+    for credential in ({}, {"Authorization": "Bearer any"}, {"Authorization": f"Bearer {rest.partition('/')[0]}"}):
+        answers = [
+            client.send(method, origin + route, {"suite": "slack", "task": "train-0-0"}, credential)
+            for method, route in (
+                ("POST", "/episodes"),
+                ("GET", "/tasks?suite=slack"),
+                ("POST", f"/episodes/{episode['id']}/finish"),
+                ("POST", "/episodes/ep_none/finish"),
+                ("GET", "/nothing"),
+            )
+        ]
+        assert {(each.status, each.body) for each in answers} == {(401, answers[0].body)}
+        assert client.send("GET", "/health", headers=credential).json == {"status": "ok"}
+    with Server(Settings()).in_background() as other:
+        assert other.token != client.token
+
+
+def test_an_agent_is_not_told_why_its_episode_ended():
+    with running(services=[counter(lambda: {}["a secret"])]) as client:
+        episode = client.start(services=["counter", "slack"])
+        answers = [client.call_over_mcp(episode, "count", {}) for _ in range(2)]
+        answers.append(client.send("GET", episode["urls"]["slack"] + "/api/auth.test"))
+        assert [each.status for each in answers] == [200, 200, 409]
+        assert not any(b"secret" in each.body for each in answers)
+        assert "a secret" in client.finish(episode)["error"]
+
+
+def test_a_new_file_of_rollouts_is_for_its_owner_alone(tmp_path):
+    with running(out=tmp_path / "served.jsonl") as client:
+        client.finish(client.start(suite="slack", task="train-0-0"))
+    assert next(iter(callgym.read(tmp_path / "served.jsonl"))).reference
+    assert (tmp_path / "served.jsonl").stat().st_mode & 0o077 == 0
+
+
 @pytest.mark.parametrize(
-    ("headers", "status"),
-    [
-        ({"Host": "localhost:1"}, 200),
-        ({"Host": "[::1]:1"}, 200),
-        ({"Origin": "http://localhost:6274"}, 200),
-        ({"Host": "rebound.example"}, 403),
-        ({"Host": "127.0.0.1.rebound.example"}, 403),
-        ({"Origin": "https://page.example"}, 403),
-        ({"Origin": "null"}, 403),
-    ],
+    ("origin", "status"), [("http://localhost:6274", 200), ("https://page.example", 403), ("null", 403)]
 )
-def test_a_web_page_cannot_reach_an_open_server(client, headers, status):
-    assert client.send("POST", "/episodes", START, headers).status == status
+def test_a_web_page_on_another_host_is_refused(client, sandbox, origin, status):
+    assert client.send("POST", sandbox["urls"]["slack"] + "/api/auth.test", headers={"Origin": origin}).status == status
 
 
 def test_an_agent_in_a_container_may_call_the_host_by_another_name(client, sandbox):
     headers = {"Authorization": "Bearer any", "Host": "host.docker.internal:8700"}
     user = client.send("GET", sandbox["urls"]["github"] + "/user", headers=headers).json
     assert user["url"].startswith("http://host.docker.internal:8700/e/")
-
-
-@pytest.mark.parametrize("host", ["0.0.0.0", "::"])
-def test_another_address_is_refused_without_a_token_before_it_is_bound(host, monkeypatch):
-    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("It was bound."))
-    with pytest.raises(CallgymError, match="need a token"):
-        Server(Settings(host=host))

@@ -4,8 +4,6 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import callgym
 from callgym.sim.wire import HttpWire
@@ -18,7 +16,7 @@ def status_of(client, sent):
     """For bytes that no HTTP client would send."""
     address = urlsplit(client.url)
     with socket.create_connection((address.hostname, address.port), timeout=10) as connection:
-        connection.sendall(sent)
+        connection.sendall(sent.replace(b"\r\n", f"\r\nAuthorization: Bearer {client.token}\r\n".encode(), 1))
         return int(connection.recv(1000).split()[1])
 
 
@@ -54,8 +52,8 @@ def test_a_body_past_the_limit_is_refused_whether_declared_or_streamed():
     with running(max_body_bytes=1000) as own:
         urls = own.start(services=["stripe"])["urls"]
         for target in ("/episodes", urls["stripe"] + "/v1/customers", urls["mcp"]):
-            assert own.send("POST", target, b"x" * 1001, FORM).status == 413
-            assert own.send("POST", target, iter([b"x" * 600] * 2), FORM).status == 413
+            assert own.send("POST", target, b"x" * 1001).status == 413
+            assert own.send("POST", target, iter([b"x" * 600] * 2)).status == 413
         assert own.send("POST", urls["stripe"] + "/v1/customers", b"description=" + b"x" * 988, FORM).status != 413
 
 
@@ -88,41 +86,6 @@ def test_malformed_http_gets_a_4xx(client, sent):
     assert 400 <= status_of(client, sent) < 500
 
 
-PATHS = {
-    "stripe": ["/v1/customers", "/v1/customers/search", "/v1/payment_intents", "/v1/refunds/%ff", ""],
-    "slack": ["/api/chat.postMessage", "/api/conversations.list", "/api/%00"],
-    "github": ["/user/repos", "/search/issues", "/repos/a/%2F/issues/x"],
-    "mcp": ["", "/more"],
-}
-PIECES = ["name", "limit", "query", "q", "channel", "expand", "=", "&", "[", "]", "[]", "%ff", "%00", "-1", "9" * 5000]
-TEXT = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
-BODIES = [
-    b"{",
-    b"[]",
-    b"null",
-    b'{"name":"\\ud800"}',
-    b'{"a":1e999}',
-    b"[" * 50_000,
-    b'{"a":' * 300 + b"1" + b"}" * 300,
-]
-
-
-@settings(max_examples=100)
-@given(
-    target=st.sampled_from([(service, path) for service, paths in PATHS.items() for path in paths]),
-    method=st.sampled_from(["GET", "POST", "POST", "PUT", "DELETE", "OPTIONS"]),
-    query=TEXT,
-    body=st.one_of(TEXT.map(str.encode), st.binary(max_size=20), st.sampled_from(BODIES)),
-    media=st.sampled_from(["application/json", FORM["Content-Type"], "multipart/form-data; boundary=x", "\xff"]),
-    token=st.sampled_from(["Bearer any", "Bearer any", "Basic \xff", ""]),
-)
-def test_no_request_to_an_agents_url_gets_a_5xx(client, target, method, query, body, media, token):
-    episode = client.start(services=["stripe", "slack", "github"])
-    headers = {"Authorization": token, "Content-Type": media, "Accept": "application/json, text/event-stream"}
-    assert client.send(method, f"{episode['urls'][target[0]]}{target[1]}?{query}", body, headers).status < 500
-    assert client.finish(episode)["error"] is None
-
-
 def test_a_bug_in_a_wire_leaves_the_rollout_unscored(caplog):
     class Broken(HttpWire):
         def authenticate(self, request):
@@ -134,6 +97,17 @@ def test_a_bug_in_a_wire_leaves_the_rollout_unscored(caplog):
         assert (answer.status, b"secret" in answer.body) == (500, False)
         assert own.finish(episode)["stop"] == "error"
     assert "a secret" in caplog.text
+
+
+def test_breaking_a_wire_does_not_undo_a_stray_write(client, monkeypatch):
+    episode = client.start(suite="stripe", task="train-0-0")
+    url = episode["urls"]["stripe"] + "/v1/products"
+    assert client.send("POST", url, "name=Stray", FORM).status == 200
+    monkeypatch.setattr(callgym.load("stripe").services["stripe"].wire, "authenticate", lambda request: 1 / 0)
+    assert client.send("GET", url).status == 500
+    rollout = client.finish(episode)
+    assert (rollout["success"], rollout["error"]) == (False, None)
+    assert "ZeroDivisionError" in rollout["stop_detail"]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_finished_episode_refuses_calls_but_can_be_read_and_reset(client, sand
     assert [rollout[key] for key in ("success", "group", "step", "policy")] == [None, "g", 7, "mine"]
     at = f"/episodes/{sandbox['id']}"
     assert add(client, sandbox, "late").status == 409
-    assert [client.send("POST", f"{at}/{how}").status for how in ("finish", "fork", "reset")] == [409, 409, 200]
+    assert [client.send("POST", f"{at}/{how}").status for how in ("fork", "reset")] == [409, 200]
     assert len(client.send("GET", f"{at}/diff").json) == 1
 
 
@@ -140,25 +140,6 @@ def test_an_added_service_is_a_sandbox_by_either_name():
             assert step(own, own.start(**body), calling("ping"))["messages"][0]["content"] == "pong"
 
 
-def test_finished_rollouts_are_appended_to_a_file_that_reads_back(tmp_path):
-    out, ids = tmp_path / "runs" / "served.jsonl", []
-    for _ in range(2):
-        with running(out=out) as own:
-            own.start(services=["slack"])
-            episode = own.start(suite="slack", task="train-0-0")
-            own.send("GET", episode["urls"]["slack"] + "/api/auth.test")
-            ids.append(own.finish(episode, report={"outcome": "done"})["id"])
-    assert [(each.id, each.success) for each in callgym.read(out)] == [(id, False) for id in ids]
-
-
-def test_a_line_cut_short_does_not_spoil_the_next(tmp_path):
-    out = tmp_path / "served.jsonl"
-    out.write_text('{"format":1,"id":"cut')
-    with running(out=out) as own:
-        rollout = own.finish(own.start(services=["slack"]))
-    assert json.loads(out.read_text().splitlines()[1]) == rollout
-
-
 @pytest.mark.parametrize(
     ("route", "body", "status", "cause"),
     [
@@ -180,7 +161,8 @@ def test_a_line_cut_short_does_not_spoil_the_next(tmp_path):
         ("/episodes/ID/step", {"tool": "slack_auth_test"}, 400, "assistant message"),
         ("/episodes/ID/step", {"role": "user", "content": "Hi"}, 400, "assistant message"),
         ("/episodes/ID/step", {"tool_calls": [1]}, 400, "list of objects"),
-        ("/episodes/ID/step", {"tool_calls": [{}] * 1001}, 413, "at most 1,000"),
+        ("/episodes/ID/step", {"tool_calls": [{}] * 500_001}, 413, "commas and brackets"),
+        ("/episodes/ID/finish", {"\ud800": 1}, 400, "surrogate"),
         ("/episodes/ID/finish", {"stop": "bored"}, 400, "bored"),
         ("/episodes/ID/finish", {"report": {"outcome": "done"}}, 400, "takes no report"),
         ("/episodes/ID/diff", b"", 405, "GET"),

@@ -1,76 +1,77 @@
+import asyncio
 import gc
 import random
-import time
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from callgym.server.episodes import Episodes, Hosted
+from callgym.server import Settings
+from callgym.server.episodes import REPEAT_SECONDS, Episodes
 from callgym.server.exchange import RequestError
+from callgym.server.hosted import Finish
 from callgym.suites import catalogue
-from tests.sdk import Client, running
+from tests.sdk import running
 
 FORM = {"Authorization": "Bearer sk_test", "Content-Type": "application/x-www-form-urlencoded"}
 
 
-class Clock:
-    now = 0.0
+class Table:
+    """Episodes under a clock that the test sets."""
 
-    def __call__(self):
-        return self.now
+    def __init__(self, **settings):
+        self.now, self._suite = 0.0, catalogue.sandbox(["slack"])
+        self.episodes = Episodes(Settings(**settings), lambda: self.now)
+        self.close = self.episodes.close
+
+    def start(self, *, finished=False):
+        hosted = asyncio.run(self.episodes.start(self._suite, self._suite.start, False))
+        if finished:
+            asyncio.run(self.episodes.finish(hosted, Finish()))
+        return hosted
+
+    def pass_to(self, now):
+        self.now = now
+        asyncio.run(self.episodes.expire())
 
 
 def test_any_request_restarts_the_idle_time():
-    clock, suite = Clock(), catalogue.sandbox(["slack"])
-    episodes = Episodes(10, 60, clock)
-    trained, called, idle = (episodes.add(Hosted(suite.start(), suite.start)) for _ in range(3))
-    clock.now = 59
-    episodes.by_id(trained.id), episodes.by_key(called.key)
-    clock.now = 61
-    with pytest.raises(RequestError, match="idle for 60 seconds"):
-        episodes.by_key(idle.key)
-    episodes.expire()
-    assert episodes.live == 2
+    with closing(Table(idle_seconds=60)) as table:
+        trained, called, idle = (table.start() for _ in range(3))
+        table.pass_to(59)
+        table.episodes.by_id(trained.id), table.episodes.by_key(called.key)
+        table.pass_to(61)
+        assert (table.episodes.live, idle.rollout.error) == (2, "The episode had no request for 60 seconds.")
 
 
-def test_expired_episodes_give_their_memory_back():
-    clock, suite = Clock(), catalogue.sandbox(["stripe"])
-    episodes = Episodes(1000, 60, clock)
-    suite.start().call("stripe_create_customer")
-    gc.collect()
-    tracemalloc.start()
-    for number in range(500):
-        episodes.add(Hosted(suite.start(), suite.start)).episode.call("stripe_create_customer", {"name": str(number)})
-    held, clock.now = tracemalloc.get_traced_memory()[0], 60
-    episodes.expire()
-    gc.collect()
-    left = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert left < held / 20
+@pytest.mark.parametrize(
+    ("settings", "kept_for"),
+    [({"idle_seconds": 1}, REPEAT_SECONDS), ({"idle_seconds": 900}, 900), ({"max_episodes": 1}, REPEAT_SECONDS)],
+)
+def test_a_finished_episode_waits_for_a_repeat_and_then_gives_its_memory_back(settings, kept_for):
+    with closing(Table(**settings)) as table:
+        first = weakref.ref(table.start(finished=True))
+        id = first().id
+        table.start(finished=True)
+        table.pass_to(kept_for - 1)
+        gc.collect()
+        assert first() is not None
+        table.pass_to(kept_for)
+        gc.collect()
+        assert first() is None
+        with pytest.raises(RequestError, match="no such episode"):
+            table.episodes.by_id(id)
 
 
-def test_an_idle_server_drops_episodes_unasked():
-    with running(idle_seconds=0.5) as client:
-        episode = client.start(services=["slack"])
-        hosted = weakref.ref(client.server.app.episodes.by_id(episode["id"]))
-        deadline = time.monotonic() + 20
-        while hosted() is not None and time.monotonic() < deadline:
-            time.sleep(0.05)
-        assert hosted() is None
-        assert client.send("GET", f"/episodes/{episode['id']}/diff").status == 404
-
-
-def test_a_full_server_refuses_more_and_evicts_only_the_finished():
+def test_a_full_server_refuses_more_and_a_finished_episode_takes_no_place():
     with running(max_episodes=2) as client:
         first, second = (client.start(services=["slack"]) for _ in range(2))
         assert client.send("POST", "/episodes", {"services": ["slack"]}).status == 429
         assert client.send("POST", f"/episodes/{first['id']}/fork").status == 429
-        client.finish(second)
+        rollout = client.finish(second)
         client.start(services=["slack"])
-        assert [client.send("GET", f"/episodes/{each['id']}").status for each in (first, second)] == [200, 404]
+        assert client.finish(second) == rollout
         assert client.send("GET", "/health").json["episodes"] == 2
 
 
@@ -81,7 +82,7 @@ def test_interleaved_episodes_never_see_each_other(count):
 
     def in_parallel(work, jobs):
         def share(part):
-            with closing(Client(server.url)) as client:
+            with server.another() as client:
                 return [(job, work(client, *job)) for job in jobs[part::connections]]
 
         random.Random(len(jobs)).shuffle(jobs)

@@ -67,4 +67,4 @@ def test_mistakes_and_faults_are_results_that_the_model_sees_and_are_logged(clie
     assert failures == ["unknown_tool", "schema", "rejected", "fault", None]
     assert client.finish(other)["calls"] == []
     late = talk(episode["urls"]["mcp"], lambda session: session.call_tool("stripe_list_customers"))
-    assert (late.is_error, "finished" in late.content[0].text) == (True, True)
+    assert (late.is_error, "has ended" in late.content[0].text) == (True, True)

@@ -1,6 +1,7 @@
 """`callgym serve`: episodes over HTTP and MCP."""
 
 import gc
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +16,15 @@ from callgym.sim.arguments import Limits
 
 
 def command(
-    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8700,
     token: Annotated[
-        str | None, Option(envvar="CALLGYM_TOKEN", help="The control routes' bearer token. Keep it from agents.")
+        str | None,
+        Option(
+            envvar="CALLGYM_TOKEN",
+            help="The control routes' bearer token. Default: a new one, printed at start-up. `ps` shows the option's "
+            "value, but not the variable's.",
+        ),
     ] = None,
     public_url: Annotated[str | None, Option(help="Where agents reach the server, if not where you do.")] = None,
     data: Data = None,
@@ -30,9 +36,11 @@ def command(
     ] = None,
     faults: Annotated[str | None, Option(help="flaky, hostile or a file, for episodes that name no faults.")] = None,
     wait: Annotated[bool, Option("--wait", help="Let slow calls and time-outs really take their time.")] = False,
-    out: Annotated[Path | None, Option(help="Append each finished rollout to this JSON Lines file.")] = None,
+    out: Annotated[Path | None, Option(help="Append each rollout to this JSON Lines file.")] = None,
     max_episodes: Annotated[int, Option(min=1, help="How many episodes may be live at once.")] = 100_000,
-    idle_timeout: Annotated[float, Option(help="Seconds without a request, after which an episode is dropped.")] = 3600,
+    idle_timeout: Annotated[
+        float, Option(help="Seconds without a request, after which an episode ends, unscored.")
+    ] = 3600,
     max_body_bytes: Annotated[int, Option(min=1, help="The largest request body.")] = 32_000_000,
     max_argument_bytes: Annotated[
         int | None, Option(min=1, help="The most that one call may send. Default: the suite's, usually 1 MB.")
@@ -47,6 +55,8 @@ def command(
 
     from callgym.suites.openapi import from_openapi
 
+    # A program that one of the user's tools starts for an agent would inherit it.
+    os.environ.pop("CALLGYM_TOKEN", None)
     specs = [from_openapi(path) for path in dict.fromkeys(openapi or ())]
     settings = Settings(
         host=host,
@@ -66,13 +76,15 @@ def command(
     server = Server(settings)
     if json:
         inferred = {each.name: each.inferred for each in specs}
-        print_json({"url": server.url, **({"inferred": inferred} if inferred else {})})
+        # The user's own token is not repeated, since this output may go to a log.
+        made = {} if token else {"token": server.token}
+        print_json({"url": server.url, **made, **({"inferred": inferred} if inferred else {})})
     else:
         for each in specs:
             say(f"{each.inferred}\n\nIt is served as {each.name!r}, with {len(each.tasks)} generated tasks.\n")
         say(f"Serving on {server.url}. POST /episodes starts an episode; Ctrl-C stops the server.")
         if token is None:
-            say("Any program on this machine can use the control routes. If agents run here, set CALLGYM_TOKEN.")
+            say(f"The control routes need the header 'Authorization: Bearer {server.token}'.")
         sys.stdout.flush()
     # What is loaded by now stays, so the collector need not walk it each time that episodes pile up.
     gc.freeze()

@@ -1,4 +1,4 @@
-"""Who may ask what. An agent's URL is its own credential; the control routes need more."""
+"""Who may ask what. An agent's URL is its own credential; the control routes need the token."""
 
 import hmac
 import ipaddress
@@ -11,7 +11,7 @@ from callgym.server.exchange import RequestError
 _AUTHORITY = re.compile(r"(?:\[([0-9A-Fa-f:.]{2,45})\]|([A-Za-z0-9._-]{1,253}))(?::[0-9]{1,5})?")
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -20,7 +20,7 @@ def is_loopback(host: str) -> bool:
 
 def _names_loopback(authority: str) -> bool:
     found = _AUTHORITY.fullmatch(authority)
-    return found is not None and is_loopback(found[1] or found[2])
+    return found is not None and _is_loopback(found[1] or found[2])
 
 
 @lru_cache(maxsize=64)
@@ -37,13 +37,6 @@ def refuse_web_pages(headers: Mapping[str, str]) -> None:
         raise RequestError(403, "Requests from web pages on other hosts are refused.")
 
 
-def require_operator(headers: Mapping[str, str], token: str | None) -> None:
-    if token is None:
-        # A page can point its own host name at 127.0.0.1, and its reads then carry no Origin.
-        if not _names_loopback(headers.get("host", "localhost")):
-            raise RequestError(403, "With no token, the control routes answer only under a loopback host name.")
-        return
+def is_operator(headers: Mapping[str, str], token: str) -> bool:
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
-        message = "This route needs the server's token, as 'Authorization: Bearer TOKEN'."
-        raise RequestError(401, message, {"WWW-Authenticate": "Bearer"})
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())

@@ -2,33 +2,34 @@
 
 import asyncio
 import logging
+from functools import partial
 from urllib.parse import unquote
 
-import msgspec
 from starlette.types import Receive, Scope, Send
 
 from callgym.errors import CallgymError, EpisodeOverError
 from callgym.rollout import TALK_TOOLS
-from callgym.server.access import origin_of, refuse_web_pages, require_operator
+from callgym.server.access import is_operator, origin_of, refuse_web_pages
 from callgym.server.control import Control
-from callgym.server.episodes import AGENT_ROOT, MCP, USER, Episodes, Hosted
-from callgym.server.exchange import RequestError, json_response, read_body, send_response
+from callgym.server.episodes import Episodes
+from callgym.server.exchange import RequestError, is_small, json_response, read_body, read_json, send_response
+from callgym.server.hosted import AGENT_ROOT, ENDED, MCP, USER, Hosted
 from callgym.server.mcp_endpoint import McpEndpoint
+from callgym.server.offer import Offer
 from callgym.server.settings import Settings
+from callgym.sim.chat import argument_text
 from callgym.sim.http import Request, Response
-from callgym.sim.tagged import NamedCall
 from callgym.sim.wire import HttpWire
 
 
 class App:
-    """Episodes are touched on the event loop only and never wait in mid-call, so they need no locks."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.episodes = Episodes(settings.max_episodes, settings.idle_seconds)
-        self._settings = settings
+    def __init__(self, settings: Settings, token: str) -> None:
+        offer = Offer(settings)
+        self.episodes = Episodes(settings)
+        self._token, self._max_body_bytes = token, settings.max_body_bytes
         self._public_url = (settings.public_url or "").rstrip("/")
-        self._control = Control(settings, self.episodes)
-        self._mcp = McpEndpoint(settings.max_body_bytes)
+        self._control = Control(offer, self.episodes, settings.wait)
+        self._mcp = McpEndpoint(self.episodes.workers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -64,55 +65,64 @@ class App:
         # The raw path, since an encoded slash in a branch's name does not divide it.
         path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode(errors="replace")
         origin = self._public_url or origin_of(headers.get("host") or f"localhost:{scope['server'][1]}")
-        limit = self._settings.max_body_bytes
+        limit = self._max_body_bytes
 
         root, key, name, below = [*path.split("/", 4)[1:], "", "", "", ""][:4]
         if root != AGENT_ROOT:
-            path = path.rstrip("/") or "/"
+            path, is_trusted = path.rstrip("/") or "/", is_operator(headers, self._token)
             if (method, path) == ("GET", "/health"):
-                return json_response({"status": "ok", "episodes": self.episodes.live})
-            require_operator(headers, self._settings.token)
+                return json_response({"status": "ok", **({"episodes": self.episodes.live} if is_trusted else {})})
+            if not is_trusted:
+                message = "This route needs the server's token, as 'Authorization: Bearer TOKEN'."
+                raise RequestError(401, message, {"WWW-Authenticate": "Bearer"})
             body = await read_body(headers, receive, limit)
             return await self._control.answer(Request(method, path, query, headers, body, origin))
 
         hosted = self.episodes.by_key(key)
         body = await read_body(headers, receive, limit)
-        if name == MCP and not below:
-            await self._mcp.answer(hosted, body, scope, receive, send)
-            return None
-        if name == USER and below.strip("/") in ("", *TALK_TOOLS) and hosted.episode.ending:
-            return _talk(hosted, method, below.strip("/"), body)
         base_url, limits = f"{origin}/{root}/{key}/{name}", hosted.episode.suite.limits
-        response = _call(
-            hosted, unquote(name), Request(method, "/" + below.lstrip("/"), query, headers, body, base_url, limits)
-        )
+        request = Request(method, "/" + below.lstrip("/"), query, headers, body, base_url, limits)
+        if name == MCP and not below:
+            await self._mcp.answer(hosted, request, scope, receive, send)
+            return None
+        response = await hosted.lane.run(partial(_serve, hosted, unquote(name), request), is_small=is_small(request))
         if hosted.waits and response.latency and "Retry-After" not in response.headers:
             await asyncio.sleep(response.latency)
         return response
 
 
-def _talk(hosted: Hosted, method: str, tool: str, body: bytes) -> Response:
-    """A call to the user: `name` and `arguments`, or the arguments alone where the path names the tool."""
-    if method != "POST":
-        raise RequestError(405, "This route takes POST.", {"Allow": "POST"})
-    if not tool:
-        try:
-            call = msgspec.json.decode(body, type=NamedCall)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise RequestError(400, f'Post a JSON object with "name" and "arguments": {error}.') from None
-        tool, body = call.name, bytes(call.arguments)
-    result = hosted.episode.talk(tool, body.decode(errors="replace"))
-    return json_response(result.body, 200 if result.ok else 400)
-
-
-def _call(hosted: Hosted, name: str, request: Request) -> Response:
-    service = hosted.episode.suite.services.get(name)
-    if service is None or not isinstance(service.wire, HttpWire):
-        raise RequestError(404, f"This episode has no service {name[:100]!r} with an HTTP form.")
+def _serve(hosted: Hosted, name: str, request: Request) -> Response:
+    """An agent's request. It is told no error of the episode's own, whose words are for the trainer."""
     try:
+        if name == USER and hosted.has_user and request.path.strip("/") in ("", *TALK_TOOLS):
+            return _talk(hosted, request)
+        service = hosted.episode.suite.services.get(name)
+        if service is None or not isinstance(service.wire, HttpWire):
+            raise RequestError(404, f"This episode has no service {name[:100]!r} with an HTTP form.")
         return hosted.episode.request(name, request)
-    except EpisodeOverError:
+    except RequestError:
         raise
+    except EpisodeOverError:
+        raise RequestError(409, ENDED) from None
     except Exception as error:
         hosted.error = hosted.error or f"The {name} service could not answer a request: {type(error).__name__}"
-        raise
+        raise RuntimeError(hosted.error) from error
+
+
+def _talk(hosted: Hosted, request: Request) -> Response:
+    """A call to the user: `name` and `arguments`, or the arguments alone where the path names the tool."""
+    if request.method != "POST":
+        raise RequestError(405, "This route takes POST.", {"Allow": "POST"})
+    tool = request.path.strip("/")
+    try:
+        call = {"name": tool, "arguments": read_json(request.body)} if tool else read_json(request.body)
+        if not (isinstance(call, dict) and isinstance(call.get("name"), str) and "arguments" in call):
+            raise RequestError(400, 'Post a JSON object with "name" and "arguments".')
+        tool, text = call["name"], argument_text(call["arguments"])
+    except (RequestError, CallgymError) as error:
+        if not tool:
+            raise RequestError(400, str(error)) from None
+        # The path has named the tool, so this is a call, and a malformed one.
+        text = request.body.decode(errors="replace")
+    result = hosted.episode.talk(tool, text)
+    return json_response(result.body, 200 if result.ok else 400)

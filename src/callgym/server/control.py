@@ -2,28 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
-import msgspec
 from msgspec import Meta, Struct
 
 from callgym.errors import CallgymError
-from callgym.server.episodes import Episodes, Hosted
-from callgym.server.exchange import RequestError, json_response
-from callgym.server.journal import Journal
+from callgym.server.episodes import Episodes
+from callgym.server.exchange import Int64, RequestError, is_small, json_response, read_json
+from callgym.server.hosted import Finish, Hosted
 from callgym.server.offer import Offer
-from callgym.server.settings import Settings
-from callgym.sim.arguments import is_deeper
 from callgym.sim.documents import shaped
+from callgym.sim.episode import Episode, Step
 from callgym.sim.http import Request, Response, Router
+from callgym.sim.suite import Suite
 
 Shape = TypeVar("Shape")
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
-Int64: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-
-MAX_CALLS_A_TURN = 1000
-# Well past what a call may nest, so that an agent's over-deep arguments reach the episode and are scored.
-_MAX_NESTING = 256
 
 
 class Start(Struct, forbid_unknown_fields=True):
@@ -48,17 +42,6 @@ class Tell(Struct, forbid_unknown_fields=True):
     text: str
 
 
-class Finish(Struct, forbid_unknown_fields=True):
-    closing: str | None = None
-    report: dict[str, Any] | None = None
-    stop: Literal["completed", "turn_cap", "length", "agent_error"] | None = None
-    error: str | None = None
-    judgements: dict[str, bool] | None = None
-    group: str | None = None
-    step: Int64 | None = None
-    policy: str | None = None
-
-
 class Listing(Struct, forbid_unknown_fields=True):
     suite: str
     split: str | None = None
@@ -71,11 +54,8 @@ class Nothing(Struct, forbid_unknown_fields=True):
 class Control:
     """Each handler takes the request, whose `base_url` is the origin for agents' URLs, and gives a JSON document."""
 
-    def __init__(self, settings: Settings, episodes: Episodes) -> None:
-        self._episodes = episodes
-        self._offer = Offer(settings)
-        self._journal = Journal(settings.out) if settings.out else None
-        self._waits = settings.wait
+    def __init__(self, offer: Offer, episodes: Episodes, waits: bool) -> None:
+        self._offer, self._episodes, self._waits = offer, episodes, waits
         routes: dict[str, Handler] = {
             "GET /tasks": self._tasks,
             "POST /episodes": self._start,
@@ -101,14 +81,22 @@ class Control:
         return json_response(await handler(request, *map(self._episodes.by_id, blanks.values())))
 
     async def _tasks(self, request: Request) -> Any:
-        try:
-            asked = shaped(request.query_fields(), Listing, "The query")
-        except ValueError as error:
-            raise CallgymError(f"The query cannot be read: {error}") from None
-        tasks = self._offer.suite(asked.suite, asked.split).tasks
-        return {"tasks": [{"id": task.id, "family": task.family} for task in tasks]}
+        def listed() -> Any:
+            try:
+                asked = shaped(request.query_fields(), Listing, "The query")
+            except ValueError as error:
+                raise CallgymError(f"The query cannot be read: {error}") from None
+            tasks = self._offer.suite(asked.suite, asked.split).tasks
+            return {"tasks": [{"id": task.id, "family": task.family} for task in tasks]}
+
+        return await self._episodes.workers.run(listed)
 
     async def _start(self, request: Request) -> Any:
+        suite, restart, waits = await self._episodes.workers.run(partial(self._recipe, request))
+        return _described(await self._episodes.start(suite, restart, waits), request)
+
+    def _recipe(self, request: Request) -> tuple[Suite, Callable[[], Episode], bool]:
+        """All that can refuse a start is here, since for wrapped functions starting ends the episode that is live."""
         asked = _fields(_document(request), Start)
         if asked.suite is not None and asked.services is None:
             suite = self._offer.suite(asked.suite)
@@ -116,99 +104,92 @@ class Control:
             suite = self._offer.sandbox(asked.services)
         else:
             raise CallgymError('Give either "suite" and "task", or "services" for a sandbox with no task.')
+        if (faults := self._offer.faults(asked.faults)) is not None:
+            faults.require_targets(suite.operations)
         restart = partial(
             suite.start,
             None if asked.task is None else suite.task(str(asked.task)),
             seed=asked.seed or 0,
-            faults=self._offer.faults(asked.faults),
+            faults=faults,
             max_turns=asked.max_turns,
             compact=asked.compact,
             scripted_user=asked.scripted_user,
         )
-        # Before starting, which for wrapped functions ends the episode that is live.
-        self._episodes.require_room()
-        return self._host(request, Hosted(restart(), restart, self._waits if asked.wait is None else asked.wait))
+        return suite, restart, self._waits if asked.wait is None else asked.wait
 
     async def _fork(self, request: Request, hosted: Hosted) -> Any:
-        _fields(_document(request), Nothing)
-        return self._host(request, Hosted(hosted.episode.fork(), hosted.restart, hosted.waits, error=hosted.error))
+        def fork() -> Hosted:
+            twin = self._episodes.host(hosted.episode.fork(), hosted.restart, hosted.waits)
+            twin.error = hosted.error
+            return twin
+
+        await self._read(request, Nothing)
+        return _described(self._episodes.add(await hosted.lane.run(fork, is_small=True)), request)
 
     async def _reset(self, request: Request, hosted: Hosted) -> Any:
-        _fields(_document(request), Nothing)
-        self._episodes.require_room()
-        return self._host(request, Hosted(hosted.restart(), hosted.restart, hosted.waits))
-
-    def _host(self, request: Request, hosted: Hosted) -> dict[str, Any]:
-        return _described(self._episodes.add(hosted), request.base_url)
+        await self._read(request, Nothing)
+        return _described(await self._episodes.start(hosted.episode.suite, hosted.restart, hosted.waits), request)
 
     async def _show(self, request: Request, hosted: Hosted) -> Any:
-        episode, task = hosted.episode, hosted.episode.task
-        return _described(hosted, request.base_url) | {
-            "done": episode.done,
-            "statements": episode.statements,
-            "user_brief": task.instruction if task.user == "model" else None,
-        }
+        def show() -> Any:
+            task = hosted.episode.task
+            return _described(hosted, request) | {
+                "done": hosted.episode.done,
+                "statements": hosted.statements,
+                "user_brief": task.instruction if task.user == "model" else None,
+            }
+
+        return await hosted.lane.run(show, is_small=True)
 
     async def _delete(self, request: Request, hosted: Hosted) -> Any:
-        self._episodes.remove(hosted)
+        await self._episodes.delete(hosted)
         return {"id": hosted.id, "deleted": True}
 
     async def _diff(self, request: Request, hosted: Hosted) -> Any:
-        return list(hosted.episode.diff())
+        return await hosted.lane.run(lambda: list(hosted.episode.diff()))
 
     async def _step(self, request: Request, hosted: Hosted) -> Any:
-        given = _document(request)
-        turn = _fields(given if isinstance(given, dict) and "message" in given else {"message": given}, Turn)
-        if isinstance(turn.message, dict):
+        def take() -> Step:
+            given = _document(request)
+            turn = _fields(given if isinstance(given, dict) and "message" in given else {"message": given}, Turn)
             # Otherwise a misspelt key would pass for a turn without calls, which ends the episode.
-            if not turn.message.keys() & {"content", "tool_calls"}:
+            if isinstance(turn.message, dict) and not turn.message.keys() & {"content", "tool_calls"}:
                 raise CallgymError('A step takes an assistant message, with "content" or "tool_calls".')
-            if isinstance(calls := turn.message.get("tool_calls"), list) and len(calls) > MAX_CALLS_A_TURN:
-                raise RequestError(413, f"A turn may hold at most {MAX_CALLS_A_TURN:,} calls.")
-        step = hosted.episode.step(turn.message, tokens=turn.tokens, entropy=turn.entropy)
+            return hosted.episode.step(turn.message, tokens=turn.tokens, entropy=turn.entropy)
+
+        step = await hosted.lane.run(take, is_small=is_small(request))
         await hosted.wait_out(step.results)
         results = [{"ok": r.ok, "status": r.status, "failure": r.failure, "fault": r.fault} for r in step.results]
         return {"messages": step.messages, "done": step.done, "results": results}
 
     async def _tell(self, request: Request, hosted: Hosted) -> Any:
-        hosted.episode.tell(_fields(_document(request), Tell).text)
-        return {"done": hosted.episode.done}
+        def tell() -> Any:
+            hosted.episode.tell(_fields(_document(request), Tell).text)
+            return {"done": hosted.episode.done}
+
+        return await hosted.lane.run(tell, is_small=is_small(request))
 
     async def _finish(self, request: Request, hosted: Hosted) -> Any:
-        asked = _fields(_document(request), Finish)
-        rollout = hosted.episode.finish(
-            asked.closing,
-            report=asked.report,
-            stop=asked.stop,
-            error=hosted.error or asked.error,
-            judgements=asked.judgements,
-        )
-        self._episodes.mark_finished(hosted)
-        rollout.id, rollout.group, rollout.step, rollout.policy = hosted.id, asked.group, asked.step, asked.policy
-        line = rollout.to_json()
-        if self._journal:
-            self._journal.append(line)
-        return line
+        return await self._episodes.finish(hosted, await self._read(request, Finish))
+
+    async def _read(self, request: Request, shape: type[Shape]) -> Shape:
+        def read() -> Shape:
+            return _fields(_document(request), shape)
+
+        return read() if is_small(request) else await self._episodes.workers.run(read)
 
 
-def _described(hosted: Hosted, origin: str) -> dict[str, Any]:
-    episode = hosted.episode
-    return {"id": hosted.id, "messages": episode.messages, "tools": episode.tools, "urls": hosted.urls(origin)}
+def _described(hosted: Hosted, request: Request) -> dict[str, Any]:
+    episode, urls = hosted.episode, hosted.urls(request.base_url)
+    return {"id": hosted.id, "messages": episode.messages, "tools": episode.tools, "urls": urls}
 
 
 def _document(request: Request) -> Any:
-    try:
-        document = msgspec.json.decode(request.body.strip() or b"{}")
-        too_deep = request.body.count(b"[") + request.body.count(b"{") > _MAX_NESTING
-        too_deep = too_deep and is_deeper(document, _MAX_NESTING)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise CallgymError(f"The body is not valid JSON: {error}.") from None
-    except RecursionError:
-        too_deep = True
-    if too_deep:
-        raise CallgymError(f"The body is nested more than {_MAX_NESTING} deep.")
-    return document
+    return read_json(request.body.strip() or b"{}")
 
 
 def _fields(document: Any, shape: type[Shape]) -> Shape:
-    return shaped(document, shape, "The body")
+    try:
+        return shaped(document, shape, "The body")
+    except UnicodeEncodeError:
+        raise CallgymError("The body has a lone surrogate in the name of a field or a choice.") from None

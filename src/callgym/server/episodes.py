@@ -1,107 +1,192 @@
-"""The episodes that a server holds, until they are deleted or left idle."""
+"""The episodes that a server holds, from their start until their rollouts are saved and no longer asked for."""
 
 import asyncio
-import secrets
+import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from urllib.parse import quote
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
 
+from callgym.errors import CallgymError
+from callgym.server.archive import Archive
 from callgym.server.exchange import RequestError
+from callgym.server.hosted import Finish, Hosted
+from callgym.server.settings import Settings
+from callgym.server.workers import Lane, Workers
 from callgym.sim.episode import Episode
-from callgym.sim.replies import Result
-from callgym.sim.wire import HttpWire
+from callgym.sim.service import Service
+from callgym.sim.suite import Suite
+from callgym.writing import WriteError
 
-AGENT_ROOT = "e"
-MCP = "mcp"
-USER = "user"
+REPEAT_SECONDS = 300
+"""How long a saved rollout is kept at the least, for a `/finish` whose answer was lost."""
 
-# After a 429 or a 503 it is the client that waits.
-_SLOW_FAULTS = ("latency", "timeout", "timeout_after_write")
-
-
-@dataclass(slots=True, weakref_slot=True, eq=False)
-class Hosted:
-    """An episode on a server. The trainer knows it by `id`, and the agent by `key`; neither gives away the other."""
-
-    episode: Episode
-    restart: Callable[[], Episode]
-    waits: bool = False
-    id: str = field(default_factory=lambda: f"ep_{secrets.token_hex(16)}")
-    key: str = field(default_factory=lambda: secrets.token_hex(16))
-    used: float = 0.0
-    error: str | None = None
-    """A failure of the server's own during one of its calls, which leaves the rollout unscored."""
-
-    def urls(self, origin: str) -> dict[str, str]:
-        services = [name for name, each in self.episode.suite.services.items() if isinstance(each.wire, HttpWire)]
-        services += [USER] if self.episode.ending else []
-        return {name: f"{origin}/{AGENT_ROOT}/{self.key}/{quote(name, safe='')}" for name in (*services, MCP)}
-
-    async def wait_out(self, results: Iterable[Result]) -> None:
-        if self.waits:
-            await asyncio.sleep(sum(result.latency for result in results if result.fault in _SLOW_FAULTS))
+_STOPPED = "The server stopped before the episode was finished."
+_DISPLACED = "A later episode reset the state of the wrapped functions before this one was finished."
 
 
 class Episodes:
-    """A finished episode stays for `diff` and `reset`, but gives up its place when the server is full."""
+    """An episode is live, and counts towards the limit, until its rollout is saved. The tables belong to the loop."""
 
-    def __init__(self, limit: int, idle_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self.limit = limit
-        self.idle_seconds = idle_seconds
-        self._clock = clock
-        self._by_id: OrderedDict[str, Hosted] = OrderedDict()
-        """The longest idle comes first."""
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
+        self.workers = Workers(grows=True)
+        self.wrapped_worker = Workers(grows=False)
+        self._limit, self._idle_seconds, self._clock = settings.max_episodes, settings.idle_seconds, clock
+        self._archive = Archive(settings.out)
+        # In both, the longest idle comes first.
+        self._live: OrderedDict[str, Hosted] = OrderedDict()
+        self._saved: OrderedDict[str, Hosted] = OrderedDict()
         self._by_key: dict[str, Hosted] = {}
-        self._finished: OrderedDict[str, Hosted] = OrderedDict()
+        self._wrapped_lane = Lane(self.wrapped_worker, is_quick=False)
+        self._holders: dict[Service, Hosted] = {}
+        """The episode whose state each wrapped service holds. It belongs to their lane."""
 
     @property
     def live(self) -> int:
-        return len(self._by_id) - len(self._finished)
+        return len(self._live)
 
-    def require_room(self) -> None:
-        self.expire()
-        if self.live >= self.limit:
-            message = f"The server holds its limit of {self.limit:,} live episodes. Finish or delete some."
-            raise RequestError(429, message, {"Retry-After": "1"})
-
-    def add(self, hosted: Hosted) -> Hosted:
-        self.require_room()
-        if len(self._by_id) >= self.limit:
-            self.remove(next(iter(self._finished.values())))
-        self._by_id[hosted.id] = self._by_key[hosted.key] = hosted
-        hosted.used = self._clock()
-        return hosted
+    @property
+    def is_in_wrapped_function(self) -> bool:
+        return self._wrapped_lane.is_busy
 
     def by_id(self, id: str) -> Hosted:
-        return self._use(self._by_id.get(id))
+        return self._use(self._live.get(id) or self._saved.get(id))
 
     def by_key(self, key: str) -> Hosted:
         return self._use(self._by_key.get(key))
 
-    def mark_finished(self, hosted: Hosted) -> None:
-        self._finished[hosted.id] = hosted
+    def require_room(self) -> None:
+        if self.live >= self._limit:
+            message = f"The server holds its limit of {self._limit:,} live episodes. Finish or delete some."
+            raise RequestError(429, message, {"Retry-After": "1"})
 
-    def remove(self, hosted: Hosted) -> None:
-        del self._by_id[hosted.id], self._by_key[hosted.key]
-        self._finished.pop(hosted.id, None)
+    def host(self, episode: Episode, restart: Callable[[], Episode], waits: bool = False) -> Hosted:
+        """The episode with its lane, ready to `add`. Any thread may ask."""
+        suite = episode.suite
+        lane = self._wrapped_lane if suite.wrapped else Lane(self.workers, is_quick=_is_ours(suite))
+        return Hosted(episode, lane, restart, waits)
 
-    def expire(self) -> None:
-        cutoff = self._clock() - self.idle_seconds
-        while (oldest := next(iter(self._by_id.values()), None)) and oldest.used <= cutoff:
-            self.remove(oldest)
+    def add(self, hosted: Hosted) -> Hosted:
+        hosted.is_dropped = self.live >= self._limit
+        self.require_room()
+        self._live[hosted.id] = self._by_key[hosted.key] = hosted
+        return self._use(hosted)
+
+    async def start(self, suite: Suite, restart: Callable[[], Episode], waits: bool) -> Hosted:
+        """A new episode. Wrapped functions have a single state, so the one that holds it is ended first."""
+        displaced: list[Hosted] = []
+
+        def begin() -> Hosted:
+            displaced.extend({self._holders[each] for each in suite.wrapped if each in self._holders})
+            for each in displaced:
+                if not each.is_saved and not each.is_dropped:
+                    self._abandon(each, _DISPLACED)
+            hosted = self.host(restart(), restart, waits)
+            self._holders.update(dict.fromkeys(suite.wrapped, hosted))
+            return hosted
+
+        self.require_room()
+        try:
+            hosted = await (self._wrapped_lane.run(begin) if suite.wrapped else self.workers.run(begin))
+        finally:
+            for each in displaced:
+                self._settle(each)
+        return self.add(hosted)
+
+    async def finish(self, hosted: Hosted, asked: Finish) -> bytes:
+        """The rollout as a line, once it is saved."""
+
+        def conclude() -> bytes:
+            line = hosted.finish(asked)
+            try:
+                self._archive.save(hosted, line)
+            except CallgymError as error:
+                raise RequestError(507, f"{error} The rollout is kept: repeat /finish to save it.") from None
+            return line
+
+        line = await hosted.lane.run(conclude)
+        self._settle(hosted)
+        return line
+
+    async def delete(self, hosted: Hosted) -> None:
+        """Discard an episode. A finished rollout that waits to be saved is saved first."""
+        if await hosted.lane.run(lambda: hosted.rollout is not None and not hosted.is_saved, is_small=True):
+            await self.finish(hosted, Finish())
+        self._forget(hosted)
+
+    async def expire(self) -> None:
+        """End and save the episodes left idle, and forget the saved ones that are old."""
+        now, reason = self._clock(), f"The episode had no request for {self._idle_seconds:g} seconds."
+        while (oldest := next(iter(self._live.values()), None)) and oldest.used + self._idle_seconds <= now:
+            # One that is busy or cannot be saved comes up again after another idle time.
+            self._use(oldest)
+            if not oldest.lane.is_busy:
+                await oldest.lane.run(partial(self._abandon, oldest, reason))
+                self._settle(oldest)
+        while oldest := next(iter(self._saved.values()), None):
+            kept_for = REPEAT_SECONDS if len(self._saved) > self._limit else max(REPEAT_SECONDS, self._idle_seconds)
+            if now - oldest.used < kept_for:
+                break
+            self._forget(oldest)
+            await asyncio.sleep(0)
 
     async def keep_expiring(self) -> None:
         while True:
-            await asyncio.sleep(min(self.idle_seconds / 2, 10))
-            self.expire()
+            await asyncio.sleep(min(self._idle_seconds / 2, 10))
+            try:
+                await self.expire()
+            except Exception:
+                logging.getLogger("callgym").exception("An idle episode could not be ended.")
+
+    def close(self) -> None:
+        """Save every live episode, once the loop has stopped. Raises `WriteError` if any could not be."""
+        lost, cause = 0, None
+        try:
+            for hosted in self._live.values() if self._archive.path else ():
+                # A handler that is still running may change the world under a verdict.
+                is_stuck = hosted.lane.is_busy and hosted.rollout is None
+                try:
+                    line = hosted.transcript(_STOPPED).to_json() if is_stuck else hosted.abandon(_STOPPED)
+                    self._archive.save(hosted, line)
+                except CallgymError as error:
+                    lost, cause = lost + 1, error
+            if lost:
+                with suppress(WriteError):
+                    self._archive.close()
+                raise WriteError(f"{cause} Rollouts that were lost as the server stopped: {lost:,}.")
+            self._archive.close()
+        finally:
+            self.workers.close()
+            self.wrapped_worker.close()
+
+    def _abandon(self, hosted: Hosted, reason: str) -> None:
+        try:
+            self._archive.save(hosted, hosted.abandon(reason))
+        except CallgymError as error:
+            logging.getLogger("callgym").error("%s The rollout is kept for another try.", error)
+
+    def _settle(self, hosted: Hosted) -> None:
+        if hosted.is_saved and hosted.id in self._live:
+            del self._live[hosted.id]
+            self._saved[hosted.id], hosted.used = hosted, self._clock()
+
+    def _forget(self, hosted: Hosted) -> None:
+        hosted.is_dropped = True
+        self._live.pop(hosted.id, None)
+        self._saved.pop(hosted.id, None)
+        self._by_key.pop(hosted.key, None)
 
     def _use(self, hosted: Hosted | None) -> Hosted:
-        now = self._clock()
-        if hosted is None or hosted.used <= now - self.idle_seconds:
-            reason = f"There is no such episode. It may have been deleted, or idle for {self.idle_seconds:g} seconds."
-            raise RequestError(404, reason)
-        hosted.used = now
-        self._by_id.move_to_end(hosted.id)
+        if hosted is None:
+            raise RequestError(404, "There is no such episode. It may have been deleted, or have ended long ago.")
+        hosted.used = self._clock()
+        (self._live if hosted.id in self._live else self._saved).move_to_end(hosted.id)
         return hosted
+
+
+@lru_cache(maxsize=256)
+def _is_ours(suite: Suite) -> bool:
+    """Whether every call runs callgym's code alone, whose work is bounded. A user's may take any time."""
+    code = [*(each.handler for each in suite.operations.values()), *(each.wire for each in suite.services.values())]
+    return all(str(getattr(getattr(each, "func", each), "__module__", "")).startswith("callgym.") for each in code)

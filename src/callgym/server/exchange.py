@@ -1,12 +1,18 @@
 """One HTTP request and its response, over ASGI."""
 
+import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from starlette.types import Receive, Send
 
-from callgym.sim.http import Response
+from callgym.sim.chat import valid_text
+from callgym.sim.http import Request, Response
+
+Int64: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+MAX_JSON_VALUES = 1_000_000
 
 
 class RequestError(Exception):
@@ -18,7 +24,7 @@ class RequestError(Exception):
         self.headers = headers or {}
 
     def response(self) -> Response:
-        message = str(self)[:2000]
+        message = valid_text(str(self)[:2000])
         # Stripe's clients look for the reason under `error`, and GitHub's under `message`.
         return json_response({"error": {"message": message}, "message": message}, self.status, self.headers)
 
@@ -27,6 +33,28 @@ def json_response(document: Any, status: int = 200, headers: Mapping[str, str] |
     """Bytes are taken to be JSON already."""
     body = document if isinstance(document, bytes) else msgspec.json.encode(document)
     return Response(status, {"Content-Type": "application/json", **(headers or {})}, body)
+
+
+def is_small(request: Request) -> bool:
+    """Whether a request holds a few short calls at most. Each call of a turn is an object, and a batch is multipart."""
+    size = len(request.path) + len(request.query) + len(request.body)
+    return size <= 8192 and request.body.count(b"{") <= 24 and not request.media_type.startswith("multipart/")
+
+
+def read_json(body: bytes) -> Any:
+    """JSON as Python writes it, so with NaN and lone surrogates, which a model's message may hold in process too."""
+    # A parser holds every thread up until it is done, and its time goes by the number of values.
+    if len(body) > MAX_JSON_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+        raise RequestError(413, f"The body holds more than {MAX_JSON_VALUES:,} commas and brackets.")
+    try:
+        try:
+            return msgspec.json.decode(body)
+        except ValueError:
+            return json.loads(body.decode(errors="surrogatepass"))
+    except ValueError as error:
+        raise RequestError(400, f"The body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise RequestError(400, "The body is nested too deeply.") from None
 
 
 async def read_body(headers: Mapping[str, str], receive: Receive, limit: int) -> bytes:

@@ -1,14 +1,15 @@
 """The socket, and uvicorn on it."""
 
+import secrets
+import signal
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
 from callgym.errors import CallgymError
-from callgym.server.access import is_loopback
 from callgym.server.app import App
 from callgym.server.protocol import Protocol
 from callgym.server.settings import Settings
@@ -20,8 +21,14 @@ class Server:
     """It listens from the moment that it is made, and answers once it runs."""
 
     def __init__(self, settings: Settings) -> None:
-        self.app = App(settings)
+        self.token = settings.token or secrets.token_hex(24)
+        """What the control routes need, as `Authorization: Bearer TOKEN`."""
         self._socket = _listen(settings)
+        try:
+            self.app = App(settings, self.token)
+        except BaseException:
+            self._socket.close()
+            raise
         host, port = self._socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         config = uvicorn.Config(
@@ -40,33 +47,77 @@ class Server:
             timeout_graceful_shutdown=2,
         )
         self._uvicorn = uvicorn.Server(config)
+        self._has_saved = False
 
     def run(self) -> None:
-        """Answer requests until the process is interrupted."""
-        with self._socket:
-            self._uvicorn.run([self._socket])
+        """Answer requests until SIGINT, SIGTERM or SIGHUP, and save the live episodes. Raises if any is lost."""
+        # Wrapped functions stay on this thread, since what they opened on it, such as SQLite, may refuse another.
+        with _catching_signals(self._on_signal), _beside(self._serve):
+            self.app.episodes.wrapped_worker.work()
 
     @contextmanager
     def in_background(self) -> Iterator["Server"]:
-        thread = threading.Thread(target=self.run, daemon=True)
-        thread.start()
+        """Like `run`, until the block ends."""
+        with _beside(self.run):
+            try:
+                yield self
+            finally:
+                self._stop()
+
+    def _serve(self) -> None:
         try:
-            yield self
+            with self._socket:
+                self._uvicorn.run([self._socket])
         finally:
-            while thread.is_alive() and not self._uvicorn.started:
-                thread.join(0.01)
-            self._uvicorn.should_exit = True
-            thread.join()
+            try:
+                self.app.episodes.close()
+            finally:
+                self._has_saved = True
+
+    def _on_signal(self) -> None:
+        """A second signal cannot cut the saving short. After it, one interrupts a wrapped function that hangs."""
+        if self._has_saved and self.app.episodes.is_in_wrapped_function:
+            raise KeyboardInterrupt
+        self._stop()
+
+    def _stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+
+@contextmanager
+def _beside(work: Callable[[], None]) -> Iterator[None]:
+    """Runs `work` on a thread. The block's end waits for it, and raises what it raised."""
+    failures: list[BaseException] = []
+
+    def noting_failure() -> None:
+        try:
+            work()
+        except BaseException as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=noting_failure, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+    if failures:
+        raise failures[0]
+
+
+@contextmanager
+def _catching_signals(handle: Callable[[], None]) -> Iterator[None]:
+    with ExitStack() as restoring:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
+            number = getattr(signal, name, None)
+            if number is not None and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
+                restoring.callback(signal.signal, number, signal.signal(number, lambda *_: handle()))
+        yield
 
 
 def _listen(settings: Settings) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
-        if settings.token is None and not is_loopback(str(address[0])):
-            raise CallgymError(
-                f"{settings.host} is not a loopback address, so the control routes need a token. "
-                "Set CALLGYM_TOKEN or give --token."
-            )
         listening = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
         raise CallgymError(f"Cannot listen on {settings.host}, port {settings.port}: {error}.") from None

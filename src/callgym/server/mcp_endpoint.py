@@ -1,5 +1,8 @@
 """An episode's tools over MCP's Streamable HTTP. The URL names the episode, so there are no sessions to keep."""
 
+import json
+import logging
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -9,27 +12,53 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
-from callgym.errors import EpisodeOverError
-from callgym.server.episodes import Hosted
+from callgym.errors import CallgymError, EpisodeOverError
+from callgym.server.exchange import RequestError, is_small, read_json
+from callgym.server.hosted import ENDED, Hosted
+from callgym.server.workers import Workers
+from callgym.sim.chat import argument_text, valid_text
+from callgym.sim.http import Request
 
-_HOSTED = "callgym.hosted"
+_HOSTED, _ARGUMENTS, _IS_SMALL = "callgym.hosted", "callgym.arguments", "callgym.is_small"
+_MAX_ENVELOPE_BYTES = 100_000
 
 
 class McpEndpoint:
-    def __init__(self, max_body_bytes: int) -> None:
+    def __init__(self, workers: Workers) -> None:
         server = Server("callgym", version=version("callgym"), on_list_tools=_list_tools, on_call_tool=_call_tool)
         self._transport = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=max_body_bytes
+            server, json_response=True, stateless=True, max_request_body_size=_MAX_ENVELOPE_BYTES
         )
+        self._workers = workers
         self.running = self._transport.run
 
-    async def answer(self, hosted: Hosted, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+    async def answer(self, hosted: Hosted, request: Request, scope: Scope, receive: Receive, send: Send) -> None:
+        small, split = is_small(request), partial(_split, request.body)
+        envelope, arguments = split() if small else await self._workers.run(split)
+        unread: list[Message] = [{"type": "http.request", "body": envelope, "more_body": False}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._transport.handle_request({**scope, _HOSTED: hosted}, receive_again, send)
+        headers = [(name, value) for name, value in scope["headers"] if name != b"content-length"]
+        scope = {**scope, "headers": headers, _HOSTED: hosted, _ARGUMENTS: arguments, _IS_SMALL: small}
+        await self._transport.handle_request(scope, receive_again, send)
+
+
+def _split(body: bytes) -> tuple[bytes, str | None]:
+    """A message without its call's arguments, and those as text.
+
+    The SDK would read them on the event loop, and refuse some that an episode takes or scores as a mistake.
+    """
+    try:
+        message = read_json(body)
+        match message:
+            case {"method": "tools/call", "params": {"arguments": dict()} as params}:
+                arguments = argument_text(params.pop("arguments"))
+                return valid_text(json.dumps(message, ensure_ascii=False)).encode(), arguments
+    except (RequestError, CallgymError, RecursionError):
+        pass  # The SDK refuses it, in MCP's own terms.
+    return body, None
 
 
 def _hosted(context: ServerRequestContext[Any]) -> Hosted:
@@ -49,10 +78,17 @@ async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.Li
 
 
 async def _call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
-    hosted = _hosted(context)
+    assert context.request is not None
+    hosted, scope = _hosted(context), context.request.scope
     try:
-        result = hosted.episode.call(call.name, call.arguments)
-    except EpisodeOverError as error:
-        return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        job = partial(hosted.episode.call, call.name, scope[_ARGUMENTS] or call.arguments)
+        result = await hosted.lane.run(job, is_small=scope[_IS_SMALL])
+    except EpisodeOverError:
+        return types.CallToolResult(content=[types.TextContent(text=ENDED)], is_error=True)
+    except Exception as error:
+        # The SDK would tell the agent the error's own words.
+        logging.getLogger("callgym").exception("A call over MCP failed.")
+        hosted.error = hosted.error or f"A call over MCP could not be answered: {type(error).__name__}"
+        return types.CallToolResult(content=[types.TextContent(text="The simulator failed.")], is_error=True)
     await hosted.wait_out([result])
     return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=not result.ok)

@@ -1,11 +1,12 @@
 """The suites, services and faults that a request may name. A name from a request is never a path or an import."""
 
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from callgym.errors import CallgymError, suggestion
-from callgym.server.episodes import MCP
+from callgym.server.hosted import MCP
 from callgym.server.settings import Settings
 from callgym.sim.faults import PRESETS, Faults, load_faults
 from callgym.sim.service import Service
@@ -19,6 +20,8 @@ class Offer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._faults = load_faults(settings.faults)
+        # Requests come on many threads, and a group's first ones would each build the same world.
+        self._loading = threading.Lock()
         self._sandbox = lru_cache(maxsize=256)(self._make_sandbox)
         self._loaded: dict[tuple[str, str | None], Suite] = {}
         self._sources = {
@@ -50,14 +53,16 @@ class Offer:
 
     @property
     def suite_names(self) -> list[str]:
-        return sorted({*self._sources, *(name for name, _ in self._loaded)})
+        return sorted({*self._sources, *(name for name, _ in list(self._loaded))})
 
     def suite(self, name: str, split: str | None = None) -> Suite:
         if (name, split) not in self._loaded:
             _require_known(name, self.suite_names, "suite", "--suite")
             if name not in self._sources:
                 raise CallgymError(f"{name} has no tasks, and so no splits.")
-            self._loaded[name, split] = self._load(self._sources[name], split)
+            with self._loading:
+                if (name, split) not in self._loaded:
+                    self._loaded[name, split] = self._load(self._sources[name], split)
         return self._loaded[name, split]
 
     def sandbox(self, services: Sequence[str]) -> Suite:
@@ -79,7 +84,8 @@ class Offer:
         return self._fitted(catalogue.load(source, data=self._settings.data, split=split))
 
     def _make_sandbox(self, names: tuple[str, ...]) -> Suite:
-        return self._fitted(catalogue.sandbox([self._services[name] for name in names]))
+        with self._loading:
+            return self._fitted(catalogue.sandbox([self._services[name] for name in names]))
 
     def _fitted(self, suite: Suite) -> Suite:
         if MCP in suite.services:

@@ -19,7 +19,7 @@ class Settings:
     port: int = 0
     """0 takes any free one."""
     token: str | None = field(default=None, repr=False)
-    """The bearer token of the control routes."""
+    """The bearer token of the control routes. With none, the server makes one: see `Server.token`."""
     public_url: str | None = None
     """Where agents reach the server, if not where the trainer does."""
     data: DataPaths = None
@@ -31,6 +31,7 @@ class Settings:
     wait: bool = False
     """Whether a slow call or a time-out takes its time in reality."""
     out: Path | None = None
+    """The file to which each rollout is appended, whether the trainer finished it or the server had to."""
     max_episodes: int = 100_000
     idle_seconds: float = 3600.0
     max_body_bytes: int = 32_000_000

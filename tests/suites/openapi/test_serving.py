@@ -11,14 +11,15 @@ from tests.sdk import Client, running
 from tests.services.openapi.specs import CLINIC
 
 
-def test_serve_offers_a_spec_under_its_stem_even_if_a_built_in_service_has_that_name(tmp_path):
+def test_serve_offers_a_spec_under_its_stem_even_if_a_built_in_service_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.delenv("CALLGYM_TOKEN", raising=False)
     (path := tmp_path / "stripe.yaml").write_text(CLINIC.read_text())
     command = [sys.executable, "-m", "callgym", "serve", "--port", "0", "--openapi", str(path), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             printed = json.loads("".join(takewhile(lambda line: line != "}\n", server.stdout)) + "}")
             assert printed["inferred"]["stripe"]["title"] == "Riverside Vets"
-            with closing(Client(printed["url"])) as client:
+            with closing(Client(printed["url"], printed["token"])) as client:
                 for asked in {"services": ["stripe"]}, {"suite": "stripe", "task": "test-0-1"}:
                     url = client.start(**asked)["urls"]["stripe"]
                     assert client.send("GET", f"{url}/api/v1/pets").json["total"] == 30

@@ -1,0 +1,126 @@
+"""An episode on a server, and how it becomes a rollout."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from callgym.errors import CallgymError
+from callgym.rollout import Rollout
+from callgym.server.exchange import Int64, RequestError
+from callgym.server.workers import Lane
+from callgym.sim.chat import valid_text
+from callgym.sim.episode import Episode
+from callgym.sim.replies import Result
+from callgym.sim.wire import HttpWire
+
+AGENT_ROOT = "e"
+MCP = "mcp"
+USER = "user"
+ENDED = "This episode has ended."
+"""All that an agent is told, since the reason may speak of a bug, a time-out or another episode."""
+
+# After a 429 or a 503 it is the client that waits.
+_SLOW_FAULTS = ("latency", "timeout", "timeout_after_write")
+
+
+class Finish(Struct, forbid_unknown_fields=True):
+    """The body of `/finish`."""
+
+    closing: str | None = None
+    report: dict[str, Any] | None = None
+    stop: Literal["completed", "turn_cap", "length", "agent_error"] | None = None
+    error: str | None = None
+    judgements: dict[str, bool] | None = None
+    group: str | None = None
+    step: Int64 | None = None
+    policy: str | None = None
+
+
+class Hosted:
+    """An episode on a server. The trainer knows it by `id`, and the agent by `key`; neither gives away the other.
+
+    Whatever touches `episode` runs in `lane`.
+    """
+
+    def __init__(self, episode: Episode, lane: Lane, restart: Callable[[], Episode], waits: bool) -> None:
+        self.episode, self.lane, self.restart, self.waits = episode, lane, restart, waits
+        self.id, self.key = f"ep_{secrets.token_hex(16)}", secrets.token_hex(16)
+        # Asked later, these may run the reference again, which for wrapped functions resets the state.
+        self.has_user, self.statements = episode.ending is not None, episode.statements
+        self.used = 0.0
+        self.error: str | None = None
+        """A failure of the server's own during one of the agent's requests."""
+        self.rollout: Rollout | None = None
+        self.is_saved = self.is_dropped = False
+        self._asked: Finish | None = None
+
+    def urls(self, origin: str) -> dict[str, str]:
+        services = [name for name, each in self.episode.suite.services.items() if isinstance(each.wire, HttpWire)]
+        services += [USER] if self.has_user else []
+        return {name: f"{origin}/{AGENT_ROOT}/{self.key}/{quote(name, safe='')}" for name in (*services, MCP)}
+
+    async def wait_out(self, results: Iterable[Result]) -> None:
+        if self.waits:
+            await asyncio.sleep(sum(result.latency for result in results if result.fault in _SLOW_FAULTS))
+
+    def finish(self, asked: Finish) -> bytes:
+        """The rollout as a line. The first ending stands, so a repeat may ask for the same one or for nothing."""
+        if self.rollout is not None and self._asked is not None and asked not in (self._asked, Finish()):
+            raise RequestError(409, "This episode was finished with another body. Send the same one, or none.")
+        if self.rollout is None:
+            line, self._asked = self._conclude(asked), asked
+            return line
+        return self.rollout.to_json()
+
+    def abandon(self, reason: str) -> bytes:
+        """Like `finish`, where the server ends the episode. The rollout is unscored, unless it was finished before."""
+        return self._conclude(Finish(error=reason)) if self.rollout is None else self.rollout.to_json()
+
+    def transcript(self, reason: str) -> Rollout:
+        """An unscored rollout of the conversation alone, for when the episode cannot be judged."""
+        episode = self.episode
+        return Rollout(
+            id=self.id,
+            suite=episode.suite.name,
+            task_id=episode.task.id,
+            seed=episode.seed,
+            stop="error",
+            error=reason,
+            messages=episode.messages,
+        )
+
+    def _conclude(self, asked: Finish) -> bytes:
+        def labelled(rollout: Rollout) -> bytes:
+            rollout.id, rollout.step = self.id, asked.step
+            rollout.group, rollout.policy = (text and valid_text(text) for text in (asked.group, asked.policy))
+            return rollout.to_json()
+
+        judged = None
+        try:
+            rollout = judged = self.episode.finish(
+                asked.closing,
+                report=asked.report,
+                stop=asked.stop,
+                error=self.error or asked.error,
+                # The agent's own request may be what broke the server.
+                cause_known=self.error is None,
+                judgements={valid_text(statement): holds for statement, holds in (asked.judgements or {}).items()},
+            )
+            line = labelled(rollout)
+        except Exception as error:
+            if isinstance(error, CallgymError) and judged is None and asked.report is not None:
+                # The report was refused before anything changed, so the episode is still live.
+                raise
+            logging.getLogger("callgym").exception("A rollout could not be made whole.")
+            rollout = self.transcript(f"The rollout could not be made whole: {type(error).__name__}")
+            if judged is not None and judged.success is False:
+                rollout.success, rollout.stop = False, judged.stop
+                rollout.stop_detail, rollout.error = rollout.error, None
+            line = labelled(rollout)
+        self.rollout = rollout
+        return line
