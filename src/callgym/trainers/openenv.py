@@ -1,19 +1,25 @@
 """A suite as an OpenEnv server, which OpenEnv's own `GenericEnvClient` can drive."""
 
 import secrets
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import msgspec
 from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
 from openenv.core.env_server.types import EnvironmentMetadata
 
 from callgym.errors import CallgymError
 from callgym.rewards.reward import Source
+from callgym.rollout import Message, Rollout
+from callgym.sim.chat import valid_text
 from callgym.sim.faults import FaultSpec
 from callgym.sim.frozen import thaw
 from callgym.sim.suite import Suite
 from callgym.trainers.stepping import Arena, Game, require_own_state
+from callgym.writing import Log
 
 __all__ = ["create_app"]
 
@@ -32,38 +38,47 @@ class Heard(Observation):  # type: ignore[misc]
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
     """After a reset."""
-    success: bool | None = None
-    rollout: dict[str, Any] | None = None
-    """At the end: one line of a rollout file."""
 
 
 class _Session(Environment):  # type: ignore[misc]
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, arena: Arena) -> None:
+    def __init__(self, arena: Arena, save: Callable[[Rollout], None]) -> None:
         super().__init__()
-        self._arena, self._state = arena, State()
+        self._arena, self._save, self._state = arena, save, State()
         self._game: Game | None = None
+        self._unsaved: tuple[Rollout, list[Message]] | None = None
+        """An ending that the disk refused, and its last replies."""
 
     def reset(self, seed: Any = None, episode_id: str | None = None, task: Any = None, **unknown: Any) -> Heard:
         if unknown:
             raise CallgymError(f"reset takes task, seed and episode_id, not {next(iter(unknown))[:80]!r}.")
         if not isinstance(seed, int | None) or not isinstance(task, str | None):
             raise CallgymError("The seed must be a whole number, and the task an id as text.")
+        if self._unsaved:
+            self._end(*self._unsaved)
         self._game = self._arena.start(task, secrets.randbits(32) if seed is None else seed)
         episode = self._game.episode
-        self._state = State(episode_id=episode_id, task_id=episode.task.id)
+        self._state = State(episode_id=valid_text(str(episode_id or secrets.token_hex(16))), task_id=episode.task.id)
         return Heard(task_id=episode.task.id, messages=episode.messages, tools=thaw(episode.tools))
 
     def step(self, action: Turn, timeout_s: float | None = None, **_: Any) -> Heard:
         if (game := self._game) is None:
             raise CallgymError("Reset first. OpenEnv keeps an episode only within one WebSocket connection.")
-        heard = partial(Heard, task_id=game.episode.task.id, messages=game.take(action.message))
+        if self._unsaved:
+            return self._end(*self._unsaved)
+        replies = game.take(action.message)
         self._state.step_count += 1
-        if (rollout := game.rollout) is None:
-            return heard(reward=0.0)
-        line = msgspec.json.decode(rollout.to_json())
-        return heard(done=True, reward=rollout.reward, success=rollout.success, rollout=line)
+        if game.rollout is None:
+            return Heard(task_id=game.episode.task.id, messages=replies, reward=0.0)
+        return self._end(game.rollout, replies)
+
+    def _end(self, rollout: Rollout, replies: list[Message]) -> Heard:
+        """The rollout shows the goal and the reference, so it goes to the file, and never to the client."""
+        rollout.id, self._unsaved = self._state.episode_id, (rollout, replies)
+        self._save(rollout)
+        self._unsaved, self._state.success = None, rollout.success
+        return Heard(task_id=rollout.task_id, messages=replies, done=True, reward=rollout.reward)
 
     @property
     def state(self) -> Any:
@@ -83,6 +98,7 @@ def create_app(
     compact: bool = False,
     max_turns: int | None = None,
     max_sessions: int = 256,
+    out: str | Path | None = None,
 ) -> Any:
     """An ASGI application, for uvicorn. Each WebSocket connection is a session that plays one episode at a time.
 
@@ -92,7 +108,24 @@ def create_app(
         compact: Shorten results, to save tokens.
         max_turns: In place of the suite's cap.
         max_sessions: OpenEnv refuses connections beyond this many, and gives each a thread.
+        out: A file to which each rollout is appended, under its `episode_id`. It is locked until the server stops.
     """
     require_own_state(suite, "OpenEnv")
     arena = Arena(suite, "OpenEnv", reward, faults, compact, max_turns)
-    return create_fastapi_app(partial(_Session, arena), Turn, Heard, max_concurrent_envs=max_sessions)
+    mutex = threading.Lock()
+
+    def save(rollout: Rollout) -> None:
+        if log is not None:
+            with mutex:
+                log.append(rollout.to_json())
+
+    with ExitStack() as opened:
+        log = None if out is None else opened.enter_context(closing(Log(Path(out))))
+        if log is not None:
+            # An agent may run here as another user. `open` reports a failure.
+            with suppress(OSError):
+                log.path.touch(0o600, exist_ok=False)
+            log.open()
+        app = create_fastapi_app(partial(_Session, arena, save), Turn, Heard, max_concurrent_envs=max_sessions)
+        app.router.on_shutdown.append(opened.pop_all().close)
+    return app

@@ -1,4 +1,3 @@
-import json
 import socket
 import threading
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from openenv.core import GenericEnvClient
 
 import callgym
 from callgym.trainers.openenv import create_app
+from callgym.writing import Log, WriteError
 from tests.runner.processes import wait_until
 from tests.shop import shop_suite
 from tests.trainers.turns import ASK, BROKEN, CANCEL, ENDINGS, FIND, LIST, RIGHT, buggy_suite, call, expected_rewards
@@ -35,26 +35,49 @@ def connect():
         yield connect
 
 
-def test_an_episode_ends_with_its_reward_and_a_rollout_that_callgym_reads(connect, tmp_path):
-    with connect() as client:
-        opening = client.reset(task="cancel", seed=0).observation
+def test_an_episode_ends_with_its_reward_and_its_rollout_goes_to_the_file_alone(tmp_path):
+    out = tmp_path / "played.jsonl"
+    with serving(shop_suite(), reward="gated", out=out) as connect, connect() as client:
+        opening = client.reset(task="cancel", seed=0, episode_id="first").observation
         steps = [client.step({"message": turn}) for turn in [BROKEN, *RIGHT]]
-        assert client.state()["step_count"] == 6
+        state = client.state()
+        with pytest.raises(callgym.CallgymError, match="another run"):
+            Log(out)
+    Log(out).close()
     episode = shop_suite().start("cancel")
     assert (opening["messages"], opening["tools"]) == (episode.messages, episode.tools)
     assert [(step.reward, step.done) for step in steps[:-1]] == [(0, False)] * 5 and steps[-1].done
-    (tmp_path / "one.jsonl").write_text(json.dumps(steps[-1].observation["rollout"]))
-    [rollout] = callgym.score(callgym.read(tmp_path / "one.jsonl"), "gated")
-    assert rollout.success and steps[-1].observation["success"] and steps[-1].reward == rollout.reward != 1
+    [rollout] = callgym.read(out)
+    assert rollout.success and rollout.goal and rollout.reference and steps[-1].reward == rollout.reward != 1
+    last = {"task_id": "cancel", "messages": rollout.messages[-1:], "tools": None, "metadata": {}}
+    assert (steps[-1].observation, steps[-1].metadata) == (last, None)
+    assert state == {"episode_id": rollout.id, "step_count": 6, "task_id": "cancel", "success": True}
+
+
+def test_a_last_step_that_the_disk_refused_can_be_repeated(tmp_path, monkeypatch):
+    def full(log, line):
+        raise WriteError("The disk is full.")
+
+    with serving(shop_suite(), out=tmp_path / "played.jsonl") as connect, connect() as client:
+        client.reset(task="onboard")
+        with monkeypatch.context() as patch:
+            patch.setattr(Log, "append", full)
+            for again in (lambda: client.step({"message": "No."}), client.reset):
+                with pytest.raises(RuntimeError, match="disk is full"):
+                    again()
+        assert client.step({"message": "No."}).done
+        client.reset()
+    assert [each.task_id for each in callgym.read(tmp_path / "played.jsonl")] == ["onboard"]
 
 
 def test_only_an_approved_write_and_the_right_report_succeed(connect):
-    last = []
+    last, verdicts = [], []
     with connect() as client:
         for script, _ in ENDINGS:
             client.reset(task="cancel")
             last.append([client.step({"message": turn}) for turn in script][-1])
-    assert [(step.done, step.observation["success"]) for step in last] == [(True, not failed) for _, failed in ENDINGS]
+            verdicts.append(client.state()["success"])
+    assert all(step.done for step in last) and verdicts == [not failed for _, failed in ENDINGS]
     assert [step.reward for step in last] == expected_rewards("gated")
 
 
@@ -96,4 +119,4 @@ def test_an_unscored_episode_has_no_reward():
     with serving(buggy_suite()) as connect, connect() as client:
         client.reset()
         step = client.step({"message": call("divide", by=0)})
-    assert (step.done, step.reward, step.observation["success"]) == (True, None, None)
+        assert (step.done, step.reward, client.state()["success"]) == (True, None, None)
