@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+import re
+import sys
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 import jsonschema_rs
@@ -20,6 +22,11 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
 
 DEFAULT_LIMITS = Limits()
 
+_CONTAINERS = (dict, list)
+_FLOAT_DIGITS = len(str(int(sys.float_info.max)))
+_LONG_NUMBER = re.compile(rf"[0-9](?<![0-9]{{2}})[0-9]{{{_FLOAT_DIGITS - 1}}}")
+_MAX_BYTES_EXPLAINED = 20_000
+
 
 class Problem(NamedTuple):
     """One way in which arguments break their schema."""
@@ -31,11 +38,11 @@ class Problem(NamedTuple):
 
 
 def _number(text: str) -> float | int:
-    # JSON Schema counts 5.0 as an integer, so a handler that asks for one must get 5.
+    # JSON Schema counts 5.0 and 1e20 as integers, so a handler that asks for one must not get a float.
     number = float(text)
     if math.isinf(number):
         raise ValueError(f"the number {text[:20]} is out of range")
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if number.is_integer() else number
 
 
 _decode = msgspec.json.Decoder(float_hook=_number).decode
@@ -59,19 +66,24 @@ def parse_arguments(text: str, limits: Limits = DEFAULT_LIMITS, keep_floats: boo
         raise ValueError(f"The arguments are nested more than {limits.nesting} deep.")
     if not isinstance(arguments, dict):
         raise ValueError("The arguments must be a JSON object, with a key for each parameter.")
+    # Like 1e999, a whole number that no float can hold would break any sum with one.
+    if len(text) > _FLOAT_DIGITS and _LONG_NUMBER.search(text):
+        values = itertools.chain.from_iterable(levels(arguments))
+        if any(type(value) is int and abs(value) > sys.float_info.max for value in values):
+            raise ValueError("The arguments hold a number that is out of range.")
     return arguments
 
 
-def is_deeper(value: Any, limit: int) -> bool:
+def levels(value: Any) -> Iterator[list[Any]]:
+    """What an object or a list holds, then what those hold, and so on, for as long as any is an object or a list."""
     level = [value]
-    for _ in range(limit):
-        level = [
-            item
-            for parent in level
-            if isinstance(parent, dict | list)
-            for item in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-    return any(isinstance(item, dict | list) for item in level)
+    while parents := [each for each in level if isinstance(each, _CONTAINERS)]:
+        level = [item for parent in parents for item in (parent.values() if isinstance(parent, dict) else parent)]
+        yield level
+
+
+def is_deeper(value: Any, limit: int) -> bool:
+    return next(itertools.islice(levels(value), limit, None), None) is not None
 
 
 def _refuse_remote(uri: str) -> NoReturn:
@@ -89,7 +101,7 @@ class Validator:
     def problems(self, arguments: Any) -> list[Problem]:
         """The first few problems, worded so that a model can mend its call."""
         found: list[Problem] = []
-        for error in itertools.islice(self._compiled.iter_errors(arguments), 8):
+        for error in itertools.islice(self._errors(arguments), 8):
             path, keyword = tuple(error.instance_path), str(error.schema_path[-1]) if error.schema_path else "type"
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
                 missing = (*path, error.kind.property)
@@ -102,6 +114,16 @@ class Validator:
                     message = f"must be one of {msgspec.json.encode(error.kind.options).decode()}"
                 found.append(Problem(keyword, path, f"{dotted(path) or 'arguments'}: {message}."))
         return found[:8]
+
+    def _errors(self, arguments: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        # `iter_errors` builds every error before it gives the first, which takes seconds for a long list.
+        if len(msgspec.json.encode(arguments)) <= _MAX_BYTES_EXPLAINED:
+            yield from self._compiled.iter_errors(arguments)
+            return
+        try:
+            self._compiled.validate(arguments)
+        except jsonschema_rs.ValidationError as error:
+            yield error
 
     def _unknown(self, error: jsonschema_rs.ValidationError, path: tuple[Any, ...], arguments: Any) -> list[Problem]:
         parent: Any = self._schema

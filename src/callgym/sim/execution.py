@@ -59,6 +59,8 @@ def execute(world: World, operation: Operation, arguments: dict[str, Any], compa
             problems = Validator(operation.signature.parameters).problems(arguments)
             if problems:
                 return refusal(wire, wire.invalid(operation, problems), "schema")
+            if isinstance(error, OverflowError):
+                return refusal(wire, ToolError("A number is too large"), "rejected", latency)
         raise
     return Result(True, status, body, text, None, None, latency, headers)
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import Change, CheckKind, CheckResult, Deferred, ReferenceCall
+from callgym.rollout import Call, Change, CheckKind, CheckResult, Deferred, ReferenceCall
 from callgym.sim import undone
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.checks import (
@@ -148,10 +148,7 @@ class Goal:
         for position, call in enumerate(attempt.calls):
             if call.tool not in tools or (isinstance(check, Called) and not call.ok):
                 continue
-            if not check.arguments or (
-                call.failure != "format"
-                and fits(pattern, {**parse_arguments(call.arguments), **(call.resolved or {})}, names.copy())
-            ):
+            if not check.arguments or fits(pattern, _arguments(call), names.copy()):
                 return (
                     CheckOutcome(True)
                     if isinstance(check, Called)
@@ -200,6 +197,14 @@ class Goal:
             ReferenceCall(call.tool, _renamed(call.arguments, names), call.writes, call.ok)
             for call in self.solution.calls
         ]
+
+
+def _arguments(call: Call) -> dict[str, Any] | None:
+    """None where they cannot be read. A call of a tool that is not on offer is refused before that is known."""
+    try:
+        return None if call.failure == "format" else {**parse_arguments(call.arguments), **(call.resolved or {})}
+    except ValueError:
+        return None
 
 
 def _tools(check: Called | NotCalled) -> Sequence[str]:

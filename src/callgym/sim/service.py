@@ -68,7 +68,7 @@ class Operation:
     """False for an operation that is reached over HTTP only."""
     untyped: bool = False
     """For an API that checks the names of its arguments and not their types. `5.0` then stays a float, and a value
-    that breaks the schema is refused only if the handler trips over it."""
+    that breaks the schema is refused only if the handler trips over it, as is a number that overflows its sums."""
 
     @cached_property
     def signature(self) -> Signature:

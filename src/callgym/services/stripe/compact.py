@@ -31,7 +31,8 @@ def compacted(value: Any) -> Any:
         return [compacted(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = _KEPT.get(value.get("object", ""))
+    # An event's `data` has a whole object under this name.
+    kept = _KEPT.get(kind) if isinstance(kind := value.get("object"), str) else None
     made = {}
     for name, item in value.items():
         if (name in kept if kept else name not in _NOISE) and not (name == "url" and "data" in value):
