@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from callgym.services.calendar import series, times
 from callgym.services.calendar.access import find_calendar
 from callgym.services.calendar.api import EVENTS
-from callgym.services.calendar.errors import bad_request, full_sync_required, invalid
+from callgym.services.calendar.errors import bad_request, full_sync_required, invalid, not_simulated
 from callgym.services.calendar.methods import Body, CalendarId, PageSize, PageToken, method
 from callgym.services.calendar.paging import Pager, Place, refuse_with_sync
 from callgym.services.calendar.views import View, ical_uid
@@ -20,6 +20,7 @@ TimeZone = Annotated[str, "The IANA zone of the answer. By default, the calendar
 EventType = Literal["birthday", "default", "focusTime", "fromGmail", "outOfOffice", "workingLocation"]
 
 MAX_PAGE = 2500
+MAX_WORDS = 100
 MAX_INSTANCES = 730
 """Of one series, in a query with no `timeMax`."""
 
@@ -91,10 +92,10 @@ def _mentions(view: View, event: Body, words: set[str]) -> bool:
     return all(word in whole for word in words)
 
 
-def _constraints(side: str, given: Sequence[str]) -> list[tuple[str, str, str]]:
+def _constraints(side: str, given: Sequence[str]) -> set[tuple[str, str, str]]:
     if not all("=" in each for each in given):
         raise invalid("Invalid extended property constraint. It must be propertyName=value.")
-    return [(side, name, value) for name, _, value in (each.partition("=") for each in given)]
+    return {(side, name, value) for name, _, value in (each.partition("=") for each in given)}
 
 
 @method(
@@ -126,9 +127,10 @@ def list_events(
     """List or search a calendar's events. With only free/busy access to it, they have times and no details."""
     view = View(world, find_calendar(world, calendar_id), time_zone, max_attendees)
     window, words = times.window(time_min, time_max), set(q.casefold().replace('"', " ").split())
-    wanted = _constraints("private", private_extended_property or ()) + _constraints(
-        "shared", shared_extended_property or ()
-    )
+    wanted = _constraints("private", private_extended_property or ())
+    wanted |= _constraints("shared", shared_extended_property or ())
+    if len(words) > MAX_WORDS:
+        raise not_simulated(f"A search for more than {MAX_WORDS} words")
     if order_by == "startTime" and not single_events:
         raise bad_request("The requested ordering is not available for the particular query.")
     refuse_with_sync(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
+from callgym.services.calendar import effort
 from callgym.services.calendar.access import my_email
 from callgym.services.calendar.api import service, wire
 from callgym.services.calendar.partial import read_selection, selected
@@ -72,7 +73,8 @@ def method(
             given = {snake: arguments[camel] for camel, snake in names.items() if arguments.get(camel) is not None}
             if "body" in declared:
                 given["body"] = {field: value for field, value in arguments.items() if field in fields}
-            answer = handler(world, **given) or {}
+            with effort.bounded():
+                answer = handler(world, **given) or {}
             return selected(answer, selection) if selection else answer
 
         shown = {

@@ -3,7 +3,6 @@
 import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +14,9 @@ from callgym.sim.world import Table, World
 Decoded = TypeVar("Decoded")
 Place = tuple[int, int, str]
 """Where an item sorts: two times, which are 0 in a list in order of creation, and its key."""
+
+MAX_PAGE_BYTES = 3_000_000
+"""A page ends once it is over this. Google too may give fewer items than were asked for."""
 
 
 class Pager:
@@ -50,11 +52,16 @@ class Pager:
     def page(
         self, kind: str, found: Iterable[tuple[Place, dict[str, Any]]], size: int, **fields: Any
     ) -> dict[str, Any]:
-        taken = list(islice(found, size + 1))
-        items = [item for _, item in taken[:size]]
+        items: list[dict[str, Any]] = []
+        last, room, has_more = None, MAX_PAGE_BYTES, False
+        for place, item in found:
+            if has_more := len(items) == size or room < 0:
+                break
+            items.append(item)
+            last, room = place, room - len(msgspec.json.encode(item))
         # A sync token dates from the first page, so that a change made while paging is not lost.
-        if len(taken) > size:
-            token = {"nextPageToken": _encoded(self._scope, self._began, taken[size - 1][0])}
+        if has_more:
+            token = {"nextPageToken": _encoded(self._scope, self._began, last)}
         else:
             token = {"nextSyncToken": _encoded(self._scope, self._began)}
         version = zlib.crc32(msgspec.json.encode([fields, [(item["id"], item["etag"]) for item in items]]))

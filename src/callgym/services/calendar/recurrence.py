@@ -2,10 +2,10 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping
-from datetime import UTC, date, datetime, time, tzinfo
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
-from itertools import chain, groupby, islice, takewhile
+from itertools import groupby, islice, takewhile
 from typing import Any, NamedTuple
 
 from callgym.services.calendar import times
@@ -23,15 +23,15 @@ class Recurrence(NamedTuple):
     first: datetime
     """In the series' zone. An all-day series is at midnight in UTC."""
     rules: dict[str, list[tuple[Rule, int]]]
-    """Under `RRULE` and `EXRULE`, each with its last instant."""
+    """Under `RRULE` and `EXRULE`, each with the last instant that its UNTIL or COUNT allows."""
     dates: dict[str, list[int]]
     """Under `RDATE` and `EXDATE`."""
 
     def starts(self, low: int, high: int) -> Iterator[int]:
         """Each start from `low` to `high`, in order."""
         opening = int(self.first.timestamp())
-        included = (self._picked(rule, low, min(high, last), opening) for rule, last in self.rules["RRULE"])
-        excluded = (self._picked(rule, low, min(high, last), None) for rule, last in self.rules["EXRULE"])
+        included = (self._picked(rule, low, min(high, last), 1) for rule, last in self.rules["RRULE"])
+        excluded = (self._picked(rule, low, min(high, last), 0) for rule, last in self.rules["EXRULE"])
         exclusions = heapq.merge(self.dates["EXDATE"], *excluded, [times.LATEST])
         exclusion = next(exclusions)
         for start, _ in groupby(heapq.merge([opening], self.dates["RDATE"], *included)):
@@ -42,17 +42,32 @@ class Recurrence(NamedTuple):
             if low <= start != exclusion:
                 yield start
 
-    def _picked(self, rule: Rule, low: int, high: int, opening: int | None) -> Iterator[int]:
-        """The series' own start, `opening`, counts as an RRULE's first even where the rule would not pick it."""
-        where, first = self.first.tzinfo or UTC, self.first.date()
+    def _picked(self, rule: Rule, low: int, high: int, after: int) -> Iterator[int]:
+        """From `after` seconds past the series' own start."""
+        found = days(rule, self.first.date(), _day(low - times.DAY), min(_day(high + times.DAY), LAST_DAY))
+        earliest, start_on = self._earliest() + after, self._clock(rule)
+        return takewhile(lambda start: start <= high, (start for start in map(start_on, found) if start >= earliest))
+
+    def last_counted(self, rule: Rule, count: int, is_excluding: bool) -> int:
+        """Where a COUNT runs out. The series' own start is an RRULE's first even where the rule would not pick it."""
+        first, start_on = self.first.date(), self._clock(rule)
+        if count > (LAST_DAY - first).days + 1:
+            return times.LATEST
+        if not is_excluding and count == 1:
+            return self._earliest()
+        since = first + timedelta(days=start_on(first) < self._earliest() + (not is_excluding))
+        # Not counted, since this is cached, and what a call may spend must not depend on earlier ones.
+        found = days(rule, first, since, LAST_DAY, is_counted=False)
+        last = next(islice(found, count - (1 if is_excluding else 2), None), None)
+        return times.LATEST if last is None else start_on(last)
+
+    def _earliest(self) -> int:
+        return int(self.first.replace(fold=0).timestamp())
+
+    def _clock(self, rule: Rule) -> Callable[[date], int]:
+        """When the rule starts an instance on a day."""
         clock = self.first.time().replace(fold=0, **rule.clock)  # type: ignore[arg-type]
-        earliest = times.at(first, self.first.time().replace(fold=0), where) + (opening is not None)
-        since = first if rule.limit else _day(low - times.DAY)
-        picked = (
-            times.at(day, clock, where) for day in days(rule, first, since, min(_day(high + times.DAY), LAST_DAY))
-        )
-        starts = chain([] if opening is None else [opening], (start for start in picked if start >= earliest))
-        return takewhile(lambda start: start <= high, islice(starts, rule.limit))
+        return lambda day: times.at(day, clock, self.first.tzinfo or UTC)
 
 
 def _day(moment: int) -> date:
@@ -90,8 +105,12 @@ def _add(made: Recurrence, line: str, *, all_day: bool) -> None:
     where = made.first.tzinfo or UTC
     if name in made.rules:
         rule = read_rule(value)
-        last = times.LATEST if rule.until is None else _instant(rule.until, time.max, where)
-        made.rules[name].append((rule._replace(clock={}) if all_day else rule, last))
+        rule = rule._replace(clock={}) if all_day else rule
+        if rule.limit:
+            last = made.last_counted(rule, rule.limit, name == "EXRULE")
+        else:
+            last = times.LATEST if rule.until is None else _instant(rule.until, time.max, where)
+        made.rules[name].append((rule, last))
         return
     given = {key.upper(): item for key, item in (parameter.split("=") for parameter in parameters)}
     if given.get("VALUE", "").upper() == "PERIOD":

@@ -1,17 +1,20 @@
 """One RRULE of RFC 5545, and the days that it picks.
 
 dateutil looks for a rule's next match until the year 9999, which takes seconds where there is none, as with the 30th
-of February. So it is asked about one month or year at a time, and the walk over those is bounded here.
+of February. So it is asked about one month or year at a time, once for all that are laid out alike, and the walk over
+those is bounded here.
 """
 
 import re
+from calendar import isleap, monthrange
 from collections.abc import Iterator
 from datetime import date, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from dateutil import rrule
 
+from callgym.services.calendar import effort
 from callgym.services.calendar.errors import not_simulated
 
 WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
@@ -99,7 +102,7 @@ def _weekday(text: str) -> tuple[int, int | None]:
     return WEEKDAYS.index(found[2]), int(found[1]) if found[1] else None
 
 
-def days(rule: Rule, first: date, since: date, until: date) -> Iterator[date]:
+def days(rule: Rule, first: date, since: date, until: date, *, is_counted: bool = True) -> Iterator[date]:
     """The days from `since` to `until` that the rule picks, in a series that begins on `first`."""
     filters, since = _completed(rule, first), max(since, first)
     yearly = rule.frequency == "YEARLY"
@@ -108,10 +111,32 @@ def days(rule: Rule, first: date, since: date, until: date) -> Iterator[date]:
     # Daily and weekly rules are looked up by the month, and thinned to every nth day or week.
     length = {"DAILY": 1, "WEEKLY": 7}.get(rule.frequency)
     origin = first.toordinal() - ((first.weekday() - filters.week_start) % 7 if length == 7 else 0)
+    low, high = since.toordinal(), until.toordinal()
     for month in range(opening + (_month(since) - opening) // step * step, _month(until) + 1, step):
-        for day in _period(filters, yearly, month):
-            if since <= day <= until and (not length or (day.toordinal() - origin) // length % rule.interval == 0):
-                yield day
+        if yearly or not filters.months or month % 12 + 1 in filters.months:
+            start, model = _layout(month, yearly)
+            offsets = _period(filters, yearly, model)
+        else:
+            start, offsets = 0, ()
+        if is_counted:
+            effort.spend(1 + len(offsets))
+        for day in (start + offset for offset in offsets):
+            if low <= day <= high and (not length or (day - origin) // length % rule.interval == 0):
+                yield date.fromordinal(day)
+
+
+_MODELS: dict[tuple[int, ...], date] = {}
+
+
+@cache
+def _layout(month: int, yearly: bool) -> tuple[int, date]:
+    """The ordinal of a period's first day, and the first day of a period whose weeks and days fall in the same way."""
+    first = date(month // 12, month % 12 + 1, 1)
+    # A year's week numbers depend on the year before.
+    shape = (
+        (first.weekday(), isleap(first.year), isleap(first.year - 1)) if yearly else monthrange(first.year, first.month)
+    )
+    return first.toordinal(), _MODELS.setdefault(shape, first)
 
 
 def _month(day: date) -> int:
@@ -131,19 +156,20 @@ def _completed(rule: Rule, first: date) -> Filters:
 
 
 @lru_cache(maxsize=8192)
-def _period(filters: Filters, yearly: bool, month: int) -> tuple[date, ...]:
+def _period(filters: Filters, yearly: bool, first: date) -> tuple[int, ...]:
+    """How many days after `first` each match in its month or year is."""
     matches = rrule.rrule(
         rrule.YEARLY if yearly else rrule.MONTHLY,
-        dtstart=datetime(month // 12, month % 12 + 1, 1),
+        dtstart=datetime(first.year, first.month, 1),
         interval=_ONE_PERIOD,
         wkst=filters.week_start,
         byweekday=[rrule.weekday(day, place) for day, place in filters.weekdays] or None,
-        bymonth=filters.months or None,
+        bymonth=filters.months if yearly and filters.months else None,
         bymonthday=filters.month_days or None,
         byyearday=filters.year_days or None,
         byweekno=filters.weeks or None,
     )
-    found = [match.date() for match in matches]
+    found = [(match.date() - first).days for match in matches]
     if filters.positions:
         found = sorted({found[at - 1 if at > 0 else at] for at in filters.positions if abs(at) <= len(found)})
     return tuple(found)
