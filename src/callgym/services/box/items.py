@@ -16,6 +16,8 @@ from callgym.sim.frozen import Record
 from callgym.sim.world import World
 
 MAX_COPIED = 500
+MAX_REPEATED_BYTES = 10_000_000
+MAX_DEPTH = 100
 UNSIMULATED_EDITS = "parent.user_id shared_link.one_time_passcode"
 
 
@@ -103,8 +105,12 @@ def edits(
 
 def _destination(world: World, item: Record, id: str) -> str:
     folder = find_item(world, "folder", id)
-    if any(each is item for each in (folder, *ancestors(world, folder))):
+    above = [folder, *ancestors(world, folder)]
+    if any(each is item for each in above):
         raise refused(400, "cyclical_folder_structure", "Folder move creates cyclical folder structure")
+    # Moves and copies could otherwise stack hundreds of folders a call, and each look at one walks all above it.
+    if item["type"] == "folder" and len(above) > MAX_DEPTH:
+        raise not_simulated(f"Putting a folder more than {MAX_DEPTH} deep")
     return id
 
 
@@ -128,6 +134,11 @@ def copy_item(world: World, item: Record, parent: str, name: str | None, version
     originals = list(islice(subtree(world, item), MAX_COPIED + 1))
     if len(originals) > MAX_COPIED:
         raise not_simulated(f"Copying more than {MAX_COPIED} items at once")
+    # Copying a folder and moving the copy into it doubles its bytes every two calls.
+    files = [each for each in originals if each["type"] == "file"]
+    repeated = sum(each["size"] for each in files) - sum({each["sha1"]: each["size"] for each in files}.values())
+    if repeated + sum(len(tag) for each in originals for tag in each["tags"]) > MAX_REPEATED_BYTES:
+        raise not_simulated(f"Copying more than {MAX_REPEATED_BYTES:,} bytes of tags and repeated content")
     places, copies = {item["parent"]: parent}, []
     for each in originals:
         kept = {"description": each["description"], "tags": each["tags"]}

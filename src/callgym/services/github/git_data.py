@@ -25,6 +25,11 @@ from callgym.services.github.wire import from_base64
 from callgym.sim.frozen import Record
 from callgym.sim.world import World
 
+# An entry that names a tree or a blob by its hash copies all of it, so a few could stand for billions of files.
+MAX_PATH_PARTS = 5000
+MAX_FOLDER_ENTRIES = 100
+MAX_TREE_BYTES = 2_000_000
+
 _FOLDER = "040000"
 
 
@@ -106,7 +111,9 @@ def create_tree(world: World, owner: Owner, repo: Repo, tree: list[TreeEntry], b
     base = _find_tree(repository, base_tree) if base_tree else Record(files={})
     if base is None:
         raise unprocessable("base_tree is not a valid tree oid")
-    files = dict(base["files"])
+    if sum(entry["mode"] == _FOLDER for entry in tree) > MAX_FOLDER_ENTRIES:
+        raise not_simulated(f"A request with more than {MAX_FOLDER_ENTRIES} entries that are trees")
+    files, parts, size = dict(base["files"]), 0, 0
     for entry in tree:
         path, mode, sha = checked_path(entry["path"]), entry["mode"], entry.get("sha")
         if mode in ("160000", "120000"):
@@ -120,12 +127,16 @@ def create_tree(world: World, owner: Owner, repo: Repo, tree: list[TreeEntry], b
         kind = "tree" if mode == _FOLDER else "blob"
         if sha is None:
             files.pop(path, None)
-        elif (target := find_object(repository, sha, kind)) is None:
+            continue
+        if (target := find_object(repository, sha, kind)) is None:
             raise unprocessable(f"tree.sha {sha} is not a valid {kind}")
-        elif kind == "blob":
-            files[path] = f"{mode} {sha}"
-        else:
-            files |= {checked_path(f"{path}/{name}"): held for name, held in target["files"].items()}
+        below = ((checked_path(f"{path}/{name}"), held) for name, held in target.get("files", {}).items())
+        for name, held in [(path, f"{mode} {sha}")] if kind == "blob" else below:
+            files[name] = held
+            parts += name.count("/") + 1
+            size += len(name) + stored(repository, blob_sha(held))["size"]
+            if parts > MAX_PATH_PARTS or size > MAX_TREE_BYTES:
+                raise not_simulated(f"Adding over {MAX_PATH_PARTS:,} path parts or {MAX_TREE_BYTES:,} bytes to a tree")
     return _tree_view(repository, stored(repository, store_tree(repository, files)), False)
 
 

@@ -36,6 +36,7 @@ Test: TypeAlias = Callable[[Record], object]
 
 MAX_ASSIGNEES = 10
 SORT_FIELDS = {"updated": "updated_at", "comments": "comment_count", "popularity": "comment_count"}
+_MAX_LOGIN = 39
 
 
 def listing(
@@ -56,6 +57,8 @@ def has_name(names: Iterable[str], wanted: str) -> bool:
 
 
 def mentions(world: World, issue: Record, login: str) -> bool:
+    if len(login) > _MAX_LOGIN:
+        return False
     mention = re.compile(rf"(?<![\w@])@{re.escape(login)}(?![\w-])", re.IGNORECASE)
     return any(mention.search(each["body"] or "") for each in (issue, *world[COMMENTS].scan("issue", issue["id"])))
 

@@ -1,7 +1,7 @@
 """Comments on lines of a pull request's diff. Each belongs to a review."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
@@ -20,6 +20,7 @@ from callgym.services.github.api import (
 from callgym.services.github.comments import arranged, find_comment
 from callgym.services.github.errors import invalid, not_found, not_simulated
 from callgym.services.github.git.history import divergence
+from callgym.services.github.git.trees import FileChange
 from callgym.services.github.lifecycle import check_text, tips
 from callgym.services.github.paging import paged
 from callgym.services.github.pulls import pull_changes
@@ -31,6 +32,11 @@ from callgym.sim.world import World
 
 Side: TypeAlias = Literal["LEFT", "RIGHT"]
 
+MAX_REMARKS = 100
+MAX_DIFF_ROWS = 3000
+MAX_DIFF_CHARACTERS = 200_000
+
+_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _RESOURCE = "PullRequestReviewComment"
 _PLACE = ("path", "line", "side", "position", "diff_hunk")
 
@@ -57,7 +63,7 @@ def _places(patch: str) -> Iterator[tuple[int, Side, int, int]]:
     """The position, side and line number of each row of a diff, and the position of its hunk's header."""
     left = right = header = 0
     for position, row in enumerate(patch.split("\n")):
-        if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", row):
+        if hunk := _HEADER.match(row):
             left, right, header = int(hunk[1]), int(hunk[2]), position
         if row.startswith((" ", "+")):
             yield position, "RIGHT", right, header
@@ -67,12 +73,21 @@ def _places(patch: str) -> Iterator[tuple[int, Side, int, int]]:
             left += 1
 
 
-def add_remark(repository: Repository, pull: Record, review: Record, remark: Remark) -> Record:
+def add_remarks(repository: Repository, pull: Record, review: Record, remarks: Sequence[Remark]) -> list[Record]:
+    if len(remarks) > MAX_REMARKS:
+        raise not_simulated(f"A review with more than {MAX_REMARKS} comments")
+    changes = {each.path: each for each in pull_changes(repository, pull)} if remarks else {}
+    return [_add_remark(repository, review, remark, changes.get(remark["path"])) for remark in remarks]
+
+
+def _add_remark(repository: Repository, review: Record, remark: Remark, change: FileChange | None) -> Record:
     if "start_line" in remark:
         raise not_simulated("A comment on several lines")
-    change = next((each for each in pull_changes(repository, pull) if each.path == remark["path"]), None)
     if change is None:
         raise invalid(_RESOURCE, "pull_request_review_thread.path", message="could not be resolved")
+    # Each comment keeps its own copy of the hunk.
+    if len(change.patch.text) > MAX_DIFF_CHARACTERS or change.patch.text.count("\n") > MAX_DIFF_ROWS:
+        raise invalid(_RESOURCE, "pull_request_review_thread.path", "custom", message="path diff too large")
     for position, side, line, header in _places(change.patch.text):
         if position == remark.get("position") or (side, line) == (remark.get("side", "RIGHT"), remark.get("line")):
             hunk = "\n".join(change.patch.text.split("\n")[header : position + 1])
@@ -167,9 +182,8 @@ def create_review_comment(
     repository = writable_repository(world, owner, repo, "none")
     pull = repository.pull(pull_number)
     remark = Remark(path=path, body=body, line=line, side=side, position=position)
-    return _view(
-        repository, add_remark(repository, pull, start_review(repository, pull, commit_id, "COMMENTED", ""), remark)
-    )
+    review = start_review(repository, pull, commit_id, "COMMENTED", "")
+    return _view(repository, add_remarks(repository, pull, review, [remark])[0])
 
 
 @operation("POST ~/pulls/{pull_number}/comments/{comment_id}/replies", status=201, listed=False)

@@ -9,7 +9,7 @@ from callgym.services.github.errors import not_found, unprocessable
 from callgym.services.github.issues import Logins, has_name
 from callgym.services.github.lifecycle import check_text, edit
 from callgym.services.github.paging import paged
-from callgym.services.github.review_comments import Remark, add_remark, start_review
+from callgym.services.github.review_comments import Remark, add_remarks, start_review
 from callgym.services.github.rules import is_among, protection_of
 from callgym.services.github.views.basics import View, identity, stamp, user_view
 from callgym.services.github.views.issues import authorship, html_url, simple_pull_view
@@ -94,8 +94,7 @@ def create_review(
     if any(review["state"] == "PENDING" for review in _visible(world, pull)):
         raise _refused("User can only have one pending review per pull request")
     review = start_review(repository, pull, commit_id, "PENDING", body or "")
-    for remark in comments or ():
-        add_remark(repository, pull, review, remark)
+    add_remarks(repository, pull, review, comments or ())
     return _view(repository, pull, _submit(repository, pull, review, event, body or "") if event else review)
 
 

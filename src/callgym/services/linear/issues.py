@@ -5,14 +5,15 @@ from typing import Any
 
 from callgym.services.linear import api, editing, records, store
 from callgym.services.linear.dates import stamp
-from callgym.services.linear.errors import forbidden, invalid, refused
+from callgym.services.linear.errors import forbidden, invalid, refused, too_complex
 from callgym.services.linear.roots import Body, root
 from callgym.services.linear.selections import ISSUE
 from callgym.services.linear.store import Input
-from callgym.sim.frozen import Record
+from callgym.sim.frozen import Record, to_text
 from callgym.sim.world import World
 
 MAX_BATCH = 50
+MAX_BATCH_CHARACTERS = 500_000
 
 _ONE = f"success issue {{ {ISSUE} }}"
 _SEVERAL = f"success issues {{ {ISSUE} }}"
@@ -59,6 +60,8 @@ def update(world: World, id: str, input: Input) -> Body:
 @root("issueBatchUpdate", _SEVERAL)
 def batch_update(world: World, ids: list[str], input: Input) -> Body:
     _require_batch("ids", ids)
+    if len(ids) * len(to_text(input)) > MAX_BATCH_CHARACTERS:
+        raise too_complex(f"It writes more than {MAX_BATCH_CHARACTERS:,} characters in all.")
     return {"issues": [_update(world, store.linked(world, api.issues, "ids", id), input) for id in dict.fromkeys(ids)]}
 
 

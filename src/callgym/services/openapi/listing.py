@@ -14,6 +14,7 @@ from callgym.sim.patterns import shown
 from callgym.sim.replies import ToolError
 
 DEFAULT_SIZE = 20
+MAX_SORT_CHARACTERS = 500
 
 _ROLES = {
     "size": r"limit|per_page|(page_)?size|page_limit|max_(results|items)|top|take|count",
@@ -108,7 +109,7 @@ class Listing:
 
     def page(self, records: Iterable[Record], arguments: Mapping[str, Any], later: Callable[[Any], set[str]]) -> Page:
         """`later` gives the ids of the records made after a key's, for a cursor whose own record has gone."""
-        found = self._ordered([each for each in records if self._matches(each, arguments)], arguments)
+        found = self._ordered(self._matching(list(records), arguments), arguments)
         size = self.size(arguments)
         size = len(found) if size is None else size
         first = self._first_page()
@@ -136,22 +137,26 @@ class Listing:
         schema = self._shapes.flat(self._form.schemas.get(self.roles.get("page", "")))
         return 0 if schema.get("default", schema.get("minimum")) == 0 else 1
 
-    def _matches(self, record: Record, arguments: Mapping[str, Any]) -> bool:
+    def _matching(self, records: list[Record], arguments: Mapping[str, Any]) -> list[Record]:
         for name, field in self.filters.items():
             wanted = self._value(arguments, name)
             is_any = wanted == "all" and "all" in self._shapes.flat(self._form.schemas[name]).get("enum", ())
-            if wanted not in (None, []) and not is_any and _texts(wanted).isdisjoint(_texts(record.get(field))):
-                return False
+            if wanted not in (None, []) and not is_any:
+                texts = _texts(wanted)
+                records = [each for each in records if not texts.isdisjoint(_texts(each.get(field)))]
         for name, (field, holds) in self._bounds.items():
-            bound, value = self._value(arguments, name), record.get(field)
-            if bound is not None and (value is None or not holds(_rank(value), _rank(bound))):
-                return False
+            if (bound := self._value(arguments, name)) is not None:
+                rank = _rank(bound)
+                records = [each for each in records if each.get(field) is not None and holds(_rank(each[field]), rank)]
         if words := self._given(arguments, "search"):
-            return any(str(words).casefold() in str(record.get(each, "")).casefold() for each in self._fields.values())
-        return True
+            text, fields = str(words).casefold(), self._fields.values()
+            records = [each for each in records if any(text in str(each.get(name, "")).casefold() for name in fields)]
+        return records
 
     def _ordered(self, records: list[Record], arguments: Mapping[str, Any]) -> list[Record]:
         asked, direction = self._given(arguments, "sort"), str(self._given(arguments, "direction")).lower()
+        if len(str(asked)) > MAX_SORT_CHARACTERS:
+            raise ToolError(f"Sorting by {shown(asked)} is not simulated.", invalid=True)
         terms = asked if isinstance(asked, list) else re.split(r",(?!asc|desc)", str(asked or ""))
         if not any(terms) and direction.startswith("desc"):
             records.reverse()

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from callgym.services.slack import access
 from callgym.services.slack.api import channels, messages, pins, reactions, users
@@ -78,9 +79,15 @@ def _either(tests: list[Test]) -> Test:
 def _phrase(term: str) -> Test:
     if term.endswith("*"):
         start = " " + " ".join(words(term))
-        return lambda message: start in " " + " ".join(words(message["text"]))
+        return lambda message: start in _spaced(words, message["text"])
     phrase = f" {' '.join(stems(term))} "
-    return lambda message: phrase in f" {' '.join(stems(message['text']))} "
+    return lambda message: phrase in _spaced(stems, message["text"])
+
+
+# Each term of a query asks about a message in turn.
+@lru_cache(maxsize=8)
+def _spaced(split: Callable[[str], Iterable[str]], text: str) -> str:
+    return f" {' '.join(split(text))} "
 
 
 def _people(world: World, value: str) -> set[str]:

@@ -31,6 +31,8 @@ _RANGES = {
     "max_redemptions": (1, _LARGEST),
     "next_invoice_sequence": (1, _LARGEST),
 }
+_MAX_ITEMS = 100
+_SHORT_LISTS = dict.fromkeys(("add_invoice_items", "discounts", "types"), 20)
 _NEVER_EMPTY = frozenset(
     {"charge", "coupon", "currency", "customer", "id", "invoice", "payment_intent", "payment_method", "price"}
     | {"product", "source", "subscription", "starting_after", "ending_before", "page"}
@@ -94,6 +96,7 @@ def _accepted(schema: Schema, name: str, required: bool) -> Schema:
         made["anyOf"] = [_accepted(option, name, required) for option in schema["anyOf"]]
     elif "items" in schema:
         made["items"] = _accepted(schema["items"], "", True)
+        made["maxItems"] = _SHORT_LISTS.get(name, _MAX_ITEMS)
     elif name == "metadata":
         # A form sends every value as text, so a tool's numbers and booleans are taken as text too.
         made["additionalProperties"] = {"type": ["string", "number", "boolean", "null"]}

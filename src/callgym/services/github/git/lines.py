@@ -3,11 +3,11 @@
 import difflib
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-# difflib is quadratic on repetitive text. Past this many pairs of such lines, the span counts as replaced whole.
-_MAX_PAIRS = 250_000
+_MAX_STEPS = 400_000
 _CONTEXT = 3
 
 
@@ -23,14 +23,32 @@ class Patch(NamedTuple):
     deletions: int
 
 
+class _Matcher(difflib.SequenceMatcher[str]):
+    """difflib is quadratic on repetitive or much edited text. A span that it cannot afford counts as replaced whole."""
+
+    b2j: dict[str, list[int]]
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        self._steps_to = [0, *accumulate(1 + len(self.b2j.get(line, ())) for line in old)]
+        self._left = _MAX_STEPS
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        steps = self._steps_to[-1 if ahi is None else ahi] - self._steps_to[alo]
+        if steps > self._left:
+            return difflib.Match(alo, blo, 0)
+        self._left -= steps
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
 def _edits(old: list[str], new: list[str]) -> list[Edit]:
     shortest = min(len(old), len(new))
     head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
     tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if len(old) * len(new) > _MAX_PAIRS and min(len(set(old)) / len(old), len(set(new)) / len(new)) < 0.1:
-        return [Edit(head, head + len(old), new)]
-    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    opcodes = _Matcher(old, new).get_opcodes()
     return [Edit(head + start, head + end, new[low:high]) for tag, start, end, low, high in opcodes if tag != "equal"]
 
 

@@ -18,6 +18,7 @@ Files: TypeAlias = Mapping[str, str]
 
 REGULAR = "100644"
 MAX_PATH_DEPTH = 64
+MAX_PATH_LENGTH = 4096
 _SHORT_SHA = re.compile(r"[0-9a-f]{7,39}")
 
 
@@ -138,6 +139,8 @@ def account_signature(repository: Repository, login: str) -> dict[str, Any]:
 def checked_path(path: str) -> str:
     if path.startswith("/"):
         raise unprocessable("path cannot start with a slash")
+    if len(path) > MAX_PATH_LENGTH:
+        raise unprocessable("path is too long")
     parts = path.split("/")
     if len(parts) > MAX_PATH_DEPTH or "\0" in path or any(part in ("", ".", "..", ".git") for part in parts):
         raise unprocessable("path contains a malformed path component")

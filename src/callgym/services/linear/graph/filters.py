@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from callgym.services.linear import api, store
 from callgym.services.linear.dates import read_day, read_time
-from callgym.services.linear.graph.kinds import KINDS, Reading, Scan, members
+from callgym.services.linear.graph.kinds import CHARACTERS_A_STEP, KINDS, Reading, Scan, members
 from callgym.services.linear.words import plain
 from callgym.sim.frozen import Record
 
@@ -116,11 +116,16 @@ def _comparison(reading: Reading, kind: str, field: str, name: str, wanted: Any)
         wanted = frozenset(_operand(reading, kind, field, each) for each in wanted)
     else:
         wanted = _operand(reading, kind, field, wanted)
-    if not ignoring:
-        return lambda value: (value is not None and holds(value, wanted)) != is_negated
-    fold = _FOLDS[ignoring + what]
-    folded = fold(wanted)
-    return lambda value: (value is not None and holds(fold(value), folded)) != is_negated
+    fold = _FOLDS.get(ignoring + what)
+    wanted = fold(wanted) if fold else wanted
+
+    def test(value: Any) -> bool:
+        if type(value) is str and (fold or holds is operator.contains):
+            # Accents are taken off one character at a time.
+            reading.spend(len(value) // (4 if fold is plain and not value.isascii() else CHARACTERS_A_STEP))
+        return (value is not None and holds(fold(value) if fold else value, wanted)) != is_negated
+
+    return test
 
 
 def _operand(reading: Reading, kind: str, field: str, given: Any) -> Any:

@@ -14,6 +14,7 @@ from callgym.sim.frozen import Record
 from callgym.sim.world import World
 
 MAX_STEPS = 500_000
+CHARACTERS_A_STEP = 32
 
 
 class Reading:

@@ -3,11 +3,9 @@
 from typing import Any
 
 from callgym.services.linear.graph import introspection
-from callgym.services.linear.graph.kinds import KINDS, Reading
+from callgym.services.linear.graph.kinds import CHARACTERS_A_STEP, KINDS, Reading
 from callgym.services.linear.graph.paging import connection
 from callgym.services.linear.language.plans import Selection
-
-_CHARACTERS_A_STEP = 32
 
 
 def render(reading: Reading, value: Any, selection: Selection) -> Any:
@@ -18,7 +16,7 @@ def render(reading: Reading, value: Any, selection: Selection) -> Any:
         found = value[name] if name in value else resolve(reading, selection.type, value, name, arguments)
         shown[key] = found if below is None or found is None else render(reading, found, below)
         characters += len(key) + len(found) if type(found) is str else len(key)
-    reading.spend(1 + len(shown) + characters // _CHARACTERS_A_STEP)
+    reading.spend(1 + len(shown) + characters // CHARACTERS_A_STEP)
     return shown
 
 

@@ -25,7 +25,7 @@ from graphql import (
 from callgym.services.linear.errors import malformed, too_complex
 from callgym.services.linear.language.plans import MAX_DEPTH, Planner, Selection, require_affordable
 from callgym.services.linear.schema import MUTATION, QUERY, SCHEMA
-from callgym.sim.arguments import DEFAULT_LIMITS, Limits
+from callgym.sim.arguments import DEFAULT_LIMITS, Limits, levels
 from callgym.sim.replies import ToolError
 from callgym.sim.wire import UnknownRouteError
 
@@ -80,6 +80,8 @@ def plan_request(query: str, variables: dict[str, Any], operation_name: str | No
         problem = f"Unknown operation named '{operation_name}'."
         several = "Must provide operation name if query contains multiple operations."
         raise malformed([GraphQLError(problem if operation_name else several)], "OPERATION_RESOLUTION_FAILURE")
+    if sum(map(len, levels(variables))) > MAX_TOKENS:
+        raise too_complex(f"Its variables hold more than {MAX_TOKENS:,} values.")
     coerced = get_variable_values(SCHEMA, operation.variable_definitions or (), variables, _MAX_ERRORS)
     if isinstance(coerced, list):
         raise malformed(coerced, "BAD_USER_INPUT")
