@@ -8,7 +8,7 @@ from typing import Any
 from callgym.errors import UnavailableError
 from callgym.rewards.effects import Effects
 from callgym.rewards.matching import Match, pair
-from callgym.rewards.provenance import GIVEN, Sources, Supply, values_in
+from callgym.rewards.provenance import GIVEN, Sources, Supply, traced_values
 from callgym.rewards.standing import standings
 from callgym.rollout import TALK_TOOLS, Call, Change, ReferenceCall, Rollout
 from callgym.sim.arguments import parse_arguments
@@ -316,7 +316,7 @@ class Analysis:
     def supplies_of(self, position: int) -> list[Supply]:
         """The values in one call's arguments that an earlier call's result first supplied."""
         turn, found = self.calls[position].turn, {}
-        for _, value in values_in(self.arguments[position]):
+        for _, value in traced_values(self.arguments[position]):
             if (source := self.sources.of(value, turn)) is not None and source != GIVEN:
                 found[value] = Supply(value, source)
         return list(found.values())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from callgym.rollout import Message, Rollout
@@ -11,6 +12,9 @@ GIVEN = -1
 
 _SHORTEST = 3
 """Shorter values, such as a count of 2, turn up in almost any result by chance."""
+MAX_TRACED = 500
+"""Of the values in one call or message. Each takes a search through all that the agent was shown."""
+_SPARE_FINDS = 100
 
 
 class Supply(NamedTuple):
@@ -44,10 +48,18 @@ def values_in(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield name, text
 
 
+def traced_values(value: Any) -> Iterator[tuple[str, str]]:
+    """The first of `values_in`, for a value whose size the agent chose."""
+    return islice(values_in(value), MAX_TRACED)
+
+
 def holds(text: str, value: str) -> bool:
     """Whether the value is in the text as a whole, and not as a piece of a longer word or number."""
     at = text.find(value)
-    while at >= 0:
+    # Only finds that overlap can be more than this, and to try them all would be quadratic.
+    for _ in range(len(text) // (len(value) or 1) + _SPARE_FINDS):
+        if at < 0:
+            break
         before, after = text[at - 1 : at], text[at + len(value) : at + len(value) + 1]
         # In JSON text, the `n` of an escaped line break is no letter.
         starts = not (_joins(before) and _joins(value[0])) or text[max(at - 2, 0) : at - 1] == "\\"
