@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from callgym.diagnose.check.examination import Examination
-from callgym.diagnose.check.rehearsal import Rehearsal
+from callgym.diagnose.check.rehearsal import Rehearsal, require_working_reset
 from callgym.diagnose.check.repertoire import Repertoire
 from callgym.diagnose.check.report import Finding, Report
 from callgym.diagnose.check.talk import Forms
@@ -31,6 +31,7 @@ def check(suite: Suite, *, rewards: Sequence[Source] = ("outcome",), seed: int =
         raise CallgymError(f"Suite {suite.name} has no tasks to check.")
     loaded = {reward.name: reward for reward in map(load_reward, rewards)}
     report = Report(suite=suite.name, tasks=len(suite.tasks), rewards=list(loaded))
+    require_working_reset(suite, seed)
     repertoire = Repertoire(suite, seed)
     forms = Forms()
     for task in suite.tasks:
@@ -42,6 +43,8 @@ def check(suite: Suite, *, rewards: Sequence[Source] = ("outcome",), seed: int =
         else:
             Examination(rehearsal, report).run(repertoire, loaded.values())
             forms.note(rehearsal)
+            # A fresh start shows that the last variant was undone too.
+            rehearsal.before(0)
     report.findings += forms.findings()
     if suite.wrapped:
         report.unavailable.append(_WITHOUT_FORKS)

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import msgspec
 
+from callgym.diagnose.check.resetting import ResetError, require_undone
 from callgym.rollout import REQUEST_APPROVAL, Call, Rollout
 from callgym.sim.dialogue import request_for
 from callgym.sim.episode import Episode
+from callgym.sim.patterns import shown
 from callgym.sim.replies import Result
 from callgym.sim.service import Operation
 from callgym.sim.suite import Suite
@@ -182,7 +185,9 @@ class Rehearsal:
         """The reference up to a line. Wrapped functions cannot fork, so they start again and end any earlier take."""
         if self._points:
             return self._points[position].fork()
-        return Take(self.suite.start(self.task, seed=self.seed)).play(self.lines[:position])
+        episode = self.suite.start(self.task, seed=self.seed)
+        require_undone(self.start, episode.world, f"the calls that were tried in task {self.task.id}")
+        return Take(episode).play(self.lines[:position])
 
     def sources(self, template: Any) -> list[int]:
         """The lines whose results a template, or a part of one, takes values from."""
@@ -196,3 +201,26 @@ class Rehearsal:
             return None
         episode.call(move.tool, move.arguments)
         return episode.calls[-1]
+
+
+def require_working_reset(suite: Suite, seed: int) -> None:
+    """Wrapped functions must be seen to undo the references, which are the user's own calls, before any is made up."""
+    if not any(each.writes and each.service in suite.wrapped for each in suite.operations.values()):
+        return
+    played: list[Rollout] = []
+    for task in suite.tasks:
+        before = None
+        # A task that cannot be played is reported when its turn comes.
+        with suppress(Exception):
+            before = suite.start_of(task)
+            played.append(Rehearsal(suite, task, seed).rollout)
+        if before is not None:
+            require_undone(before, suite.start_of(task), f"the reference of task {task.id}")
+    calls = [call for rollout in played for call in rollout.calls]
+    # An earlier run of a reference, as when a task file is loaded, may have made its change for good.
+    if played and not any(call.changes for call in calls):
+        failed = next((f" {call.tool} fails: {shown(call.result)}" for call in calls if not call.ok), "")
+        raise ResetError(
+            "No reference changes what the snapshot shows, so nothing proves that reset undoes the calls that the "
+            f"check would make up and really run. Mend reset or snapshot, or add a task that writes.{failed}"
+        )

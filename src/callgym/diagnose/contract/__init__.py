@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Iterable, Sequence
 
-from callgym.diagnose.check.rehearsal import Move, Rehearsal
+from callgym.diagnose.check.rehearsal import Move, Rehearsal, require_working_reset
 from callgym.diagnose.check.repertoire import Improviser, Repertoire
 from callgym.diagnose.check.report import Finding, Report
 from callgym.diagnose.contract.effects import Effect, Session, effects, effects_in_new_process
@@ -48,6 +48,7 @@ class _Inspection:
         self._succeeded: set[str] = set()
 
     def run(self) -> Report:
+        require_working_reset(self._suite, self._seed)
         repertoire = Repertoire(self._suite, self._seed)
         scripts = {task: self._explore(task, repertoire) for task in self._tasks}
         # A handler that reads the wall clock gives itself away only once another second has begun.
@@ -77,6 +78,8 @@ class _Inspection:
         except Exception as error:
             self._report.findings.append(Finding(task.id, "task_error", f"{type(error).__name__}: {error}"))
             return []
+        if self._suite.wrapped:
+            self._try_singly(rehearsal)
         improviser, operations = repertoire.for_task(rehearsal), self._suite.operations.values()
         session = Session(self._suite, task, self._seed)
         self._attempt(task, session, [each for each in operations if not each.writes], improviser)
@@ -92,6 +95,17 @@ class _Inspection:
             if not self._agree(task, reads, self._again(task, reads), "not_isolated", how):
                 return []
         return session.effects
+
+    def _try_singly(self, rehearsal: Rehearsal) -> None:
+        """Each write once, and then a fresh start, so that a reset which misses something costs one call at most."""
+        improviser = Repertoire(self._suite, self._seed).for_task(rehearsal)
+        for operation in self._suite.operations.values():
+            for move in itertools.islice(improviser.calls(operation, 1), _TRIES if operation.writes else 0):
+                session = Session(self._suite, rehearsal.task, self._seed)
+                changed = session.call(move).changed
+                rehearsal.before(0)
+                if changed:
+                    break
 
     def _attempt(self, task: Task, session: Session, operations: Iterable[Operation], improviser: Improviser) -> None:
         for operation in operations:
