@@ -163,6 +163,26 @@ def test_a_run_that_is_cut_off_cleans_up_or_says_what_is_left(cli, tmp_path, del
     assert "cus_1" in (tmp_path / "a.har").read_text()
 
 
+def test_traffic_that_cannot_be_saved_hides_nothing_that_is_left(cli, tmp_path):
+    def answer(method, path):
+        if method == "DELETE":
+            (tmp_path / "a.har").write_text("Mine")
+            return 500, {}
+        return (200, {"id": "cus_1"}) if method == "GET" or path == "/v1/customers" else None
+
+    with stub(answer) as (url, _):
+        printed = cli("verify", "stripe", "--live", url, "--write", "--out", "a.har")
+    assert (printed.code, (tmp_path / "a.har").read_text()) == (2, "Mine")
+    assert "a.har exists" in printed.err and "Not cleaned up: DELETE /v1/customers/cus_1" in printed.err
+
+
+def test_a_place_that_cannot_be_written_is_found_before_any_request(cli, tmp_path):
+    (tmp_path / "file").touch()
+    with stub(lambda *_: (200, {})) as (url, got):
+        printed = cli("verify", "stripe", "--live", url, "--out", "file/a.har")
+    assert (printed.code, got) == (2, []) and "could not be written" in printed.err
+
+
 def test_an_earlier_recording_is_not_overwritten(cli, tmp_path):
     (tmp_path / "a.har").write_text("Mine")
     with stub(lambda *_: (200, {})) as (url, got):

@@ -20,6 +20,7 @@ from callgym.fidelity.session import Session
 from callgym.fidelity.traffic import Exchange, Recording
 from callgym.fidelity.vendor import Vendor
 from callgym.sim.http import Request, Response
+from callgym.writing import write_file
 
 STAND_IN_TOKEN = "sk_test_callgym"
 """Sent where the user gives none. `serve` and other mocks take it, and no real service does."""
@@ -55,24 +56,24 @@ def live(
     out = out or Path(f"{vendor.service.name}-live-{tag}.har")
     if out.exists():
         raise CallgymError(f"{out}: it exists already. Give --out a new file.")
-    out.touch()
+    # An empty file, so that a place that cannot be written is found before any request.
+    write_file(out, b"", _never)
     recordings: list[Recording] = []
     stops: list[str] = []
+    failures: list[str] = []
     try:
         for scenario in played:
             session = Session(vendor, remote, tag)
             recordings.append(Recording(scenario.play.__name__, session.exchanges))
             stops += filter(None, [session.play(scenario)])
     except CallgymError as error:
-        left = "".join(f"\nNot cleaned up: {each}" for each in remote.clean_up())
-        raise CallgymError(f"{error}{left}") from None
+        failures.append(str(error))
     finally:
         left_behind = remote.clean_up()
         recordings = [Recording(each.name, [*map(remote.fit_to_save, each.exchanges)]) for each in recordings]
-        if any(each.exchanges for each in recordings):
-            out.write_bytes(har(recordings, remote.origin))
-        else:
-            out.unlink()
+        failures += _save(recordings, remote.origin, out)
+    if failures:
+        raise CallgymError("\n".join([*failures, *(f"Not cleaned up: {each}" for each in left_behind)]))
     found = replay(vendor, recordings, accepted)
     return Live(
         passed=found.passed and not stops and not left_behind,
@@ -84,6 +85,22 @@ def live(
         saved=str(out),
         replay=found,
     )
+
+
+def _save(recordings: Sequence[Recording], origin: str, out: Path) -> list[str]:
+    """Gives any failure, which must not hide what was left behind."""
+    try:
+        if any(each.exchanges for each in recordings):
+            write_file(out, har(recordings, origin), _never)
+        else:
+            out.unlink()
+    except CallgymError as error:
+        return [str(error)]
+    return []
+
+
+def _never(_: Path) -> bool:
+    return False
 
 
 class _Remote:
