@@ -26,8 +26,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Train a model with SFT, GRPO and DPO, and measure held-out success before and after each."""
-    # TRL would report each trainer to the Hub, which reads this once, when it is imported.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from callgym.trainers.pipeline import train
 
     # The trainers print their logs, and stdout is for the report.

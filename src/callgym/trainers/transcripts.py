@@ -24,6 +24,7 @@ from callgym.sim.imports import import_attribute
 from callgym.sim.tagged import read_turn
 from callgym.trainers.endings import RightEnding, read_talk
 from callgym.trainers.stepping import totals_only
+from callgym.trainers.telemetry import turn_off_telemetry
 
 __all__ = ["TranscriptReward", "compute_score"]
 
@@ -56,6 +57,7 @@ class TranscriptReward:
         writes: Iterable[str] | None = None,
         success: Verdict | None = None,
     ) -> None:
+        turn_off_telemetry()
         self.__name__ = "callgym"
         self.reward = load_reward(reward)
         if not (success in (None, "reference") or callable(success)):

@@ -217,7 +217,8 @@ def test_an_unscored_rollout_is_out_of_the_baseline_the_loss_and_the_token_count
 
 def test_a_batch_with_nothing_scored_leaves_the_model_alone(tmp_path):
     trainer = ours(tmp_path, [[call("switch", level=0)]], suite=buggy_suite(), learning_rate=0.1)
-    trainer.train()
+    with pytest.raises(callgym.CallgymError, match="unscored"):
+        trainer.train()
     torch.testing.assert_close(trainer.model.state_dict(), tiny_model(byte_tokenizer()).state_dict())
 
 

@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ import callgym
 from callgym import Answer, LikeReference
 from callgym.trainers.conditions import Conditions
 from callgym.trainers.export import export
+from callgym.trainers.pipeline import train
 from callgym.trainers.pipeline.config import read_config
 from callgym.trainers.pipeline.models import load_chat
 from callgym.trainers.pipeline.stages import make_trainer, trl_settings
@@ -71,6 +73,43 @@ def test_an_interrupted_run_resumes_to_the_same_models_and_a_finished_one_does_n
     assert again.json == whole and "evaluating" not in again.err and "training" not in again.err
     edit(config, "max_completion_length = 8", "max_completion_length = 8, beta = 0.1")
     assert "grpo.trl.beta was None and is now 0.1" in run("whole").err
+
+
+def test_a_second_command_on_a_folder_in_use_is_refused(cli, config, tmp_path):
+    edit(config, "[evaluation]", "stages = []\n[evaluation]")
+    command, others = ("train", TRAIN, "--config", config, "--out", tmp_path / "run"), []
+    train(TRAIN, out=tmp_path / "run", config=config, tell=lambda _: others.append(cli(*command)))
+    assert others and all(each.code == 2 and "another run" in each.err for each in others)
+    assert cli(*command).code == 0
+
+
+@pytest.mark.parametrize("name", ["report.json", "sft/settings.json", "grpo/rollouts/batch-0000000.jsonl"])
+def test_a_file_that_it_did_not_write_is_kept(cli, config, tmp_path, name):
+    path = tmp_path / "run" / name
+    path.parent.mkdir(parents=True)
+    path.write_text("{}")
+    printed = cli("train", TRAIN, "--config", config, "--out", tmp_path / "run")
+    assert (printed.code, path.read_text()) == (2, "{}") and "Give another --out" in printed.err
+
+
+def test_a_stage_cut_off_before_any_checkpoint_starts_again_under_the_same_settings(cli, config, tmp_path, monkeypatch):
+    edit(config, "[evaluation]", 'stages = ["grpo"]\n[evaluation]')
+    command = ("train", TRAIN, "--config", config, "--out", tmp_path / "run")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(GRPOTrainer, "_compute_loss", lambda *_: 1 / 0)
+        cli(*command)
+    edit(config, "r = 2", "r = 3")
+    assert "peft.r was 2" in cli(*command).err
+    edit(config, "r = 3", "r = 2")
+    assert cli(*command).code == 0 and len(callgym.read(tmp_path / "run" / "grpo" / "rollouts")) == 8
+
+
+def test_with_no_length_given_evaluation_has_room_for_the_references(config, tmp_path, monkeypatch):
+    config.write_text('model = "tiny"\nstages = []\nevaluation = { tasks = 2 }')
+    monkeypatch.setattr("callgym.trainers.pipeline.models.evaluate", lambda *_, **given: sys.exit(given))
+    with pytest.raises(SystemExit) as stopped:
+        train("onboarding", out=tmp_path / "run", config=config)
+    assert stopped.value.code["max_completion_length"] > 10_000
 
 
 def test_sft_on_every_weight_teaches_a_task_that_evaluation_then_finds_solved(cli, config, tmp_path):

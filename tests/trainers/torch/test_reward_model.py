@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 import torch
@@ -52,6 +53,13 @@ def test_it_learns_what_its_words_show_and_that_carries_to_other_families(traine
     assert (by_kind["wrong_format"].pairs, by_kind["wrong_format"].model.value) == (6, 1)
     assert by_kind["all"].model.interval[0] > 0.5
     assert json.loads((out / "report.json").read_text())["held_out"] == report.held_out
+
+
+def test_a_folder_in_which_another_run_is_training_is_refused(encoder, tmp_path):
+    options = {"pairs_per_kind": 1, "test_pairs_per_kind": 1, "max_length": 32, "settings": SETTINGS}
+    run = partial(train, callgym.load("retail", size=12), model=encoder, out=tmp_path, **options)
+    with pytest.raises(callgym.CallgymError, match="another run"):
+        run(tell=lambda line: line.startswith("Training") and run())
 
 
 def test_it_is_a_component_of_a_reward_file(trained, tmp_path):

@@ -4,14 +4,15 @@ import warnings
 from functools import partial
 
 import pytest
+import trl
 
 import callgym
 from callgym import CallgymError, Do, Judged, Suite, Task
-from callgym.trainers.trl import DarkRoomWarning, GRPOTrainer
+from callgym.trainers.trl import DarkRoomWarning, GRPOConfig, GRPOTrainer
 from tests.shop import CANCEL, shop_suite
 from tests.trainers.returns import returns
 from tests.trainers.torch.scripts import BROKEN, FIND, IDLE, PARALLEL, RIGHT
-from tests.trainers.torch.tiny import END, byte_tokenizer, call, one_batch, ours, saved, settings, tiny_model
+from tests.trainers.torch.tiny import END, Ours, byte_tokenizer, call, one_batch, ours, saved, settings, tiny_model
 from tests.trainers.turns import ENDINGS, assert_endings, expected_rewards
 
 
@@ -78,6 +79,67 @@ def test_a_resumed_run_doubles_no_rollout_and_keeps_the_milestones_it_had_reache
     assert resumed.reward.weights()["outcome"] == 1.0
     assert [(each.id, each.seed) for each in saved(tmp_path)] == [(each.id, each.seed) for each in whole]
     assert [each.success for each in saved(tmp_path)] == [True] * 4 + [False] * 4
+
+
+def test_another_runs_batches_are_neither_replaced_nor_mixed_in(tmp_path):
+    for name in ("first", "second"):
+        ours(tmp_path / name, [RIGHT], save_strategy="steps", save_steps=1).train()
+    for checkpoint in (None, str(tmp_path / "second" / "checkpoint-1")):
+        with pytest.raises(CallgymError, match="rollouts of an earlier run"):
+            ours(tmp_path / "first", [IDLE], max_steps=2).train(resume_from_checkpoint=checkpoint)
+    assert [each.success for each in saved(tmp_path / "first")] == [True] * 4
+    ours(tmp_path / "first", [IDLE], max_steps=2).train(resume_from_checkpoint=True)
+    assert [each.success for each in saved(tmp_path / "first")] == [True] * 4 + [False] * 4
+
+
+def test_a_folder_in_which_a_run_is_training_is_refused(tmp_path):
+    first, second = ours(tmp_path, [IDLE]), ours(tmp_path, [IDLE])
+    first.training_step = lambda *_: second.train()
+    with pytest.raises(CallgymError, match="another run"):
+        first.train()
+
+
+@pytest.mark.parametrize(("steps", "count"), [(1, 64), (9, 128)])
+def test_a_run_in_which_nothing_is_scored_stops_with_the_cause(tmp_path, steps, count):
+    given = {"max_steps": steps, "per_device_train_batch_size": 8, "gradient_accumulation_steps": 8}
+    trainer = ours(tmp_path, [IDLE], suite=returns(16), options={"reward": lambda _: 1 / 0}, **given)
+    trainer._compute_loss = lambda model, _: model.lm_head.weight.sum() * 0
+    with pytest.raises(CallgymError, match=rf"{count} rollouts in a row were unscored.*ZeroDivisionError"):
+        trainer.train()
+    assert len(saved(tmp_path)) == count
+
+
+def test_trls_default_length_gives_no_right_episode_a_zero(tmp_path):
+    script = [f"<think>{'Hm. ' * 150}</think>{RIGHT[0]}", *RIGHT[1:]]
+    with pytest.warns(UserWarning, match="in place of TRL's default"):
+        trainer = ours(tmp_path, [script], max_completion_length=trl.GRPOConfig.max_completion_length)
+    assert one_batch(trainer)["completion_ids"].size(1) > 512 and all(each.success for each in saved(tmp_path))
+
+
+@pytest.mark.parametrize(("given", "fits"), [({}, True), ({"max_completion_length": 4096}, False)])
+def test_with_no_length_given_a_long_reference_has_room(tmp_path, given, fits):
+    service = callgym.Service("wordy")
+    service.read(lambda world: "z" * 5000, name="look", description="Look.", parameters={"type": "object"})
+    suite = Suite("wordy", service, [Task("t", "Look.", reference=[Do("look", {})], goal=callgym.Called("look"))])
+    sizes = {"num_generations": 2, "per_device_train_batch_size": 2, "save_strategy": "steps", "save_steps": 1}
+    args, tokenizer = (
+        GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, max_steps=1, **sizes, **given),
+        byte_tokenizer(),
+    )
+    trainer = Ours(tiny_model(tokenizer), suite, args=args, processing_class=tokenizer)
+    trainer.scripts = [[call("look")]]
+    trainer.train()
+    assert [each.success for each in saved(tmp_path)] == [fits] * 2
+
+
+def test_our_config_has_safe_defaults_and_takes_any_length(tmp_path):
+    tokenizer, config = byte_tokenizer(), partial(GRPOConfig, str(tmp_path), use_cpu=True, bf16=False)
+    assert (config().max_completion_length, config().scale_rewards) == (4096, "none")
+    args = config(max_completion_length=512)
+    assert (
+        GRPOTrainer(tiny_model(tokenizer), returns(), args=args, processing_class=tokenizer).max_completion_length
+        == 512
+    )
 
 
 def test_wrapped_functions_are_played_one_episode_at_a_time(tmp_path):

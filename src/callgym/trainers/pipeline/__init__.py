@@ -7,6 +7,7 @@ from callgym.suites.catalogue import DataPaths
 from callgym.trainers.pipeline.config import read_config
 from callgym.trainers.pipeline.report import Report
 from callgym.trainers.pipeline.tasks import load_tasks
+from callgym.trainers.telemetry import turn_off_telemetry
 from callgym.trainers.trl_version import require_trl
 
 __all__ = ["Report", "train"]
@@ -31,6 +32,7 @@ def train(
         data: Where a benchmark's checkout is.
         tell: Gets a line as each part begins.
     """
+    turn_off_telemetry()
     settings = read_config(config, model)
     tasks = load_tasks(str(suite), settings, data)
     require_trl()

@@ -9,6 +9,8 @@ import msgspec
 
 from callgym.errors import CallgymError
 from callgym.sim.documents import read_document
+from callgym.trainers.folders import batch_files
+from callgym.writing import write_file
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class StageFolder:
         return self.path / "held-out.jsonl"
 
     @property
+    def rollouts(self) -> Path:
+        return self.path / "rollouts"
+
+    @property
     def _settings(self) -> Path:
         return self.path / "settings.json"
 
@@ -34,7 +40,8 @@ class StageFolder:
 
     def require_settings(self, settings: Mapping[str, Any]) -> None:
         """Work done under other settings must not pass for this run's."""
-        if not (self.model.exists() or self.held_out.exists() or self.last_checkpoint()):
+        require_ours(self._settings, "chat_template_kwargs")
+        if not (self.model.exists() or self.held_out.exists() or self.last_checkpoint() or batch_files(self.rollouts)):
             return
         if not self._settings.exists():
             raise CallgymError(f"{self.path} holds work that callgym train did not do. Give another --out.")
@@ -46,14 +53,18 @@ class StageFolder:
             )
 
     def begin(self, settings: Mapping[str, Any]) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
         write_json(self._settings, settings)
 
 
+def require_ours(path: Path, key: str) -> None:
+    """Refuse a file that lacks a key which `write_json` always gave it."""
+    if path.exists() and not (path.is_file() and f'\n  "{key}": '.encode() in path.read_bytes()):
+        raise CallgymError(f"{path} was not written by callgym train. Give another --out.")
+
+
 def write_json(path: Path, document: Any) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
-    partial.replace(path)
+    """For a file that passed `require_ours` once the run held its folder."""
+    write_file(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", None)
 
 
 def _differences(before: Any, now: Any, place: str) -> Iterator[str]:

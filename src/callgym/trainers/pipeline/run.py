@@ -12,12 +12,14 @@ from callgym import formats
 from callgym.rewards import load_reward
 from callgym.rollout import Rollout
 from callgym.trainers.conditions import Conditions
+from callgym.trainers.folders import batch_files, holding
 from callgym.trainers.pipeline import models
 from callgym.trainers.pipeline.config import Config, StageName
-from callgym.trainers.pipeline.folder import StageFolder, write_json
+from callgym.trainers.pipeline.folder import StageFolder, require_ours, write_json
 from callgym.trainers.pipeline.report import Report, measure
-from callgym.trainers.pipeline.stages import MAX_COMPLETION_LENGTH, make_trainer, peft_settings, trl_settings
+from callgym.trainers.pipeline.stages import make_trainer, peft_settings, trl_settings
 from callgym.trainers.pipeline.tasks import Tasks, identity
+from callgym.trainers.trl.config import MAX_COMPLETION_LENGTH, episode_length
 
 BASE = "base"
 
@@ -40,10 +42,10 @@ class Pipeline:
             self._loading["trust_remote_code"] = True
         self._chat = models.load_chat(config, self._loading)
         grpo_length = config.grpo.trl.get("max_completion_length", MAX_COMPLETION_LENGTH)
-        self._length = config.evaluation.max_completion_length or grpo_length
+        self._conditions = Conditions.checked(config.seed, config.faults, config.compact, config.max_turns)
+        given = config.evaluation.max_completion_length or grpo_length
+        self._length = episode_length(given, self._chat, self._held_out, self._conditions)
         self._settings = self._settings_by_stage()
-        for name, folder in self._folders.items():
-            folder.require_settings(self._settings[name])
 
     def _settings_by_stage(self) -> dict[str, dict[str, Any]]:
         """What each stage's results depend on, which takes in the stages before it."""
@@ -65,6 +67,15 @@ class Pipeline:
         return by_stage
 
     def run(self) -> Report:
+        with holding(self._out, self._require_own_folder, is_writer=self._state.is_main_process):
+            return self._run_stages()
+
+    def _require_own_folder(self) -> None:
+        require_ours(self._out / "report.json", "stages")
+        for name, folder in self._folders.items():
+            folder.require_settings(self._settings[name])
+
+    def _run_stages(self) -> Report:
         model, evaluations = self._config.model, dict[str, list[Rollout]]()
         for name in (None, *self._config.stages):
             label = name or BASE
@@ -90,6 +101,9 @@ class Pipeline:
         self._tell(f"{name}: training" + (f" from {checkpoint}." if checkpoint else "."))
         if self._state.is_main_process:
             folder.held_out.unlink(missing_ok=True)
+            # This run's own, from before its first checkpoint. They are about to be played again.
+            for path in () if checkpoint else batch_files(folder.rollouts):
+                path.unlink()
         trainer = make_trainer(name, model, self._trl[name], self._config, self._suites[name], self._chat)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         models.keep(trainer, model, self._loading, folder.model)
@@ -106,7 +120,7 @@ class Pipeline:
             self._loading,
             self._chat,
             self._held_out,
-            Conditions.checked(config.seed, config.faults, config.compact, config.max_turns),
+            self._conditions,
             batch_size=config.evaluation.batch_size,
             max_completion_length=self._length,
         )

@@ -17,16 +17,15 @@ from callgym.trainers.export import demonstrations, pairs
 from callgym.trainers.export.rows import TEMPLATED_KINDS, dpo_rows, is_templatable
 from callgym.trainers.pipeline.config import Config, StageName
 from callgym.trainers.trl.chat import ChatFormat
+from callgym.trainers.trl.config import GRPOConfig
 from callgym.trainers.trl.sampling import demonstrated
 from callgym.trainers.trl.trainer import GRPOTrainer, refuse_ignored_settings
 
-MAX_COMPLETION_LENGTH = 4096
-
-_SETTINGS = {"sft": trl.SFTConfig, "grpo": trl.GRPOConfig, "dpo": trl.DPOConfig}
+_SETTINGS = {"sft": trl.SFTConfig, "grpo": GRPOConfig, "dpo": trl.DPOConfig}
 # TRL cuts examples at 1,024 tokens by default, which is less than many suites' tools alone.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "sft": {"max_length": None},
-    "grpo": {"max_completion_length": MAX_COMPLETION_LENGTH},
+    "grpo": {},
     "dpo": {"max_length": None},
 }
 _OURS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,13 @@ import msgspec
 
 from callgym.errors import CallgymError, suggestion
 from callgym.sim.suite import Suite
+from callgym.trainers.folders import holding
 from callgym.trainers.reward_model import accuracy, data
 from callgym.trainers.reward_model.model import RewardModel, encode
 from callgym.trainers.reward_model.text import VERSION
+from callgym.trainers.telemetry import turn_off_telemetry
 from callgym.trainers.trl_version import require_trl
+from callgym.writing import write_file
 
 _SHORTEST = 16
 _DEFAULTS = {
@@ -57,10 +61,10 @@ def train(
         raise CallgymError("The numbers of pairs to train and to test on must be at least 1.")
     if max_length < _SHORTEST:
         raise CallgymError(f"The model must read at least {_SHORTEST} tokens, not {max_length}.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise CallgymError(f"{out}: this is not an empty folder. Give a new one, so that nothing is overwritten.")
+    _require_empty(out)
     training_tasks, test_tasks = data.split([suites] if isinstance(suites, Suite) else suites, held_out, seed)
     require_trl()
+    turn_off_telemetry()
     config = _config(out, seed, settings or {})
     tokenizer = _tokenizer(model, max_length)
 
@@ -75,20 +79,26 @@ def train(
         which = "held-out" if rows else "training"
         raise CallgymError(f"The {which} tasks gave no pair. They need references that make calls and succeed.")
 
-    tell(f"Training on {len(rows):,} pairs.")
-    trainer = _trainer(model, config, rows, tokenizer)
-    trainer.train()
-    trainer.model.config.callgym = {"text_version": VERSION, "max_length": max_length}
-    trainer.save_model(str(out))
-    trainer.accelerator.wait_for_everyone()
+    with holding(out, partial(_require_empty, out), is_writer=config.should_save):
+        tell(f"Training on {len(rows):,} pairs.")
+        trainer = _trainer(model, config, rows, tokenizer)
+        trainer.train()
+        trainer.model.config.callgym = {"text_version": VERSION, "max_length": max_length}
+        trainer.save_model(str(out))
+        trainer.accelerator.wait_for_everyone()
 
-    tell(f"Measuring on {len(tests):,} pairs from held-out families.")
-    saved = RewardModel(out, device=str(trainer.accelerator.device))
-    families = sorted({posed.family for posed in test_tasks})
-    report = accuracy.Report(model, len(rows), families, accuracy.rows(saved, tests, seed))
-    if config.should_save:
-        (out / "report.json").write_bytes(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        tell(f"Measuring on {len(tests):,} pairs from held-out families.")
+        saved = RewardModel(out, device=str(trainer.accelerator.device))
+        families = sorted({posed.family for posed in test_tasks})
+        report = accuracy.Report(model, len(rows), families, accuracy.rows(saved, tests, seed))
+        if config.should_save:
+            write_file(out / "report.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n", None)
     return report
+
+
+def _require_empty(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(each.suffix != ".lock" for each in out.iterdir())):
+        raise CallgymError(f"{out}: this is not an empty folder. Give a new one, so that nothing is overwritten.")
 
 
 def _config(out: Path, seed: int, settings: Mapping[str, Any]) -> Any:

@@ -28,7 +28,7 @@ from callgym.sim.user import ScriptedUser
 from callgym.trainers.conditions import Conditions, scorable_tasks
 from callgym.trainers.transcripts import log_components
 from callgym.trainers.trl.chat import ChatFormat, MisalignedError
-from callgym.trainers.trl.monitor import log_verdicts
+from callgym.trainers.trl.monitor import Unscored, log_verdicts
 
 ASK_USER = "ask_user"
 
@@ -212,6 +212,7 @@ class _ReplayReward:
     def __init__(self, reward: Source, chat: ChatFormat, start: Callable[..., Episode]) -> None:
         self.__name__ = "callgym"
         self._reward, self._chat, self._start = load_reward(reward), chat, start
+        self._unscored = Unscored()
         settings = self._reward.spec.advantage
         if settings.allocation != "uniform" or settings.estimator != "grpo" or settings.drop_ties:
             warnings.warn(
@@ -235,7 +236,9 @@ class _ReplayReward:
         for rollout in rollouts:
             rollout.step = trainer_state.global_step
         scores = [self._reward.measure(rollout) for rollout in rollouts]
-        self._reward = self._reward.advanced(gather_object(scores))
+        everyones = gather_object(scores)
+        self._unscored.note(everyones)
+        self._reward = self._reward.advanced(everyones)
         log_components(scores, log_metric)
         log_verdicts(rollouts, log_extra)
         return [each.total for each in scores]

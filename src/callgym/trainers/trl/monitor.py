@@ -10,8 +10,10 @@ from typing import Any
 from callgym import formats
 from callgym.diagnose.audit import audit
 from callgym.diagnose.audit.dark_room import RISKY_SHARE, Exposure, exposure
-from callgym.rewards import Reward
+from callgym.errors import CallgymError
+from callgym.rewards import Reward, Scores
 from callgym.rollout import Rollout
+from callgym.trainers.folders import batch_files
 
 _WINDOW = 128
 """Rollouts between looks for a dark room. One batch is often too few to tell."""
@@ -21,14 +23,45 @@ class DarkRoomWarning(UserWarning):
     """Groups in which every rollout fails are steering the model toward something that is not success."""
 
 
+class Unscored:
+    """The rollouts since the last that had a score. A run that gets no other only seems to train."""
+
+    def __init__(self) -> None:
+        self._seen = self._in_a_row = 0
+        self._cause: str | None = None
+
+    def note(self, scores: Sequence[Scores]) -> None:
+        self._seen += len(scores)
+        for each in scores:
+            self._in_a_row, self._cause = (self._in_a_row + 1 if each.total is None else 0), each.unscored
+        if self._in_a_row >= _WINDOW:
+            self._stop()
+
+    def require_a_score(self) -> None:
+        if 0 < self._seen == self._in_a_row:
+            self._stop()
+
+    def _stop(self) -> None:
+        raise CallgymError(f"{self._in_a_row} rollouts in a row were unscored, so they taught nothing: {self._cause}")
+
+
 class Monitor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._window: list[Rollout] = []
 
+    def require_own_folder(self, checkpoint: str | Path | bool | None) -> None:
+        """Batches that are there already must be those of the run whose checkpoint is being resumed."""
+        run = self._folder.parent
+        is_resumed = checkpoint and (checkpoint is True or Path(checkpoint).resolve().parent == run.resolve())
+        if batch_files(self._folder) and not is_resumed:
+            raise CallgymError(
+                f"{self._folder} holds the rollouts of an earlier run. Give another output_dir, or go on with that "
+                "run by train(resume_from_checkpoint=True)."
+            )
+
     def record(self, batch: Sequence[Rollout], number: int) -> None:
         """A file for each batch, so that a resumed run replaces what it does again and doubles nothing."""
-        self._folder.mkdir(parents=True, exist_ok=True)
         formats.write(batch, self._folder / f"batch-{number:07d}.jsonl")
         self._window += batch
         if len(self._window) >= _WINDOW:
@@ -47,7 +80,7 @@ class Monitor:
     def caught_up(self, reward: Reward, step: int) -> Reward:
         """The reward with the milestones that it had reached before a step, for a run that resumes there."""
         if any(phase.when for phase in reward.spec.schedule):
-            for path in sorted(self._folder.glob("batch-*.jsonl")):
+            for path in batch_files(self._folder):
                 batch = formats.read(path, warn=lambda _: None)
                 if (batch[0].step or 0) >= step:
                     break

@@ -1,5 +1,7 @@
 """TRL's `GRPOTrainer`, with episodes from a suite and advantages for each turn from a reward."""
 
+import copy
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -21,8 +23,10 @@ from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
 from callgym.trainers.conditions import Conditions, scorable_tasks
 from callgym.trainers.export.rows import templated
+from callgym.trainers.folders import holding
 from callgym.trainers.trl.chat import ChatFormat, MisalignedError
-from callgym.trainers.trl.monitor import Monitor, figures, log_verdicts
+from callgym.trainers.trl.config import MAX_COMPLETION_LENGTH, GRPOConfig, episode_length
+from callgym.trainers.trl.monitor import Monitor, Unscored, figures, log_verdicts
 from callgym.trainers.trl.sampling import Played, Sample, Sampler
 
 _TAKEN = ("reward_funcs", "train_dataset", "eval_dataset", "tools", "rollout_func", "environment_factory")
@@ -56,6 +60,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         **others: Any,
     ) -> None:
         _refuse_what_would_be_ignored(others)
+        others["args"] = _with_room(others.get("args"), model)
         self.reward = load_reward(reward)
         self._suites = {False: suite, True: eval_suite or suite}
         conditions = Conditions.checked(0, faults, compact, max_turns)
@@ -71,7 +76,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         if (iterations := self.args.max_tool_calling_iterations) is not None:
             conditions = replace(conditions, max_turns=min(iterations + 1, max_turns or suite.max_turns))
         self._conditions = replace(conditions, seed=self.args.seed)
-        self._monitor = Monitor(Path(self.args.output_dir, "rollouts"))
+        self._monitor, self._unscored = Monitor(Path(self.args.output_dir, "rollouts")), Unscored()
         self._sampler = self._make_sampler()
         self._played: list[Played] = []
         self._batch: list[Rollout] = []
@@ -84,13 +89,18 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         if self.use_vllm and self.vllm_mode == "colocate":
             context = self.vllm_generation.llm.llm_engine.model_config.max_model_len
-        sampler = Sampler(chat, self._sample_turns, self.max_completion_length or _UNLIMITED, context)
+        given, suites = self.max_completion_length or _UNLIMITED, set(self._suites.values())
+        length = max(episode_length(given, chat, suite, self._conditions) for suite in suites)
+        sampler = Sampler(chat, self._sample_turns, length, context)
         if self.use_vllm and (self.vllm_mode == "server" or self.args.vllm_tensor_parallel_size > 1):
             return replace(sampler, anyone=lambda playing: any(gather_object([playing])))
         return sampler
 
-    def train(self, *arguments: Any, **options: Any) -> Any:
-        result = super().train(*arguments, **options)
+    def train(self, resume_from_checkpoint: str | bool | None = None, *arguments: Any, **options: Any) -> Any:
+        prepare = partial(self._monitor.require_own_folder, resume_from_checkpoint)
+        with holding(Path(self.args.output_dir), prepare, is_writer=self.args.should_save):
+            result = super().train(resume_from_checkpoint, *arguments, **options)
+        self._unscored.require_a_score()
         self._monitor.look_for_a_dark_room()
         return result
 
@@ -133,7 +143,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
             rollout.id, rollout.policy = f"{rollout.task_id}.{draw}.{position}", self.model.config.name_or_path or None
             rollout.settings = {
                 "temperature": self.temperature,
-                "max_completion_length": self.max_completion_length,
+                "max_completion_length": self.max_completion_length and self._sampler.max_completion_length,
                 "max_turns": self._conditions.max_turns or suite.max_turns,
             }
         everyone = gather_object([(rollout, self.reward.measure(rollout, explain=True)) for rollout, _ in played])
@@ -147,6 +157,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
             self.reward = self.reward.advanced(scores)
             if self.args.should_save:
                 self._monitor.record(self._batch, draw)
+            self._unscored.note(scores)
 
     def _sample_turns(self, contexts: list[list[int]], room: int) -> list[Sample]:
         if not self.use_vllm and (budget := self.generation_kwargs["max_new_tokens"]):
@@ -177,6 +188,21 @@ def _dataset(suite: Suite, *, held_out: bool) -> Dataset:
     tasks = scorable_tasks(suite)
     prompts = [Conditions().start(suite, task).messages for task in tasks]
     return Dataset.from_dict({"prompt": prompts, "task_id": tasks, "held_out": [held_out] * len(tasks)})
+
+
+def _with_room(args: Any, model: Any) -> Any:
+    """TRL's default length is meant for one turn. As that of a whole episode, it would give right ones a zero."""
+    if args is None:
+        return GRPOConfig(f"{Path(model if isinstance(model, str) else model.config.name_or_path).name}-GRPO")
+    if not isinstance(args, GRPOConfig) and args.max_completion_length == trl.GRPOConfig.max_completion_length:
+        warnings.warn(
+            "max_completion_length follows the suite, in place of TRL's default. To have "
+            f"{args.max_completion_length}, give it to callgym.trainers.trl.GRPOConfig.",
+            stacklevel=3,
+        )
+        args = copy.copy(args)
+        args.max_completion_length = MAX_COMPLETION_LENGTH
+    return args
 
 
 def _refuse_what_would_be_ignored(others: dict[str, Any]) -> None:
