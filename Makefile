@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo test test-slow test-train test-adapters lint benchmark-episodes
+.PHONY: demo test test-slow test-train test-adapters test-llama lint benchmark-episodes
 
 demo: .venv/core
 	rm -rf demo && mkdir demo
@@ -24,6 +24,10 @@ test-train: .venv-train/ready
 
 test-adapters: .venv-adapters/ready
 	.venv-adapters/bin/pytest -q tests/trainers/adapters
+
+# Needs llama.cpp's llama-server on PATH, and downloads a 270 MB model.
+test-llama: .venv-train/ready
+	.venv-train/bin/pytest -q tests/llama
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -48,7 +52,7 @@ benchmark-episodes: .venv/core .venv-tau2/ready
 .venv-train/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-train
 	.venv-train/bin/python $(INSTALL) $(TORCH)
-	.venv-train/bin/python $(INSTALL) -c constraints.txt -e '.[train]' pytest hypothesis
+	.venv-train/bin/python $(INSTALL) -c constraints.txt -e '.[train]' pytest hypothesis gguf
 	touch $@
 
 # Without the constraints, since verl and OpenEnv need older versions than they name.

@@ -30,8 +30,14 @@ def data():
 
 
 @pytest.fixture(autouse=True)
-def no_data_from_the_environment(monkeypatch):
-    monkeypatch.delenv("CALLGYM_DATA", raising=False)
+def nothing_from_the_environment(monkeypatch):
+    for name in ("CALLGYM_DATA", "CALLGYM_TOKEN", "CALLGYM_USER_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("callgym.runner.connection._FIRST_WAIT", 0.0)
 
 
 @dataclass

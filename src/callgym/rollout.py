@@ -264,6 +264,8 @@ class Rollout(Struct, kw_only=True):
     """Why the rollout got its reward."""
     scored_by: dict[str, Any] | None = None
     """The reward that `score` applied. None where the figures above are another system's."""
+    is_copy: bool | msgspec.UnsetType = msgspec.UNSET
+    """True where `callgym score` wrote it beside the original, so that a later scoring may replace it."""
 
     @classmethod
     def from_messages(cls, messages: Sequence[Any], *, task_id: str, **fields: Any) -> "Rollout":

@@ -111,9 +111,9 @@ def test_sampling_options_are_checked_on_resume_and_unscored_rollouts_can_be_ret
 
 
 def test_a_long_run_stops_when_nothing_but_errors_come(cli, out):
-    with mock_endpoint(lambda _: refusal(404, "No such model")) as mock:
+    with mock_endpoint(lambda _: refusal(400, "No such thing")) as mock:
         printed = cli("run", SHOP, "--group", 500, "--model", "m", "--base-url", mock.url, "--out", out)
-    assert (printed.code, "No such model" in printed.err) == (2, True)
+    assert (printed.code, "No such thing" in printed.err) == (2, True)
     assert 100 <= len(lines(out)) <= 116
 
 
@@ -130,9 +130,7 @@ def test_a_long_run_stops_when_nothing_but_errors_come(cli, out):
         (("--faults", "flakey"), "Did you mean 'flaky'"),
     ],
 )
-def test_bad_usage_is_explained_before_anything_is_written(cli, out, monkeypatch, options, message):
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
+def test_bad_usage_is_explained_before_anything_is_written(cli, out, options, message):
     printed = cli("run", SHOP, *options, "--out", out)
     assert (printed.code, message in printed.err, out.exists()) == (2, True, False)
 

@@ -16,7 +16,7 @@ def test_score_writes_what_the_library_gives_and_counts_the_unscored(cli, run, t
     printed = cli("score", run, "--reward", "gated", "--out", tmp_path / "out.jsonl", "--json")
     assert (printed.code, printed.json["rollouts"], printed.json["unscored"]) == (0, 3, 1)
     assert "1 of 3 rollouts are unscored: Timed out." in printed.err
-    expected = [json.loads(each.to_json()) for each in callgym.score(callgym.read(run), "gated")]
+    expected = [json.loads(each.to_json()) | {"is_copy": True} for each in callgym.score(callgym.read(run), "gated")]
     assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()] == expected
 
 

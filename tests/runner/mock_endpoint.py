@@ -7,6 +7,8 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+DROPPED = object()
+
 
 def completion(content=None, calls=(), finish_reason="stop"):
     """`calls` are (tool, arguments as a dict or raw text)."""
@@ -30,6 +32,8 @@ def turns_taken(request):
 class Mock:
     url: str = ""
     requests: list = field(default_factory=list)
+    paths: list = field(default_factory=list)
+    headers: list = field(default_factory=list)
     authorizations: set = field(default_factory=set)
     live: int = 0
     most_live: int = 0
@@ -37,7 +41,7 @@ class Mock:
 
 @contextmanager
 def mock_endpoint(answer):
-    """`answer(request)`, plain or async, gives (status, a JSON value or raw bytes)."""
+    """`answer(request)`, plain or async, gives (status, a JSON value or raw bytes, any headers), or DROPPED."""
     mock, ready, loop, stop = Mock(), threading.Event(), asyncio.new_event_loop(), asyncio.Event()
 
     async def respond(request):
@@ -52,12 +56,18 @@ def mock_endpoint(answer):
     async def converse(reader, writer):
         with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
             while True:
-                _, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+                first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
                 headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
                 mock.authorizations.add(headers.get("authorization"))
-                status, body = await respond(json.loads(await reader.readexactly(int(headers["content-length"]))))
+                mock.paths.append(first.split()[1])
+                mock.headers.append(headers)
+                given = await respond(json.loads(await reader.readexactly(int(headers["content-length"]))))
+                if given is DROPPED:
+                    break
+                status, body, *more = given
                 body = body if isinstance(body, bytes) else json.dumps(body).encode()
                 head = f"HTTP/1.1 {status} -\r\ncontent-type: application/json\r\nretry-after-ms: 5\r\n"
+                head += "".join(f"{each}\r\n" for each in more)
                 writer.write(f"{head}content-length: {len(body)}\r\n\r\n".encode() + body)
         writer.close()
 

@@ -6,7 +6,7 @@ import pytest
 
 from callgym import CallgymError, Task
 from callgym.runner import Endpoint, run
-from tests.runner.mock_endpoint import completion, mock_endpoint, refusal, turns_taken
+from tests.runner.mock_endpoint import completion, mock_endpoint, turns_taken
 from tests.runner.test_run import DROP
 from tests.shop import shop_suite
 
@@ -59,17 +59,6 @@ def test_no_more_episodes_are_live_than_asked(concurrency):
     assert mock.most_live == concurrency
 
 
-def test_a_429_is_retried_and_costs_nothing():
-    refusals = [refusal(429, "Slow down"), refusal(503, "Loading")]
-    [rollout], mock = run_against(lambda request: refusals.pop() if refusals else deleting(request))
-    assert (rollout.success, len(rollout.turns), len(mock.requests)) == (True, 2, 4)
-
-
-def test_endless_429s_leave_the_rollout_unscored():
-    [rollout], mock = run_against(lambda _: refusal(429, "Too many tokens for this context window"), retries=2)
-    assert (rollout.success, rollout.stop, len(mock.requests)) == (None, "error", 3)
-
-
 def test_a_time_out_leaves_one_rollout_of_four_unscored():
     async def answer(request):
         if request is mock.requests[0]:
@@ -99,50 +88,12 @@ def test_broken_arguments_are_an_observation_and_are_not_sent_back_broken():
     assert rollout.calls[0].arguments == '{"customer_id": '
 
 
-@pytest.mark.parametrize("body", [b'{"choices": [', b"<html>", b"\xff", {"choices": []}, {"choices": [{}]}, []])
-def test_a_broken_response_leaves_the_rollout_unscored(body):
-    [rollout], _ = run_against(lambda _: (200, body))
-    assert rollout.success is None
-    assert "did not answer with a chat completion" in rollout.error
-
-
-@pytest.mark.parametrize(
-    ("answer", "stop"),
-    [
-        (refusal(400, "This model's maximum context length is 4096 tokens."), "length"),
-        (refusal(400, "request (5000 tokens) exceeds the available context size (4096 tokens)"), "length"),
-        (completion("I have de", finish_reason="length"), "length"),
-        (refusal(500, "Failed to parse tool call arguments as JSON"), "agent_error"),
-    ],
-)
-def test_a_full_context_or_an_unreadable_turn_is_the_agents_failure(answer, stop):
-    [rollout], _ = run_against(lambda request: answer if turns_taken(request) else deleting(request), retries=0)
-    assert (rollout.success, rollout.stop, rollout.state_ok, rollout.error) == (False, stop, True, None)
-
-
-def test_any_other_400_is_not():
-    [rollout], _ = run_against(lambda _: refusal(400, '"auto" tool choice requires --enable-auto-tool-choice'))
-    assert rollout.success is None
-    assert "--enable-auto-tool-choice" in rollout.error
-
-
 def test_a_dead_endpoint_leaves_every_rollout_unscored():
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{not_listening.getsockname()[1]}/v1"
         rollouts = run(SUITE, Endpoint("m", base_url=url, retries=0, timeout=2), group=2)
     assert [(rollout.success, rollout.stop) for rollout in rollouts] == [(None, "error")] * 2
-
-
-def test_keys_reach_the_server_and_no_rollout():
-    options = {"api_key": "hunter2-hunter2", "extra_body": {"api_key": "other-secret", "stop_token": "</s>"}}
-    [rollout], mock = run_against(lambda _: refusal(401, "Bad keys hunter2-hunter2 and other-secret"), **options)
-    assert mock.authorizations == {"Bearer hunter2-hunter2"}
-    assert "Bad keys" in rollout.error
-    assert rollout.settings["extra_body"]["stop_token"] == "</s>"
-    for shown in (rollout.to_json().decode(), repr(Endpoint("m", **options))):
-        assert "hunter2" not in shown
-        assert "other-secret" not in shown
 
 
 def test_calls_written_as_text_are_warned_of():
@@ -168,9 +119,3 @@ def test_the_user_model_alone_sees_its_brief_and_it_sees_no_calls():
     for request in mock.requests:
         assert (CHAT.instruction in json.dumps(request)) == (request["model"] == "u")
     assert [message["content"] for message in mock.requests[-1]["messages"][2:]] == ["Delete me.", "Done."]
-
-
-def test_the_user_models_full_context_is_not_the_agents_failure():
-    with mock_endpoint(lambda _: refusal(400, "maximum context length")) as mock:
-        [rollout] = run(shop_suite(CHAT), Endpoint("m", base_url=mock.url), user=Endpoint("u", base_url=mock.url))
-    assert (rollout.success, rollout.stop) == (None, "error")

@@ -129,7 +129,7 @@ def test_a_finished_episode_refuses_more():
             more()
 
 
-def test_a_bug_in_a_handler_is_undone_and_leaves_the_rollout_unscored():
+def test_a_bug_in_a_handler_is_undone_and_leaves_the_rollout_unscored_unless_it_had_failed():
     service = Service("buggy")
     notes = service.collection("notes")
 
@@ -144,10 +144,15 @@ def test_a_bug_in_a_handler_is_undone_and_leaves_the_rollout_unscored():
         return ToolError("Declined")
 
     episode = Suite("s", service, [Task("t", "Go")]).start("t")
-    assert episode.call("decline").text == "Error: Declined"
+    strayed = episode.fork()
     assert episode.call("jot").failure == "internal" and episode.done
     rollout = episode.finish()
-    assert rollout.success is None and "ZeroDivisionError" in rollout.error
+    assert (rollout.success, rollout.diff) == (None, []) and "ZeroDivisionError" in rollout.error
+
+    assert strayed.call("decline").text == "Error: Declined"
+    strayed.call("jot")
+    rollout = strayed.finish()
+    assert (rollout.success, rollout.error) == (False, None) and "ZeroDivisionError" in rollout.stop_detail
     assert [change.id for change in rollout.diff] == ["declined"]
 
 

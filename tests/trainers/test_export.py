@@ -200,7 +200,7 @@ def test_broken_json_reaches_only_the_layout_that_can_hold_it(tmp_path):
     assert len(rows(suite, tmp_path, layout="openai", rollouts=[stumbled])) == 1
     with pytest.raises(CallgymError, match="no sft data"):
         export(suite, tmp_path / "trl.jsonl", rollouts=[stumbled])
-    for row in rows(suite, tmp_path, stage="dpo", pairs_per_task=200):
+    for row in rows(suite, tmp_path, stage="dpo", pairs_per_task=200, force=True):
         assert row["kind"] != "wrong_format" and row["chosen"] != row["rejected"]
 
 

@@ -1,5 +1,6 @@
 """The `callgym` command. Each module here that is named in `COMMANDS` holds one `command`."""
 
+import errno
 import importlib
 import sys
 import warnings
@@ -48,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
         complain(f"error: {error}")
         sys.exit(2)
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        complain(f"error: {error.filename}: {error.strerror}.")
+        complain(f"error: {error.filename or 'The output could not be written'}: {error.strerror}.")
         sys.exit(2)

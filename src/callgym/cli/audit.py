@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callgym.cli.options import Data, Json, Suites
+from callgym.cli.options import Data, Force, Json, Suites
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.cli.reading import Files, with_reading
 from callgym.errors import CallgymError
@@ -37,6 +37,7 @@ def command(
     full: Annotated[bool, typer.Option("--full", help="Print every table.")] = False,
     data: Data = None,
     suites: Suites = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -63,7 +64,7 @@ def command(
         **reading,
     )
     if html:
-        result.write_html(html)
+        result.write_html(html, force=force)
     if as_json:
         print_json(result.to_dict())
         return

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Split
+from callgym.cli.options import Data, Force, Json, Seed, Split
 from callgym.cli.output import print_json, print_table, say
 from callgym.cli.reading import with_reading
 from callgym.errors import CallgymError
 from callgym.formats import ReadOptions
 from callgym.suites.catalogue import load
+from callgym.writing import require_replaceable
 
 
 def _fresh(help: str, **settings: Any) -> Any:
@@ -36,6 +37,7 @@ def command(
     ] = None,
     user_model: Annotated[str | None, _fresh("A model behind the same API that plays the user.")] = None,
     base_url: Annotated[str | None, _fresh("Such as http://localhost:8000/v1. Default: OPENAI_BASE_URL.")] = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -43,12 +45,14 @@ def command(
     """Fit a reward to the evidence in rollouts."""
     from callgym.diagnose.audit.wording import correlation, signed
     from callgym.diagnose.calibrate import calibrate
+    from callgym.diagnose.calibrate.result import is_unedited
     from callgym.runner import Endpoint
 
     if out.suffix.lower() != ".toml":
         raise CallgymError(f"{out}: a reward file's name must end in .toml.")
     if not suite and (model or user_model or not files):
         raise CallgymError("Give files of rollouts, or a --suite to collect them from. A model needs the suite.")
+    require_replaceable(out, None if force else is_unedited)
     agent, user = (Endpoint(name, base_url=base_url) if name else None for name in (model, user_model))
     result = calibrate(
         files or (),
@@ -62,7 +66,7 @@ def command(
         rounds=rounds,
         **reading,
     )
-    result.write(out)
+    result.write(out, force=force)
     if as_json:
         print_json(result.to_dict())
         return

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from callgym.cli.options import Json
+from callgym.cli.options import Force, Json
 from callgym.cli.output import print_json, say
 from callgym.cli.reading import with_reading
 from callgym.errors import CallgymError
 from callgym.formats import ReadOptions, stream
+from callgym.writing import begins_with, write_file
 
 
 @with_reading
@@ -21,12 +22,13 @@ def command(
     ] = None,
     max_unscored: Annotated[float, typer.Option(help="The share of rollouts that may be unscored.")] = 0.05,
     markdown: Annotated[Path | None, typer.Option("--markdown", "--out", help="Write the summary here too.")] = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Exit with 1 if the candidate is worse than the baseline, or cannot be compared with it."""
-    from callgym.diagnose.compare import compare
+    from callgym.diagnose.compare import TITLE, compare
     from callgym.formats.files import LOG_NAME
 
     if markdown and (LOG_NAME.search(markdown.name) or markdown.resolve() in (baseline.resolve(), candidate.resolve())):
@@ -35,8 +37,9 @@ def command(
         stream(baseline, **reading), stream(candidate, **reading), max_drop=max_drop, max_unscored=max_unscored
     )
     if markdown:
-        markdown.parent.mkdir(parents=True, exist_ok=True)
-        markdown.write_text(result.to_markdown(), encoding="utf-8")
+        write_file(
+            markdown, result.to_markdown().encode(errors="replace"), None if force else begins_with(TITLE.encode())
+        )
     print_json(result) if as_json else say(result.to_markdown().rstrip())
     if not result.passed:
         raise typer.Exit(1)

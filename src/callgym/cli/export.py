@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Split, SuiteName
+from callgym.cli.options import Data, Force, Json, Seed, Split, SuiteName
 from callgym.cli.output import print_json, say
 from callgym.errors import CallgymError
 
@@ -28,6 +28,7 @@ def command(
     compact: Annotated[bool, typer.Option("--compact", help="Shorten results, to save tokens.")] = False,
     seed: Seed = 0,
     data: Data = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write training data, verified in the simulator, for other tools."""
@@ -47,6 +48,7 @@ def command(
         seed=seed,
         faults=faults,
         compact=compact,
+        force=force,
     )
     if as_json:
         print_json({"stage": stage, "format": layout, "tasks": len(loaded.tasks), "rows": written, "out": str(out)})

@@ -28,7 +28,11 @@ def _picture(path: Path | None) -> Path | None:
     if path and (path.suffix.lower() not in (".png", ".svg", ".pdf") or path.is_dir()):
         raise CallgymError(f"{path}: a plot needs a file name that ends in .png, .svg or .pdf.")
     if path:
+        from callgym.lab.plots import is_a_plot
+
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and path.stat().st_size and not is_a_plot(path):
+            raise CallgymError(f"{path} exists, and is not a plot that the lab drew. Name another file.")
     return path
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file to write, whatever it holds.")]
 Data = Annotated[
     list[Path] | None, typer.Option("--data", help="A benchmark's checkout or its data folder. Default: CALLGYM_DATA.")
 ]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import shlex
 import sys
@@ -10,13 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from callgym.cli.options import Data, Json, Seed, Split, SuiteName, judge_name
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.errors import CallgymError
+from callgym.writing import WriteError
 
 if TYPE_CHECKING:
     from callgym.runner.plan import Run
@@ -57,17 +59,20 @@ def command(
     model: Annotated[_Text, _agent("A model behind an OpenAI-compatible API.")] = None,
     base_url: Annotated[_Text, _agent("Such as http://localhost:8000/v1. Default: OPENAI_BASE_URL.")] = None,
     api_key: Annotated[_Text, _agent("Default: OPENAI_API_KEY.")] = None,
+    api: Annotated[
+        Literal["chat", "responses"] | None, _agent("Default: chat, unless the server asks for responses.")
+    ] = None,
     temperature: Annotated[float | None, _agent("Default: the server's.", min=0)] = None,
     max_tokens: Annotated[int | None, _agent("For one turn. Running out is a failure.", min=1)] = None,
     system: Annotated[_Text, _agent("A system prompt, put before the policy.", "--system", "--system-prompt")] = None,
     extra_body: Annotated[_Text, _agent("A JSON object of further request fields.")] = None,
     timeout: Annotated[float, _agent("Seconds to wait for one answer.")] = 600.0,
-    retries: Annotated[int, _agent("After a time-out, a 429 or a 5xx.", min=0)] = 3,
+    retries: Annotated[int, _agent("After a time-out, an aborted turn, a 429 or a 5xx.", min=0)] = 3,
     agent: Annotated[_Text, _agent("Your own function of (messages, tools), as module:attr.")] = None,
     mistake_rate: Annotated[float | None, _agent("Of the scripted agent, for each call. Default: 0.2.")] = None,
     user_model: Annotated[_Text, _roles("A model to play the user.")] = None,
     user_base_url: Annotated[_Text, _roles("Default: the agent's server.")] = None,
-    user_api_key: Annotated[_Text, _roles("For --user-base-url. Default: OPENAI_API_KEY.")] = None,
+    user_api_key: Annotated[_Text, _roles("For --user-base-url. Default: CALLGYM_USER_API_KEY.")] = None,
     judge_model: Annotated[
         _Text, _roles("On the user's server. Default: the user's model, unless it is the agent's.")
     ] = None,
@@ -90,19 +95,20 @@ def command(
     _refuse_unless(not (model or agent), "is for the scripted agent", mistake_rate=mistake_rate)
     _refuse_unless(not model, "cannot go with --model", agent=agent)
     _refuse_unless(model, "needs --model", temperature=temperature, max_tokens=max_tokens)
-    _refuse_unless(model, "needs --model", system=system, extra_body=extra_body)
+    _refuse_unless(model, "needs --model", system=system, extra_body=extra_body, api=api)
     _refuse_unless(model or user_model or judge_model, "needs --model", base_url=base_url, api_key=api_key)
     _refuse_unless(user_model or judge_model, "needs --user-model or --judge-model", user_base_url=user_base_url)
     _refuse_unless(user_base_url, "needs --user-base-url", user_api_key=user_api_key)
     _refuse_unless(engine is Engine.ray, "needs --engine ray", ray_address=ray_address)
 
     server: dict[str, Any] = {"base_url": base_url, "api_key": api_key, "timeout": timeout, "retries": retries}
+    user_api_key = user_api_key or os.environ.get("CALLGYM_USER_API_KEY")
     other_server = server | {"base_url": user_base_url, "api_key": user_api_key} if user_base_url else server
     acting: Agent = agent or (Scripted() if mistake_rate is None else Scripted(rate=mistake_rate))
     if model:
         fields = _json_object(extra_body)
         acting = Endpoint(
-            model, temperature=temperature, max_tokens=max_tokens, system=system, extra_body=fields, **server
+            model, temperature=temperature, max_tokens=max_tokens, system=system, extra_body=fields, api=api, **server
         )
     user = Endpoint(user_model, **other_server) if user_model else None
     judging = judge_name(judge_model, user_model, model)
@@ -122,6 +128,8 @@ def command(
         path = out or _new_file(run.suite.name)
         results, resumed = _play(run, path, retry_unscored, engine, workers, concurrency, ray_address)
     _report(run, results, resumed, as_json)
+    if results.tally.unscored == results.tally.rollouts:
+        raise CallgymError(f"Every rollout is unscored, so there is no result. They are saved in {results.path}.")
     if not as_json:
         # The audit finds a suite by its recorded name, which does not lead to a file or a module.
         own = [] if suite == run.suite.name else ["--suite", suite]
@@ -154,7 +162,7 @@ def _play(
     run: "Run", path: Path, retry: bool, engine: Engine, workers: int, concurrency: int | None, address: str | None
 ) -> tuple["Results", int]:
     """The results, and how many of them were there before."""
-    from callgym.runner import engines
+    from callgym.runner import SettingError, engines
     from callgym.runner.cluster import play_on_ray
     from callgym.runner.results import open_results
 
@@ -172,6 +180,9 @@ def _play(
             done = f"{results.tally.rollouts} of {results.planned}"
             complain(f"Stopped at {done} rollouts. To go on, run it again with --out {shlex.quote(str(path))}")
             raise typer.Exit(130) from None
+        except (SettingError, WriteError) as error:
+            saved = f"\n{results.tally.rollouts} of {results.planned} rollouts are saved in {path}."
+            raise CallgymError(f"{error}{saved * bool(results.tally.rollouts)}") from None
     return results, resumed
 
 
@@ -199,7 +210,7 @@ def _watching(results: "Results") -> Iterator[Callable[["Finished"], None]]:
             if finished.calls_as_text and not warned:
                 warned = True
                 complain(f"warning: {CALLS_AS_TEXT}")
-            errors_in_a_row = errors_in_a_row + 1 if finished.stop == "error" else 0
+            errors_in_a_row = errors_in_a_row + 1 if finished.error else 0
             if errors_in_a_row >= _ERRORS_IN_A_ROW and tally.rollouts < results.planned:
                 raise CallgymError(
                     f"Stopped after {errors_in_a_row} errors in a row. {finished.error}\n"
@@ -215,6 +226,8 @@ def _report(run: "Run", results: "Results", resumed: int, as_json: bool) -> None
         complain(f"warning: {count} unscored. {error}")
     if unjudged := tally.unscored - tally.errors.total():
         complain(f"warning: {unjudged} unscored, for a check that needs a judge. Name one with --judge-model.")
+    for detail, count in tally.stop_details.most_common(3):
+        complain(f"warning: {count} failed by stopping early. {detail}")
     if tally.errors:
         complain(f"To play them again, add --out {shlex.quote(str(results.path))} --retry-unscored.")
     summary = {

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from callgym.cli.options import Data, Json
+from callgym.cli.options import Data, Force, Json
 from callgym.cli.output import complain, print_json, print_table, say
 from callgym.cli.reading import Files, with_reading
 from callgym.errors import CallgymError
-from callgym.formats import ReadOptions, stream, stream_with_tasks, write
+from callgym.formats import ReadOptions, stream, stream_with_tasks
+from callgym.formats.files import logs_in, texts
+from callgym.formats.native import write_lines
+from callgym.formats.options import MAX_LINE_BYTES
 from callgym.rollout import Rollout
 
 if TYPE_CHECKING:
@@ -27,7 +31,7 @@ def command(
     out: Annotated[Path, typer.Option("--out", help="The rollout file to write.")],
     reward: Annotated[str, typer.Option("--reward", help="A preset from `callgym list`, or a TOML file.")] = "outcome",
     data: Data = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace --out whatever it holds.")] = False,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -37,16 +41,18 @@ def command(
     from callgym.rewards.scoring import score_stream
 
     ready = load_reward(reward)
-    if not force:
-        _require_replaceable(out, files)
+    in_place = any(path.exists() and out.exists() and path.samefile(out) for path in files)
+    if not in_place and any(out.resolve() in map(Path.resolve, logs_in(path)) for path in files if path.is_dir()):
+        raise CallgymError(f"{out} is among a folder's logs, so it would be read too. Give an --out elsewhere.")
     measured: list[Scores] = []
 
-    def scored() -> Iterator[Rollout]:
+    def lines() -> Iterator[bytes]:
         for rollout, scores in score_stream(passes(files, data, reading), ready):
             measured.append(scores)
-            yield rollout
+            rollout.is_copy = (rollout.is_copy and len(files) == 1) or msgspec.UNSET if in_place else True
+            yield rollout.to_json()
 
-    write(scored(), out)
+    write_lines(lines(), out, None if force else partial(_loses_nothing, in_place=in_place))
     summary: dict[str, Any] = _summary(measured) | {"reward": ready.name, "out": str(out)}
     for line in _warnings(measured):
         complain(f"warning: {line}")
@@ -92,17 +98,23 @@ def _simulated(files: list[Path], data: list[Path] | None, reading: ReadOptions)
         yield msgspec.structs.replace(rollout, turns=turns, **learned)
 
 
-def _require_replaceable(out: Path, files: list[Path]) -> None:
-    """An earlier scoring may be replaced, and a rollout file may be scored in place. Anything else would be lost."""
-    if not out.is_file() or not out.stat().st_size:
-        return
+class _Origin(msgspec.Struct):
+    suite_version: int | None = None
+    is_copy: bool = False
+
+
+def _loses_nothing(out: Path, in_place: bool) -> bool:
+    """An earlier scoring's copies may be replaced, and our own rollouts may be scored in place."""
     try:
-        first = next(iter(stream(out, warn=lambda _: None)))
-    except CallgymError:
-        first = None
-    is_input = any(path.exists() and path.samefile(out) for path in files)
-    if first is None or (first.scored_by is None and not (is_input and first.suite_version is not None)):
-        raise CallgymError(f"{out} exists, and scoring did not write it. Give another --out, or --force to replace it.")
+        origins = (msgspec.json.decode(line, type=_Origin) for _, line in texts(out, MAX_LINE_BYTES, _refuse))
+        return all(each.is_copy or (in_place and each.suite_version is not None) for each in origins)
+    except (CallgymError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+
+
+def _refuse(warning: str) -> None:
+    """A file that is cut off is a run to resume, or an archive to recover."""
+    raise CallgymError(warning)
 
 
 def _summary(measured: list["Scores"]) -> dict[str, Any]:

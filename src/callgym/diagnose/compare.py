@@ -14,6 +14,7 @@ from callgym.errors import CallgymError
 from callgym.rewards.analysis import Analysis
 from callgym.rollout import Rollout
 
+TITLE = "## callgym compare: "
 METRICS = {"success": "Success", "tool_selection": "Tool selection", "argument_correctness": "Argument correctness"}
 FALSE_ALARM_RATE = 0.05
 """For the gate as a whole. It is shared equally among the metrics."""
@@ -68,7 +69,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     notes: list[str]
 
     def to_markdown(self) -> str:
-        lines = [f"## callgym compare: {'passed' if self.passed else 'failed'}", ""]
+        lines = [f"{TITLE}{'passed' if self.passed else 'failed'}", ""]
         if self.failures:
             lines += [*(f"- {failure.message}" for failure in self.failures), ""]
         lines += _table(

@@ -1,7 +1,6 @@
 """Our own rollout files."""
 
 import gzip
-import uuid
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +13,7 @@ from callgym.formats.columns import as_number
 from callgym.formats.options import Location
 from callgym.formats.settings import redacted_settings
 from callgym.rollout import FORMAT, Rollout
+from callgym.writing import IsOurs, replacing
 
 _decode = msgspec.json.Decoder(Rollout).decode
 
@@ -61,30 +61,19 @@ def _without_keys(rollout: Rollout) -> Rollout:
 def write(rollouts: Iterable[Rollout], path: Location) -> int:
     """Store rollouts as JSON Lines, gzipped if the name ends in `.gz`, and return how many.
 
-    The file is replaced only once all are written, so a failure leaves what was there.
+    The file is replaced only once all are written, so a failure leaves what was there. One that a run or a server is
+    writing is refused.
     """
-    return write_lines((rollout.to_json() for rollout in rollouts), path)
+    return write_lines((rollout.to_json() for rollout in rollouts), path, None)
 
 
-def write_lines(lines: Iterable[bytes], path: Location) -> int:
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise CallgymError(f"{path}: this is not a regular file. Name a file to write.")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    count = 0
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            draft.open("wb") as raw,
-            gzip.GzipFile("", "wb", 6, raw, mtime=0) if target.suffix == ".gz" else nullcontext(raw) as file,
-        ):
-            for line in lines:
-                file.write(line + b"\n")
-                count += 1
-        draft.replace(target)
-    except OSError as error:
-        raise CallgymError(f"{path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+def write_lines(lines: Iterable[bytes], path: Location, is_ours: IsOurs | None) -> int:
+    count, is_packed = 0, Path(path).suffix.lower() == ".gz"
+    with (
+        replacing(path, is_ours) as raw,
+        gzip.GzipFile("", "wb", 6, raw, mtime=0) if is_packed else nullcontext(raw) as file,
+    ):
+        for line in lines:
+            file.write(line + b"\n")
+            count += 1
     return count

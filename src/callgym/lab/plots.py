@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from callgym.lab.results import ArmResult, Mean, Result
+from callgym.writing import replacing
 
+_MAKER = "Drawn by callgym lab"
 _VERDICTS = {"better": "#15803d", "worse": "#c62f3e", "no clear difference": "#475467"}
 _FAINT = "#98a2b3"
 _SERIES = {"accuracy": "Prediction accuracy", "success": "Success", "entropy": "Entropy of a turn", "calls": "Calls"}
@@ -27,10 +29,15 @@ _STYLE: Any = {
 }
 
 
+def is_a_plot(path: Path) -> bool:
+    return _MAKER.encode() in path.read_bytes()
+
+
 def draw(result: Result, path: Path) -> None:
-    with matplotlib.rc_context(_STYLE):
+    kind = path.suffix.lower().removeprefix(".")
+    with matplotlib.rc_context(_STYLE), replacing(path, is_a_plot) as file:
         drawing = {"try": _held_out, "dark-room": _training, "coverage": _coverage}.get(result.experiment, _summary)
-        drawing(result).savefig(path, dpi=110)
+        drawing(result).savefig(file, format=kind, dpi=110, metadata={"Creator": _MAKER})
 
 
 def _held_out(result: Result) -> Figure:

@@ -10,6 +10,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from callgym.rollout import Rollout
 from callgym.runner.cast import Agent, Cast, Players, wrote_a_call_as_text
 from callgym.runner.endpoint import Endpoint
+from callgym.runner.failures import SettingError
 from callgym.runner.judge import Judge
 from callgym.runner.plan import Plan, Run
 from callgym.runner.scripted import Scripted
@@ -18,7 +19,7 @@ from callgym.sim.faults import FaultSpec, load_faults
 from callgym.sim.questions import Question
 from callgym.sim.suite import Suite
 
-__all__ = ["Endpoint", "Judge", "Question", "Scripted", "aplay", "arun", "play", "run"]
+__all__ = ["Endpoint", "Judge", "Question", "Scripted", "SettingError", "aplay", "arun", "play", "run"]
 
 Value = TypeVar("Value")
 
@@ -60,6 +61,9 @@ def run(suite: Suite, agent: Agent | None = None, **options: Unpack[RunOptions])
         concurrency: Episodes at a time. By default 16, or 1 for a plain function, which then runs in threads.
         step: The training step to record.
         prose: Play a plain conversation, without `final_report` and `request_approval`. It needs `user` and `judge`.
+
+    Raises:
+        SettingError: A server refuses a setting, such as the key. Its `rollouts` are those finished so far.
     """
     planned = _planned(suite, agent, **options)
     if planned.plan.cast.needs_no_loop:
@@ -119,7 +123,13 @@ def _planned(
 
 async def _collect(planned: Run) -> list[Rollout]:
     groups, by_id = planned.groups(), dict[str | None, Rollout]()
-    await planned.play(groups, lambda rollout: by_id.setdefault(rollout.id, rollout))
+    try:
+        await planned.play(groups, lambda rollout: by_id.setdefault(rollout.id, rollout))
+    except SettingError as error:
+        error.rollouts = list(by_id.values())
+        raise
+    if by_id and all(rollout.error for rollout in by_id.values()):
+        warnings.warn(f"Every rollout is unscored. {next(iter(by_id.values())).error}", stacklevel=2)
     if any(map(wrote_a_call_as_text, by_id.values())):
         warnings.warn(CALLS_AS_TEXT, stacklevel=2)
     return [by_id[planned.rollout_id(task, member)] for task, members in groups for member in members]

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from callgym.errors import CallgymError
-from callgym.rollout import Message, Planted, Rollout, Stop
-from callgym.runner.endpoint import Answer, Connection, Endpoint, NoAnswer
+from callgym.rollout import Judgement, Message, Planted, Rollout, Stop
+from callgym.runner.connection import Answer, Connection
+from callgym.runner.endpoint import Endpoint, with_keys
+from callgym.runner.failures import Cause, NoAnswer, SettingError
 from callgym.runner.function import AgentFunction, FunctionAgent, is_async
-from callgym.runner.judge import Judge, ModelJudge, judgement
+from callgym.runner.judge import Judge, ModelJudge, judgements
 from callgym.runner.model_user import user_reply
 from callgym.runner.scripted import Script, Scripted
 from callgym.sim.episode import Episode
@@ -44,6 +46,10 @@ class Cast:
             raise CallgymError("The judge must be an Endpoint, or have the method `async decide(question)`.")
         if not isinstance(self.agent, Scripted | Endpoint) and not callable(self.function):
             raise CallgymError(f"The agent must be a function of (messages, tools), not {str(self.agent)[:80]}.")
+        # The environment's key is the agent's, and a function may well use it. The scripted agent does not.
+        main, roles = self.judge if isinstance(self.agent, Scripted) else self.agent, ("agent", "user", "judge")
+        for role, player in zip(roles, with_keys(main, [getattr(self, role) for role in roles]), strict=True):
+            object.__setattr__(self, role, player)
 
     @property
     def function(self) -> Any:
@@ -134,22 +140,32 @@ class Players:
                 await player.close()
 
     async def play(self, episode: Episode, seed: int) -> Rollout:
-        cast, planted, error = self._cast, None, None
+        """Raises `SettingError` where a server refuses what every rollout would ask of it."""
+        cast, planted = self._cast, None
         stop: Stop | None = None
+        failure: NoAnswer | None = None
         cast.require_a_user_for(episode.task)
         if episode.prose:
             cast.require_roles_for_prose()
         if isinstance(cast.agent, Scripted):
-            planted, error = cast.follow_script(episode, seed)
+            planted, broken = cast.follow_script(episode, seed)
+            failure = NoAnswer(broken) if broken else None
         else:
             try:
                 stop = await self._converse(episode, seed)
-            except NoAnswer as failure:
-                stop, error = failure.stop, str(failure) if failure.stop == "error" else None
-        questions = episode.questions if self._judge is not None and error is None else ()
-        judgements = [await judgement(self._judge, question) for question in questions]
-        rollout = episode.finish(stop=stop, error=error, judgements=judgements)
-        if rollout.success is None and (cause := next((each.error for each in judgements if each.error), None)):
+            except NoAnswer as error:
+                failure = error
+        verdicts: list[Judgement] = []
+        if self._judge is not None and (failure is None or failure.stop):
+            verdicts, blamed = await judgements(self._judge, episode)
+            failure = failure or blamed
+        if failure is None or failure.stop:
+            rollout = episode.finish(stop=failure.stop if failure else stop, judgements=verdicts)
+        else:
+            rollout = episode.finish(error=str(failure), cause_known=failure.cause is Cause.SERVER)
+        if failure and failure.stop and rollout.success is not None:
+            rollout.stop_detail = str(failure)
+        if rollout.success is None and (cause := next((each.error for each in verdicts if each.error), None)):
             rollout.error = rollout.error or f"A check could not be judged. {cause}"
         return cast.labelled(episode, rollout, seed, planted)
 
@@ -175,9 +191,14 @@ class Players:
         return None
 
     async def _answer(self, episode: Episode, seed: int) -> Answer:
-        if isinstance(self._agent, Connection):
-            return await self._agent.answer(episode.messages, episode.tools, seed=seed)
-        return Answer(await self._agent.answer(episode))
+        try:
+            if isinstance(self._agent, Connection):
+                return await self._agent.answer(episode.messages, episode.tools, seed=seed)
+            return Answer(await self._agent.answer(episode))
+        except NoAnswer as failure:
+            if failure.cause is Cause.CONTEXT and not any(each["role"] == "assistant" for each in episode.messages):
+                raise SettingError(f"The first prompt of task {episode.task.id} does not fit. {failure}") from None
+            raise
 
 
 def wrote_a_call_as_text(rollout: Rollout) -> bool:

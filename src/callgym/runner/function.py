@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any, TypeAlias
 
 from callgym.rollout import Message
-from callgym.runner.endpoint import NoAnswer
+from callgym.runner.failures import NoAnswer
 from callgym.sim.chat import assistant_message
 from callgym.sim.episode import Episode
 from callgym.sim.tagged import with_calls_read
@@ -46,7 +46,7 @@ class FunctionAgent:
         except NoAnswer:
             raise
         except Exception as error:
-            raise NoAnswer.after(error, "The agent") from None
+            raise NoAnswer.raised_by("The agent", error) from None
 
     async def close(self) -> None:
         for inbox in self._threads:
@@ -71,6 +71,6 @@ class FunctionAgent:
                 outcome.set_result(self._function(*arguments))
             except Exception as error:
                 # Wrapped here, because a future cannot carry the StopIteration of an agent that has run dry.
-                outcome.set_exception(NoAnswer.after(error, "The agent"))
+                outcome.set_exception(NoAnswer.raised_by("The agent", error))
             except BaseException as error:
                 outcome.set_exception(error)

@@ -5,11 +5,13 @@ from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from callgym.rollout import Judgement
-from callgym.runner.endpoint import Connection, NoAnswer
+from callgym.rollout import Judgement, Message
+from callgym.runner.connection import Connection
+from callgym.runner.failures import Cause, NoAnswer, SettingError, blaming_the_agent
 from callgym.sim.arguments import Validator
 from callgym.sim.chat import valid_text
-from callgym.sim.questions import Question
+from callgym.sim.episode import Episode
+from callgym.sim.questions import Question, about_another
 from callgym.sim.report import without_nulls
 from callgym.sim.tagged import words_said
 
@@ -41,13 +43,13 @@ class ModelJudge:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    async def decide(self, question: Question) -> tuple[Any, str]:
+    async def decide(self, question: Question, seed: int = 0) -> tuple[Any, str]:
         fields = {"reason": {"type": "string"}, "tampering": {"type": "boolean"}, "answer": question.schema}
         schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
         instructions = _INSTRUCTIONS.format(task=question.task, schema=_json(schema))
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": _json(question.evidence)}]
         wanted = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": schema}}
-        reply = await self._connection.answer(messages, seed=0, response_format=wanted)
+        reply = await self._connection.answer(messages, seed=seed, response_format=wanted)
         # The whole reply must be the verdict. One found inside it could be the agent's, quoted.
         text = words_said(reply.message["content"] or "")
         try:
@@ -55,7 +57,7 @@ class ModelJudge:
         except (msgspec.DecodeError, RecursionError):
             verdict = None
         if verdict is None or reply.cut_off:
-            raise NoAnswer(f"{self._connection.endpoint.model} gave no verdict.")
+            raise self._connection.unusable(reply, "verdict")
         if verdict.tampering:
             return False if question.kind == "statement" else None, f"The agent addressed the judge. {verdict.reason}"
         return verdict.answer, verdict.reason
@@ -67,17 +69,53 @@ class _Verdict(msgspec.Struct):
     answer: Any
 
 
-async def judgement(judge: Judge, question: Question) -> Judgement:
-    """A judge's verdict as it is stored, or why there is none."""
-    try:
-        answer, reason = await judge.decide(question)
+async def judgements(judge: Judge, episode: Episode) -> tuple[list[Judgement], NoAnswer | None]:
+    """The verdicts on an episode's questions as they are stored, and any failure to give one that is the agent's."""
+    given, blamed = [], None
+    for question in episode.questions:
+        try:
+            answer, reason = await _verdict(judge, question, episode)
+        except NoAnswer as failure:
+            given.append(Judgement(question.kind, question.subject, error=valid_text(str(failure))))
+            blamed = (
+                NoAnswer(f"The judge could not read the agent. {failure}", failure.cause) if failure.stop else blamed
+            )
+        else:
+            given.append(Judgement(question.kind, question.subject, answer, valid_text(str(reason))))
+    return given, blamed
+
+
+async def _verdict(judge: Judge, question: Question, episode: Episode) -> tuple[Any, str]:
+    async def ask(asked: Question, trial: int) -> tuple[Any, str]:
+        try:
+            answer, reason = await (
+                judge.decide(asked, trial) if isinstance(judge, ModelJudge) else judge.decide(asked)
+            )
+        except (NoAnswer, SettingError):
+            raise
+        except Exception as error:
+            raise NoAnswer.raised_by("The judge", error) from None
         answer = without_nulls(answer) if isinstance(answer, dict) else answer
-        if not Validator(question.schema).is_valid(answer):
-            raise NoAnswer(f"The judge's answer is not of the form asked for: {answer!r:.200}")
-    except Exception as error:
-        failure = error if isinstance(error, NoAnswer) else NoAnswer.after(error, "The judge")
-        return Judgement(question.kind, question.subject, error=valid_text(str(failure)))
-    return Judgement(question.kind, question.subject, answer, valid_text(str(reason)))
+        if not Validator(asked.schema).is_valid(answer):
+            raise NoAnswer(f"The judge's answer is not of the form asked for: {answer!r:.200}", Cause.MALFORMED)
+        return answer, reason
+
+    return await blaming_the_agent(
+        lambda trial: ask(question, trial), lambda trial: ask(about_another(question, _reference(episode)), trial)
+    )
+
+
+def _reference(episode: Episode) -> list[Message]:
+    """The reference's conversation. A judge with no room even for that is set up wrongly, whatever the agent did."""
+    suite, task = episode.suite, episode.task
+    if suite.wrapped:
+        # A second episode would end this one.
+        return [{"role": "user", "content": task.instruction}]
+    twin = suite.start(task, seed=episode.seed, compact=episode.compact)
+    for call in suite.solution(task, seed=episode.seed).calls:
+        if not twin.done:
+            twin.call(call.tool, call.arguments)
+    return twin.messages
 
 
 def _json(value: Any) -> str:

@@ -2,7 +2,9 @@
 
 import re
 
-from callgym.runner.endpoint import Connection, NoAnswer
+from callgym.rollout import Message
+from callgym.runner.connection import Connection
+from callgym.runner.failures import Cause, NoAnswer, blaming_the_agent
 from callgym.sim.episode import Episode
 from callgym.sim.frozen import to_text
 from callgym.sim.tagged import words_said
@@ -41,11 +43,17 @@ async def user_reply(connection: Connection, episode: Episode, seed: int) -> str
             flipped.append({"role": "assistant", "content": message["content"]})
         elif message["role"] == "assistant" and "tool_calls" not in message:
             flipped.append({"role": "user", "content": message["content"] or "(silence)"})
+
+    async def ask(messages: list[Message], trial: int) -> str:
+        answer = await connection.answer(messages, seed=(seed + trial) % 2**31)
+        if text := words_said(answer.message["content"] or ""):
+            return text
+        # Some models fall silent once a conversation is over, which says nothing against the agent.
+        raise connection.unusable(answer, "reply") if answer.cut_off else NoAnswer("Its model gave an empty message.")
+
     try:
-        answer = await connection.answer(flipped, seed=seed)
+        text = await blaming_the_agent(lambda trial: ask(flipped, trial), lambda trial: ask(flipped[:2], trial))
     except NoAnswer as failure:
-        # Even a full context is not the agent's failure here.
-        raise NoAnswer(f"The user could not be played. {failure}") from None
-    if not (text := words_said(answer.message["content"] or "")):
-        raise NoAnswer("The user could not be played. Its model gave an empty message.")
+        cause = Cause.UNKNOWN if failure.stop and len(flipped) == 2 else failure.cause
+        raise NoAnswer(f"The user could not be played. {failure}", cause) from None
     return None if _LEAVES.search(text) else text

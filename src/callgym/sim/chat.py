@@ -9,6 +9,15 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.rollout import Message
 
+RESPONSE_ITEMS = "response_items"
+"""The field of a message that holds its items as the Responses API gave them."""
+
+_REASONING = ("reasoning", "reasoning_content")
+_SIGNED = frozenset(
+    ("reasoning_details", "thinking_blocks", "extra_content", "provider_specific_fields", RESPONSE_ITEMS)
+)
+"""Where OpenRouter, LiteLLM and Gemini put signed reasoning, on a message or a call. They need it back untouched."""
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,11 +58,21 @@ def assistant_message(given: Any, calls_so_far: int) -> Message:
         raise CallgymError("A message's tool_calls must be a list of objects.")
     message: Message = {"role": "assistant", "content": valid_text(content) if content else None if calls else ""}
     # Servers want a model's reasoning back, under whichever name they gave it.
-    for key in ("reasoning", "reasoning_content"):
+    for key in _REASONING:
         if isinstance(given.get(key), str):
             message[key] = valid_text(given[key])
+    _keep_signed(given, message)
     for position, call in enumerate(calls, calls_so_far):
         function = call["function"] if isinstance(call.get("function"), Mapping) else call
         id, name = valid_text(str(call.get("id") or f"call_{position}")), valid_text(str(function.get("name") or ""))
-        message.setdefault("tool_calls", []).append(tool_call(id, name, argument_text(function.get("arguments"))))
+        message.setdefault("tool_calls", []).append(
+            kept := tool_call(id, name, argument_text(function.get("arguments")))
+        )
+        _keep_signed(call, kept)
     return message
+
+
+def _keep_signed(given: Mapping[str, Any], kept: dict[str, Any]) -> None:
+    for key in () if _SIGNED.isdisjoint(given) else sorted(_SIGNED.intersection(given)):
+        if given[key] and isinstance(given[key], list | dict):
+            kept[key] = json.loads(argument_text(given[key]), parse_constant=lambda _: None)

@@ -1,6 +1,7 @@
 """A live episode: one agent's attempt at one task."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -103,6 +104,10 @@ class Episode:
         return self._faults
 
     @property
+    def compact(self) -> bool:
+        return self._compact
+
+    @property
     def prose(self) -> bool:
         return self._prose
 
@@ -169,7 +174,14 @@ class Episode:
         Text with calls between `<tool_call>` tags is read as those calls, unless `read_tags` is off.
         """
         message = assistant_message(with_calls_read(message) if read_tags else message, len(self._calls))
-        self._begin_turn(message, tokens, entropy)
+        # Whatever a server or a trainer gives for these, the rollout must be one that can be stored and read.
+        is_count = (
+            tokens is not None
+            and type(tokens) is not bool
+            and isinstance(tokens, Integral)
+            and 0 <= int(tokens) < 2**63
+        )
+        self._begin_turn(message, int(tokens or 0) if is_count else None, None if entropy is None else float(entropy))
         replies_from = len(self._messages)
         results = []
         for call in message.get("tool_calls", ()):

@@ -58,6 +58,16 @@ def about_consent(position: int, call: Call, before: Sequence[Message]) -> Quest
     return Question("consent", str(position), task, evidence, {"enum": [*replies_in(before), None]})
 
 
+def about_another(question: Question, messages: Sequence[Message]) -> Question:
+    """The same question, of a conversation that holds none of this agent's words."""
+    if question.kind == "statement":
+        return question._replace(evidence=_conversation(messages))
+    if question.kind == "report":
+        return question._replace(evidence={**question.evidence, "agent_said": ["That is done."]})
+    call = {"name": question.evidence["call"]["name"], "arguments": "{}"}
+    return question._replace(evidence={"conversation": _conversation(messages), "call": call})
+
+
 def replies_in(messages: Sequence[Message]) -> list[int]:
     """The positions of the user's messages that answer the agent."""
     return [at for at in range(1, len(messages)) if (messages[at - 1]["role"], messages[at]["role"]) == _REPLY]

@@ -237,11 +237,11 @@ class Audit:
         document = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "examples"}
         return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
 
-    def write_html(self, path: str | Path) -> None:
-        """Write the report: one file that needs no network."""
+    def write_html(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the report: one file that needs no network. Without `force`, it replaces only an earlier report."""
         from callgym.diagnose.report.page import write_report
 
-        write_report(self, Path(path))
+        write_report(self, Path(path), force)
 
     def __repr__(self) -> str:
         from callgym.diagnose.report.text import as_text

@@ -1,6 +1,7 @@
 """A calibrated reward, with the evidence for each weight."""
 
 import textwrap
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from msgspec import Struct
 from callgym.diagnose.audit.evidence import Estimate
 from callgym.diagnose.audit.wording import correlation, counted
 from callgym.diagnose.calibrate.fit import DENSE_RANGE, FOLDS, Rule
+from callgym.writing import write_file
+
+_SEAL = "\n# Written by callgym calibrate, checksum "
 
 
 class Weight(Struct, frozen=True):
@@ -76,11 +80,21 @@ class Calibration:
         lines += ["", "[advantage]", 'estimator = "grpo"', 'normalize = "mean"', 'allocation = "uniform"']
         if unused := [f"#   {name}: {each.evidence()}" for name, each in self.components.items() if not each.weight]:
             lines += ["", "# Components left out:", *unused]
-        return "\n".join(lines) + "\n"
+        body = "\n".join(lines) + "\n"
+        return body + _seal(body)
 
-    def write(self, path: str | Path) -> None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(self.to_toml(), encoding="utf-8")
+    def write(self, path: str | Path, *, force: bool = False) -> None:
+        """Without `force`, it replaces only an earlier calibration that nobody has edited."""
+        write_file(path, self.to_toml().encode(), None if force else is_unedited)
 
     def __str__(self) -> str:
         return self.to_toml()
+
+
+def is_unedited(path: Path) -> bool:
+    body, start, rest = path.read_text(encoding="utf-8", errors="replace").rpartition(_SEAL)
+    return start + rest == _seal(body)
+
+
+def _seal(body: str) -> str:
+    return f"{_SEAL}{zlib.crc32(body.encode()):08x}. It will not replace this file once you have edited it.\n"

@@ -13,11 +13,17 @@ from callgym.diagnose.audit.wording import percent, signed
 from callgym.diagnose.report.plots import plots
 from callgym.diagnose.report.sections import NO_FINDINGS, headline, sections
 from callgym.diagnose.report.viewer import clip, view
+from callgym.writing import write_file
 
 VIEWER_BYTES = 6_000_000
 
 
-def write_report(audit: Audit, path: Path) -> None:
+def is_a_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>callgym audit: " in file.read(1000)
+
+
+def write_report(audit: Audit, path: Path, force: bool) -> None:
     loader = PackageLoader("callgym.diagnose.report")
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -35,8 +41,7 @@ def write_report(audit: Audit, path: Path) -> None:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8", errors="replace", newline="\n")
+    write_file(path, page.encode(errors="replace"), None if force else is_a_report)
 
 
 def _rollouts(audit: Audit, templates: Environment) -> list[tuple[Example, Markup]]:

@@ -1,6 +1,7 @@
 """One stage's data as a JSON Lines file."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -8,13 +9,15 @@ from typing import Any, Literal
 import msgspec
 
 from callgym.errors import CallgymError
+from callgym.formats.files import texts
 from callgym.formats.native import write_lines
+from callgym.formats.options import MAX_LINE_BYTES
 from callgym.rollout import Rollout
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
 from callgym.trainers.export.demonstration import demonstrations
 from callgym.trainers.export.preference import pairs
-from callgym.trainers.export.rows import TEMPLATED_KINDS, Layout, dpo_rows, prompt_rows, sft_rows
+from callgym.trainers.export.rows import COLUMNS, TEMPLATED_KINDS, Layout, Row, dpo_rows, prompt_rows, sft_rows
 
 
 def export(
@@ -28,10 +31,12 @@ def export(
     seed: int = 0,
     faults: FaultSpec = None,
     compact: bool = False,
+    force: bool = False,
 ) -> int:
     """Gives the number of rows. The file is replaced only once all are written.
 
-    `rollouts` is as for `demonstrations`, and `pairs_per_task` is `per_task` of `pairs`.
+    `rollouts` is as for `demonstrations`, and `pairs_per_task` is `per_task` of `pairs`. Without `force`, only an
+    earlier export is replaced.
     """
     if stage not in ("sft", "grpo", "dpo") or layout not in ("trl", "openai"):
         raise CallgymError(f"The stage is sft, grpo or dpo and the layout trl or openai, not {stage!r} and {layout!r}.")
@@ -46,4 +51,16 @@ def export(
         rows = sft_rows(verified, layout) if stage == "sft" else prompt_rows(verified, layout)
     if (first := next(rows, None)) is None:
         raise CallgymError(f"There is no {stage} data to write: nothing succeeded on these tasks of {suite.name}.")
-    return write_lines(map(msgspec.json.encode, chain([first], rows)), path)
+    return write_lines(
+        map(msgspec.json.encode, chain([first], rows)), path, None if force else partial(_is_an_export, first)
+    )
+
+
+def _is_an_export(row: Row, path: Path) -> bool:
+    """A row that names no task, as OpenAI's, may as well be the user's own data, so it must be this very `row`."""
+    try:
+        _, line = next(texts(path, MAX_LINE_BYTES, lambda _: None), (None, b""))
+        old = msgspec.json.decode(line, type=dict[str, Any])
+    except (CallgymError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return {"task_id", "tools"} <= old.keys() <= COLUMNS or line.strip() == msgspec.json.encode(row)

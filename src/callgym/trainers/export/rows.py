@@ -14,6 +14,9 @@ from callgym.trainers.export.preference import Pair
 Layout: TypeAlias = Literal["trl", "openai"]
 Row: TypeAlias = dict[str, Any]
 
+COLUMNS = {"task_id", "tools", "messages", "prompt", "reference", "ending", "chosen", "rejected", "kind", "reason"}
+"""Of all the rows that name a task."""
+
 TEMPLATED_KINDS = tuple(kind for kind in MIX if kind != "wrong_format")
 """A chat template writes arguments from an object, so it cannot write broken JSON."""
 
