@@ -1,10 +1,11 @@
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -61,6 +62,19 @@ def test_wrapped_functions_keep_their_thread_do_not_see_the_token_and_cannot_hol
         wait_until(lambda: process.terminate() or process.poll() is not None)
     rollout = json.loads(out.read_text())
     assert (rollout["success"], len(rollout["messages"])) == (None, 4)
+
+
+def test_idle_connections_past_the_soft_limit_on_files_shut_nobody_out():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as held:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+        try:
+            _, client = held.enter_context(served())
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        for _ in range(250):
+            held.enter_context(client.another()).connection.connect()
+        assert client.send("GET", "/health").status == 200
 
 
 def test_a_file_that_is_being_written_is_refused(cli, tmp_path):

@@ -3,14 +3,14 @@ import gc
 import random
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
 from callgym.server import Settings
 from callgym.server.episodes import REPEAT_SECONDS, Episodes
 from callgym.server.exchange import RequestError
-from callgym.server.hosted import Finish
+from callgym.server.hosted import Finish, Recipe
 from callgym.suites import catalogue
 from tests.sdk import running
 
@@ -26,7 +26,7 @@ class Table:
         self.close = self.episodes.close
 
     def start(self, *, finished=False):
-        hosted = asyncio.run(self.episodes.start(self._suite, self._suite.start, False))
+        hosted = asyncio.run(self.episodes.start(lambda: Recipe(self._suite, self._suite.start)))
         if finished:
             asyncio.run(self.episodes.finish(hosted, Finish()))
         return hosted
@@ -34,6 +34,16 @@ class Table:
     def pass_to(self, now):
         self.now = now
         asyncio.run(self.episodes.expire())
+
+
+@contextmanager
+def without_the_collector():
+    """The command keeps old objects from it, so an episode must hold no cycle."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def test_any_request_restarts_the_idle_time():
@@ -50,15 +60,13 @@ def test_any_request_restarts_the_idle_time():
     [({"idle_seconds": 1}, REPEAT_SECONDS), ({"idle_seconds": 900}, 900), ({"max_episodes": 1}, REPEAT_SECONDS)],
 )
 def test_a_finished_episode_waits_for_a_repeat_and_then_gives_its_memory_back(settings, kept_for):
-    with closing(Table(**settings)) as table:
+    with closing(Table(**settings)) as table, without_the_collector():
         first = weakref.ref(table.start(finished=True))
         id = first().id
         table.start(finished=True)
         table.pass_to(kept_for - 1)
-        gc.collect()
         assert first() is not None
         table.pass_to(kept_for)
-        gc.collect()
         assert first() is None
         with pytest.raises(RequestError, match="no such episode"):
             table.episodes.by_id(id)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import callgym
 from callgym.server import workers
 from callgym.server.workers import Lane, Workers
 from callgym.sim.episode import Episode
@@ -16,6 +17,7 @@ from callgym.suites import catalogue
 from callgym.writing import Log
 from tests.sdk import running
 from tests.server.own import counter
+from tests.services.openapi.specs import CLINIC
 
 PART = "--b\r\nContent-Type: application/http\r\n\r\nGET /calendar/v3/colors HTTP/1.1\r\n\r\n\r\n"
 BATCH = {"Authorization": "Bearer any", "Content-Type": "multipart/mixed; boundary=b"}
@@ -105,6 +107,15 @@ def test_any_number_of_slow_handlers_leave_other_episodes_free():
             client.finish(other)
 
 
+def test_a_slow_override_of_a_spec_leaves_other_episodes_free():
+    gate = Gate()
+    suite = callgym.from_openapi(CLINIC, overrides={"GET /pets": lambda world: gate.wait() or {}})
+    with running(suites=[suite]) as client:
+        episode, other = (client.start(suite=suite.name) for _ in range(2))
+        with held(client, gate, lambda own: own.send("GET", episode["urls"][suite.name] + "/api/v1/pets")):
+            assert_answers(client, other)
+
+
 def test_the_calls_of_one_episode_never_overlap():
     def count(_):
         with client.another() as own:
@@ -125,6 +136,8 @@ def test_a_client_that_never_ends_its_body_does_not_hold_its_episode(client, san
 
 
 def test_a_lane_leaves_the_event_loop_once_a_job_has_proved_long(monkeypatch):
+    monkeypatch.setattr(workers, "_REST_FACTOR", 1e12)
+
     async def on_the_loop(long_seconds):
         monkeypatch.setattr(workers, "_LONG_SECONDS", long_seconds)
         with closing(Workers(grows=True)) as pool:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -86,7 +87,34 @@ def command(
         if token is None:
             say(f"The control routes need the header 'Authorization: Bearer {server.token}'.")
         sys.stdout.flush()
-    # What is loaded by now stays, so the collector need not walk it each time that episodes pile up.
-    gc.freeze()
+    _keep_collections_short()
+    _allow_many_connections()
     with suppress(KeyboardInterrupt):
         server.run()
+
+
+def _keep_collections_short() -> None:
+    """The collector stops every thread while it walks the heap, so what outlives a long walk is left out of later ones.
+
+    Episodes hold no cycles, so they are freed all the same.
+    """
+    began = 0.0
+
+    def watch(phase: str, info: dict[str, int]) -> None:
+        nonlocal began
+        if info["generation"] == 2 and phase == "start":
+            began = time.thread_time()
+        elif info["generation"] == 2 and time.thread_time() - began > 0.03:
+            gc.freeze()
+
+    gc.freeze()
+    gc.callbacks.append(watch)
+
+
+def _allow_many_connections() -> None:
+    """Under the usual limit of 1,024 open files, one agent's idle connections could shut the others out."""
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -86,7 +86,7 @@ class App:
             await self._mcp.answer(hosted, request, scope, receive, send)
             return None
         response = await hosted.lane.run(partial(_serve, hosted, unquote(name), request), is_small=is_small(request))
-        if hosted.waits and response.latency and "Retry-After" not in response.headers:
+        if hosted.recipe.waits and response.latency and "Retry-After" not in response.headers:
             await asyncio.sleep(response.latency)
         return response
 

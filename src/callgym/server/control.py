@@ -9,12 +9,11 @@ from msgspec import Meta, Struct
 from callgym.errors import CallgymError
 from callgym.server.episodes import Episodes
 from callgym.server.exchange import Int64, RequestError, is_small, json_response, read_json
-from callgym.server.hosted import Finish, Hosted
+from callgym.server.hosted import Finish, Hosted, Recipe
 from callgym.server.offer import Offer
 from callgym.sim.documents import shaped
-from callgym.sim.episode import Episode, Step
+from callgym.sim.episode import Step
 from callgym.sim.http import Request, Response, Router
-from callgym.sim.suite import Suite
 
 Shape = TypeVar("Shape")
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
@@ -92,10 +91,9 @@ class Control:
         return await self._episodes.workers.run(listed)
 
     async def _start(self, request: Request) -> Any:
-        suite, restart, waits = await self._episodes.workers.run(partial(self._recipe, request))
-        return _described(await self._episodes.start(suite, restart, waits), request)
+        return _described(await self._episodes.start(partial(self._recipe, request)), request)
 
-    def _recipe(self, request: Request) -> tuple[Suite, Callable[[], Episode], bool]:
+    def _recipe(self, request: Request) -> Recipe:
         """All that can refuse a start is here, since for wrapped functions starting ends the episode that is live."""
         asked = _fields(_document(request), Start)
         if asked.suite is not None and asked.services is None:
@@ -106,7 +104,7 @@ class Control:
             raise CallgymError('Give either "suite" and "task", or "services" for a sandbox with no task.')
         if (faults := self._offer.faults(asked.faults)) is not None:
             faults.require_targets(suite.operations)
-        restart = partial(
+        start = partial(
             suite.start,
             None if asked.task is None else suite.task(str(asked.task)),
             seed=asked.seed or 0,
@@ -115,11 +113,11 @@ class Control:
             compact=asked.compact,
             scripted_user=asked.scripted_user,
         )
-        return suite, restart, self._waits if asked.wait is None else asked.wait
+        return Recipe(suite, start, self._waits if asked.wait is None else asked.wait)
 
     async def _fork(self, request: Request, hosted: Hosted) -> Any:
         def fork() -> Hosted:
-            twin = self._episodes.host(hosted.episode.fork(), hosted.restart, hosted.waits)
+            twin = self._episodes.host(hosted.episode.fork(), hosted.recipe)
             twin.error = hosted.error
             return twin
 
@@ -128,7 +126,7 @@ class Control:
 
     async def _reset(self, request: Request, hosted: Hosted) -> Any:
         await self._read(request, Nothing)
-        return _described(await self._episodes.start(hosted.episode.suite, hosted.restart, hosted.waits), request)
+        return _described(await self._episodes.start(lambda: hosted.recipe), request)
 
     async def _show(self, request: Request, hosted: Hosted) -> Any:
         def show() -> Any:

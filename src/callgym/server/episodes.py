@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from callgym.errors import CallgymError
 from callgym.server.archive import Archive
 from callgym.server.exchange import RequestError
-from callgym.server.hosted import Finish, Hosted
+from callgym.server.hosted import Finish, Hosted, Recipe
 from callgym.server.settings import Settings
 from callgym.server.workers import Lane, Workers
 from callgym.sim.episode import Episode
@@ -61,11 +61,11 @@ class Episodes:
             message = f"The server holds its limit of {self._limit:,} live episodes. Finish or delete some."
             raise RequestError(429, message, {"Retry-After": "1"})
 
-    def host(self, episode: Episode, restart: Callable[[], Episode], waits: bool = False) -> Hosted:
+    def host(self, episode: Episode, recipe: Recipe) -> Hosted:
         """The episode with its lane, ready to `add`. Any thread may ask."""
         suite = episode.suite
         lane = self._wrapped_lane if suite.wrapped else Lane(self.workers, is_quick=_is_ours(suite))
-        return Hosted(episode, lane, restart, waits)
+        return Hosted(episode, lane, recipe)
 
     def add(self, hosted: Hosted) -> Hosted:
         hosted.is_dropped = self.live >= self._limit
@@ -73,26 +73,35 @@ class Episodes:
         self._live[hosted.id] = self._by_key[hosted.key] = hosted
         return self._use(hosted)
 
-    async def start(self, suite: Suite, restart: Callable[[], Episode], waits: bool) -> Hosted:
-        """A new episode. Wrapped functions have a single state, so the one that holds it is ended first."""
-        displaced: list[Hosted] = []
+    async def start(self, plan: Callable[[], Recipe]) -> Hosted:
+        """A new episode. `plan` runs on a thread, since it may load a suite."""
+
+        def begin() -> Hosted | Recipe:
+            recipe = plan()
+            return recipe if recipe.suite.wrapped else self.host(recipe.start(), recipe)
+
+        self.require_room()
+        begun = await self.workers.run(begin)
+        return self.add(begun if isinstance(begun, Hosted) else await self._displace(begun))
+
+    async def _displace(self, recipe: Recipe) -> Hosted:
+        """Wrapped functions have a single state, so the episode that holds it is ended and saved first."""
+        displaced: set[Hosted] = set()
 
         def begin() -> Hosted:
-            displaced.extend({self._holders[each] for each in suite.wrapped if each in self._holders})
+            displaced.update(self._holders[each] for each in recipe.suite.wrapped if each in self._holders)
             for each in displaced:
                 if not each.is_saved and not each.is_dropped:
                     self._abandon(each, _DISPLACED)
-            hosted = self.host(restart(), restart, waits)
-            self._holders.update(dict.fromkeys(suite.wrapped, hosted))
+            hosted = self.host(recipe.start(), recipe)
+            self._holders.update(dict.fromkeys(recipe.suite.wrapped, hosted))
             return hosted
 
-        self.require_room()
         try:
-            hosted = await (self._wrapped_lane.run(begin) if suite.wrapped else self.workers.run(begin))
+            return await self._wrapped_lane.run(begin)
         finally:
             for each in displaced:
                 self._settle(each)
-        return self.add(hosted)
 
     async def finish(self, hosted: Hosted, asked: Finish) -> bytes:
         """The rollout as a line, once it is saved."""
@@ -189,4 +198,6 @@ class Episodes:
 def _is_ours(suite: Suite) -> bool:
     """Whether every call runs callgym's code alone, whose work is bounded. A user's may take any time."""
     code = [*(each.handler for each in suite.operations.values()), *(each.wire for each in suite.services.values())]
-    return all(str(getattr(getattr(each, "func", each), "__module__", "")).startswith("callgym.") for each in code)
+    modules = {str(getattr(getattr(each, "func", each), "__module__", "")) for each in code}
+    # A spec's handlers may call the user's overrides.
+    return all(each.startswith("callgym.") and not each.startswith("callgym.services.openapi") for each in modules)

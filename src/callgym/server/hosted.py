@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from callgym.server.workers import Lane
 from callgym.sim.chat import valid_text
 from callgym.sim.episode import Episode
 from callgym.sim.replies import Result
+from callgym.sim.suite import Suite
 from callgym.sim.wire import HttpWire
 
 AGENT_ROOT = "e"
@@ -41,14 +42,22 @@ class Finish(Struct, forbid_unknown_fields=True):
     policy: str | None = None
 
 
+class Recipe(NamedTuple):
+    """How an episode was started, so that it can be again."""
+
+    suite: Suite
+    start: Callable[[], Episode]
+    waits: bool = False
+
+
 class Hosted:
     """An episode on a server. The trainer knows it by `id`, and the agent by `key`; neither gives away the other.
 
     Whatever touches `episode` runs in `lane`.
     """
 
-    def __init__(self, episode: Episode, lane: Lane, restart: Callable[[], Episode], waits: bool) -> None:
-        self.episode, self.lane, self.restart, self.waits = episode, lane, restart, waits
+    def __init__(self, episode: Episode, lane: Lane, recipe: Recipe) -> None:
+        self.episode, self.lane, self.recipe = episode, lane, recipe
         self.id, self.key = f"ep_{secrets.token_hex(16)}", secrets.token_hex(16)
         # Asked later, these may run the reference again, which for wrapped functions resets the state.
         self.has_user, self.statements = episode.ending is not None, episode.statements
@@ -65,7 +74,7 @@ class Hosted:
         return {name: f"{origin}/{AGENT_ROOT}/{self.key}/{quote(name, safe='')}" for name in (*services, MCP)}
 
     async def wait_out(self, results: Iterable[Result]) -> None:
-        if self.waits:
+        if self.recipe.waits:
             await asyncio.sleep(sum(result.latency for result in results if result.fault in _SLOW_FAULTS))
 
     def finish(self, asked: Finish) -> bytes:

@@ -1,6 +1,7 @@
 """Threads for work that may be long, so that the event loop stays free to answer other requests."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 _LONG_SECONDS = 0.02
+_REST_FACTOR = 50
+"""After a long job on the event loop, its lane keeps off the loop for this many times as long."""
 
 
 class Workers:
@@ -68,14 +71,14 @@ class Workers:
 class Lane:
     """The jobs on one state, which run one at a time.
 
-    A thread costs about as much as a whole call does, so a small job on our own code runs on the event loop. Once one
-    has proved long there, the rest go to threads.
+    A thread costs about as much as a whole call does, so a small job on our own code runs on the event loop. After
+    one that proves long there, the next ones go to threads.
     """
 
-    __slots__ = ("_is_quick", "_lock", "_workers")
+    __slots__ = ("_lock", "_off_loop_until", "_workers")
 
     def __init__(self, workers: Workers, *, is_quick: bool) -> None:
-        self._workers, self._is_quick = workers, is_quick
+        self._workers, self._off_loop_until = workers, -math.inf if is_quick else math.inf
         self._lock = asyncio.Lock()
 
     @property
@@ -83,12 +86,14 @@ class Lane:
         return self._lock.locked()
 
     async def run(self, job: Callable[[], Value], *, is_small: bool = False) -> Value:
-        if is_small and self._is_quick and not self._lock.locked():
-            began = time.perf_counter()
+        if is_small and not self._lock.locked() and time.monotonic() >= self._off_loop_until:
+            # By the processor's time, since on a busy machine any job may seem long.
+            began = time.thread_time()
             try:
                 return job()
             finally:
-                self._is_quick = time.perf_counter() - began < _LONG_SECONDS
+                if (took := time.thread_time() - began) >= _LONG_SECONDS:
+                    self._off_loop_until = time.monotonic() + took * _REST_FACTOR
         await self._lock.acquire()
         try:
             running = self._workers.run(job)
