@@ -226,6 +226,8 @@ class Rollout(Struct, kw_only=True):
 
     suite_version: int | None = None
     data_hash: str | None = None
+    code_hash: str | msgspec.UnsetType = msgspec.UNSET
+    """Of the files of the user's own agent and suite, where `run` played any."""
     family: str | None = None
     seed: int | None = None
     agent_seed: int | None = None

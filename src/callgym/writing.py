@@ -29,7 +29,7 @@ class WriteError(CallgymError):
 @contextmanager
 def replacing(path: str | os.PathLike[str], is_ours: IsOurs | None) -> Iterator[BinaryIO]:
     """A draft that takes the file's place when the block ends. With no `is_ours`, it replaces whatever is there."""
-    with _locked(Path(path)) as target:
+    with locked(Path(path)) as target:
         require_replaceable(Path(path), is_ours)
         with _draft_of(target) as draft:
             yield draft
@@ -66,7 +66,7 @@ class Log:
             raise CallgymError(f"{path}: rollouts are appended as plain JSON Lines. Name it .jsonl.")
         self.path = path
         self._lock = ExitStack()
-        self._target = self._lock.enter_context(_locked(path))
+        self._target = self._lock.enter_context(locked(path))
         self._file: BinaryIO | None = None
         self._whole_bytes = 0
 
@@ -151,8 +151,8 @@ def _last_line(file: BinaryIO) -> tuple[int, bytes]:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[Path]:
-    """Gives the real path, so that a link is written through, and two names for a file share one lock."""
+def locked(path: Path) -> Iterator[Path]:
+    """Refuses a second writer. Gives the real path, so that a link is written through and shares the lock."""
     with _reporting(path):
         if path.exists() and not path.is_file():
             raise CallgymError(f"{path}: this is not a regular file. Name a file to write.")

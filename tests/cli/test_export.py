@@ -34,3 +34,11 @@ def test_it_will_not_write_over_the_rollouts_that_it_reads(cli, tmp_path):
 def test_a_folder_is_no_place_for_rows(cli, tmp_path):
     printed = cli("export", TRAIN, "--tasks", 1, "--out", tmp_path)
     assert printed.code == 2 and "not a regular file" in printed.err
+
+
+def test_every_rollout_of_the_split_is_looked_at_whatever_its_seed(cli, tmp_path):
+    for split in ("train", "test"):
+        options = ("--split", split, "--seed", 7, "--tasks", 3, "--mistake-rate", 0)
+        cli("run", "airline", *options, "--out", tmp_path / "logs" / f"{split}.jsonl")
+    cli("export", "airline", "--rollouts", tmp_path / "logs", "--out", out := tmp_path / "sft.jsonl")
+    assert [json.loads(line)["task_id"] for line in out.read_text().splitlines()] == [f"train-7-{n}" for n in range(3)]

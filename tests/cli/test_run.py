@@ -172,3 +172,18 @@ def test_a_dead_worker_ends_the_run_with_a_message(out, tmp_path):
         os.kill(stalled(tmp_path)[0], signal.SIGKILL)
         _, err = process.communicate(timeout=60)
     assert (process.returncode, "run the command again" in err) == (2, True)
+
+
+@pytest.mark.parametrize("edited", ["edited_agent.py", "tasks.yaml"])
+def test_rollouts_from_before_an_edit_do_not_pass_for_this_runs(cli, out, tmp_path, edited):
+    (tmp_path / "edited_agent.py").write_text("def agent(messages, tools):\n    return 'No.'\n")
+    (tmp_path / "tasks.yaml").write_text("services: retail\ntasks: [{id: t, instruction: Hi., goal: [{said: Hi}]}]\n")
+    command = ("run", tmp_path / "tasks.yaml", "--agent", f"{tmp_path / 'edited_agent.py'}:agent", "--out", out)
+    try:
+        assert [cli(*command, "--group", size).code for size in (1, 2)] == [0, 0]
+        (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("No.", "Hi").replace("Hi}", "No}"))
+        printed = cli(*command, "--group", 3)
+        assert (printed.code, len(lines(out))) == (2, 2) and "was edited" in printed.err
+        assert (cli(*command, "--group", 3, "--force").code, len(lines(out))) == (0, 3)
+    finally:
+        sys.modules.pop("edited_agent", None)

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 import callgym
 from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, ask, played
@@ -39,3 +40,10 @@ def test_one_rollouts_turns_are_valued(cli, file):
 def test_bad_usage_is_explained(cli, file, arguments, message):
     printed = cli("trace", file, *arguments)
     assert printed.code == 2 and message in printed.err
+
+
+def test_a_models_turns_are_valued_by_the_scripted_agent_only_on_request(cli, file):
+    callgym.write([replace(each, policy="some-model") for each in callgym.read(file)], file)
+    printed = cli("trace", file, *SHOP, "--samples", 1)
+    assert printed.code == 2 and "some-model" in printed.err
+    assert "value before" in cli("trace", file, *SHOP, "--samples", 1, "--agent", "scripted").out

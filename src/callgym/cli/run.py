@@ -47,6 +47,7 @@ def command(
         Path | None, typer.Option(help="The rollout file, which is resumed if it exists. Default: a new one in runs/.")
     ] = None,
     retry_unscored: Annotated[bool, typer.Option("--retry-unscored", help="Play those in the file again.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Resume though your own code has changed.")] = False,
     data: Data = None,
     split: Split = None,
     seed: Seed = 0,
@@ -89,6 +90,7 @@ def command(
     from callgym.runner import Endpoint, Scripted
     from callgym.runner.cast import Agent, Cast
     from callgym.runner.plan import Plan, Run
+    from callgym.runner.results import open_results
     from callgym.sim.faults import load_faults
     from callgym.suites.catalogue import load
 
@@ -126,7 +128,9 @@ def command(
         if agent and not user and any(task.user == "model" for task in run.suite.tasks):
             complain("warning: With no --user-model, the agent is given the user's whole brief, and no replies.")
         path = out or _new_file(run.suite.name)
-        results, resumed = _play(run, path, retry_unscored, engine, workers, concurrency, ray_address)
+        with open_results(path, run, retry_unscored=retry_unscored, force=force) as results:
+            resumed = results.tally.rollouts
+            _play(run, results, engine, workers, concurrency, ray_address)
     _report(run, results, resumed, as_json)
     if results.tally.unscored == results.tally.rollouts:
         raise CallgymError(f"Every rollout is unscored, so there is no result. They are saved in {results.path}.")
@@ -159,31 +163,27 @@ def _new_file(suite: str) -> Path:
 
 
 def _play(
-    run: "Run", path: Path, retry: bool, engine: Engine, workers: int, concurrency: int | None, address: str | None
-) -> tuple["Results", int]:
-    """The results, and how many of them were there before."""
+    run: "Run", results: "Results", engine: Engine, workers: int, concurrency: int | None, address: str | None
+) -> None:
     from callgym.runner import SettingError, engines
     from callgym.runner.cluster import play_on_ray
-    from callgym.runner.results import open_results
 
-    with open_results(path, run, retry_unscored=retry) as results:
-        resumed, groups = results.tally.rollouts, results.remaining()
-        try:
-            with _watching(results) as deliver:
-                if engine is Engine.ray:
-                    play_on_ray(engines.Assignment.shares(run, workers, concurrency), groups, deliver, address=address)
-                elif workers > 1:
-                    engines.play_in_processes(engines.Assignment.shares(run, workers, concurrency), groups, deliver)
-                else:
-                    engines.play_here(run, groups, deliver)
-        except KeyboardInterrupt:
-            done = f"{results.tally.rollouts} of {results.planned}"
-            complain(f"Stopped at {done} rollouts. To go on, run it again with --out {shlex.quote(str(path))}")
-            raise typer.Exit(130) from None
-        except (SettingError, WriteError) as error:
-            saved = f"\n{results.tally.rollouts} of {results.planned} rollouts are saved in {path}."
-            raise CallgymError(f"{error}{saved * bool(results.tally.rollouts)}") from None
-    return results, resumed
+    groups, out = results.remaining(), shlex.quote(str(results.path))
+    try:
+        with _watching(results) as deliver:
+            if engine is Engine.ray:
+                play_on_ray(engines.Assignment.shares(run, workers, concurrency), groups, deliver, address=address)
+            elif workers > 1:
+                engines.play_in_processes(engines.Assignment.shares(run, workers, concurrency), groups, deliver)
+            else:
+                engines.play_here(run, groups, deliver)
+    except KeyboardInterrupt:
+        done = f"{results.tally.rollouts} of {results.planned}"
+        complain(f"Stopped at {done} rollouts. To go on, run it again with --out {out}")
+        raise typer.Exit(130) from None
+    except (SettingError, WriteError) as error:
+        saved = f"\n{results.tally.rollouts} of {results.planned} rollouts are saved in {out}."
+        raise CallgymError(f"{error}{saved if results.tally.rollouts else ''}") from None
 
 
 @contextmanager

@@ -138,6 +138,8 @@ def _ending(rollout: Rollout, limit: int | None) -> Iterator[Line]:
     yield from ((2, plain(f"STRAY: {_change(stray, limit)}", "red")) for stray in rollout.strays or ())
     if rollout.metrics:
         yield 2, plain(", ".join(f"{name} {figure:.3g}" for name, figure in rollout.metrics.items()))
+    if rollout.stop_detail:
+        yield from ((0, Text()), (0, plain(f"Stopped early: {rollout.stop_detail}", "yellow")))
     if rollout.error:
         yield from ((0, Text()), (0, plain(f"Unscored: {rollout.error}", "yellow")))
     yield 0, Text()

@@ -28,7 +28,7 @@ def command(
     suites: Suites = None,
     samples: Annotated[int | None, typer.Option(min=1, help="Value each turn by so many rollouts from a fork.")] = None,
     model: Annotated[str | None, typer.Option(help="Plays from the forks. Default: the scripted agent.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Of the model. The key is OPENAI_API_KEY.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="Of the models. Default: OPENAI_BASE_URL.")] = None,
     user_model: Annotated[str | None, typer.Option(help="Plays the user, on that server.")] = None,
     judge_model: Annotated[str | None, typer.Option(help="Default: the user's, unless it is the agent's.")] = None,
     agent: Annotated[str | None, typer.Option(help="Your own function in place of a model: module:attr.")] = None,
@@ -50,6 +50,7 @@ def command(
     user = Endpoint(user_model, base_url=base_url) if user_model else None
     judging = judge_name(judge_model, user_model, model)
     judge = Endpoint(judging, base_url=base_url) if judging else None
+    function = None if agent == "scripted" else agent
     traces, shown = [], []
     # A user's own suite or agent may print, and stdout is for the result.
     with redirect_stdout(sys.stderr):
@@ -62,8 +63,13 @@ def command(
             if samples:
                 settings = rollout.settings or {}
                 sampling: dict[str, Any] = {name: settings.get(name) for name in ("temperature", "max_tokens")}
+                if not (model or agent) and rollout.policy not in (None, "scripted"):
+                    raise CallgymError(
+                        f"Rollout {rollout.id} was played by {rollout.policy}, whose values the scripted agent cannot "
+                        "give. Name it with --model or --agent, or give --agent scripted."
+                    )
                 scripted = Scripted(rate=settings.get("mistake_rate", DEFAULT_RATE))
-                acting = Endpoint(model, base_url=base_url, **sampling) if model else agent or scripted
+                acting = Endpoint(model, base_url=base_url, **sampling) if model else function or scripted
                 found.branching = branch_values(
                     rollout,
                     episode.suite,

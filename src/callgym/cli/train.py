@@ -22,6 +22,7 @@ def command(
     model: Annotated[
         str | None, typer.Option("--model", help="A name on the Hugging Face Hub, or a folder. Default: the config's.")
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Resume though your own code has changed.")] = False,
     data: Data = None,
     as_json: Json = False,
 ) -> None:
@@ -30,7 +31,7 @@ def command(
 
     # The trainers print their logs, and stdout is for the report.
     with contextlib.redirect_stdout(sys.stderr):
-        report = train(suite, out=out, config=config, model=model, data=data, tell=complain)
+        report = train(suite, out=out, config=config, model=model, data=data, tell=complain, force=force)
     if os.environ.get("RANK", "0") != "0":
         return
     if as_json:

@@ -15,6 +15,7 @@ from callgym.rollout import Rollout
 from callgym.runner.cast import Cast, Players
 from callgym.sim.episode import Episode
 from callgym.sim.faults import Faults
+from callgym.sim.imports import code_hash
 from callgym.sim.suite import Suite
 
 
@@ -56,6 +57,7 @@ class Run:
         self.suite, self.plan = suite, plan
         self.concurrency = 1 if suite.wrapped else concurrency or plan.cast.concurrency
         self.settings = {**plan.cast.settings, "run_seed": plan.seed, "max_turns": plan.max_turns or suite.max_turns}
+        self.code_hash = code_hash([plan.cast.agent, *suite.code])
         self.settings |= {"prose": True} if plan.prose else {}
 
     @cached_property
@@ -124,6 +126,7 @@ class Run:
     def _placed(self, rollout: Rollout, member: int) -> Rollout:
         rollout.id, rollout.group = self.rollout_id(rollout.task_id, member), f"{rollout.task_id}.{self._tag}"
         rollout.settings, rollout.step = self.settings.copy(), self.plan.step
+        rollout.code_hash = self.code_hash or msgspec.UNSET
         return rollout
 
 

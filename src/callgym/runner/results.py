@@ -107,7 +107,7 @@ class Results:
         self._missing.remove(finished.id)
         self.tally.add(finished)
 
-    def resume(self, retry_unscored: bool) -> None:
+    def resume(self, retry_unscored: bool, force: bool) -> None:
         """Take stock of the file. It is changed only once every line has proved to be this run's."""
         unseen, dropped = set(self._missing), set[int]()
         with self.path.open("rb") as file:
@@ -115,6 +115,10 @@ class Results:
                 if not line.strip() or is_cut_off(line):
                     continue
                 rollout = self._own_rollout(line, number, unseen)
+                is_stale = rollout.code_hash and rollout.code_hash != self._run.code_hash
+                if is_stale and rollout.success is not None and not force:
+                    reason = "was played before your agent or suite was edited (--force keeps it all the same)"
+                    raise self._refusal(number, reason)
                 if retry_unscored and rollout.success is None:
                     dropped.add(number)
                 else:
@@ -142,12 +146,12 @@ class Results:
 
 
 @contextmanager
-def open_results(path: Path, run: Run, *, retry_unscored: bool = False) -> Iterator[Results]:
+def open_results(path: Path, run: Run, *, retry_unscored: bool = False, force: bool = False) -> Iterator[Results]:
     """Lock a run's file and find what is left to do. More tasks or a larger group extend it; all else must match."""
     with closing(Log(path)) as log:
         results = Results(log, run)
         if path.exists():
-            results.resume(retry_unscored)
+            results.resume(retry_unscored, force)
         yield results
 
 

@@ -1,8 +1,10 @@
 """Importing the user's own code, named as `module:attr` or `path/to/file.py:attr`."""
 
 import functools
+import hashlib
 import importlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,3 +35,17 @@ def import_attribute(name: str, *, beside: Path | None = None) -> Any:
     except AttributeError:
         known = [each for each in vars(module) if not each.startswith("_")]
         raise CallgymError(f"{module_name} has no {attribute!r}.{suggestion(attribute, known)}") from None
+
+
+def code_hash(sources: Iterable[object]) -> str | None:
+    """Of the user's own files, each given as a path, a function or an imported `module:attr`. None for no file."""
+    files = set()
+    for source in sources:
+        if isinstance(source, str) and Path(source).suffix:
+            files.add(Path(source))
+        name = source.rpartition(":")[0] if isinstance(source, str) else getattr(source, "__module__", None) or ""
+        module = sys.modules.get(Path(name).stem if name.endswith(".py") else name)
+        if name.partition(".")[0] != "callgym" and (file := getattr(module, "__file__", None)):
+            files.add(Path(file))
+    texts = sorted(file.read_bytes() for file in files if file.is_file())
+    return hashlib.blake2b(b"\0".join(texts), digest_size=8).hexdigest() if texts else None

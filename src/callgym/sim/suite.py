@@ -113,6 +113,11 @@ class Suite:
             raise CallgymError(f"Suite {self.name} has no task {id!r}.{hint}")
         return task
 
+    @property
+    def code(self) -> list[object]:
+        """Its handlers, and the name that it was loaded by, for `code_hash`."""
+        return [(self.source or {}).get("name"), *(operation.handler for operation in self.operations.values())]
+
     def first(self, count: int | None) -> "Suite":
         """This suite, or a copy cut to its first tasks. Those cut can still be started by id."""
         if count is None or count >= len(self.tasks):

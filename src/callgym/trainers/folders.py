@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from callgym.errors import CallgymError
-from callgym.writing import _locked as locked
+from callgym.writing import locked
 
 
 @contextmanager

@@ -231,3 +231,16 @@ def test_a_job_with_its_own_tools_is_scored_from_transcripts_though_arrow_pads_i
     one_batch(trainer)
     assert list(trainer._logs["rewards"]["callgym"]) == pytest.approx([2, -0.1, -0.1, 0])
     assert trainer._metrics["train"]["callgym/components/outcome"] == [0.25]
+
+
+def test_trls_default_length_fails_no_right_episode(tmp_path):
+    tokenizer, suite = byte_tokenizer(), shop_suite(CANCEL)
+    args = settings(tmp_path, max_completion_length=trl.GRPOConfig.max_completion_length)
+    with pytest.warns(UserWarning, match="follows the suite"):
+        given = grpo_arguments(suite, tokenizer, args=args)
+    assert given["args"].max_completion_length >= 4096 and args.max_completion_length == 512
+
+    trainer = Stock(tiny_model(tokenizer), args=args, **grpo_arguments(suite, tokenizer))
+    trainer.scripts = [IDLE]
+    with pytest.raises(callgym.CallgymError, match="would fail at the default max_completion_length of 512"):
+        one_batch(trainer)

@@ -224,3 +224,13 @@ def test_a_bad_setting_is_refused_before_any_stage_runs(cli, config, tmp_path, o
     edit(config, old, new)
     printed = cli("train", TRAIN, "--config", config, "--out", tmp_path / "run")
     assert printed.code == 2 and complaint in printed.err and not (tmp_path / "run").exists()
+
+
+def test_a_run_is_not_resumed_under_an_edited_reward_unless_forced(config, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "length", raising=False)
+    config.write_text('stages = ["grpo"]\n' + config.read_text())
+    first = train(TRAIN, config=config, out=tmp_path / "out")
+    edit(tmp_path / "length.py", "return len", "return -len")
+    with pytest.raises(callgym.CallgymError, match="code changed"):
+        train(TRAIN, config=config, out=tmp_path / "out")
+    assert train(TRAIN, config=config, out=tmp_path / "out", force=True) == first

@@ -92,8 +92,9 @@ class Examination:
     def _is_worth_paying(self, variant: Variant, rollout: Rollout, world: World) -> bool:
         """Hold a verdict against what it should be. One that is wrong, or that tests nothing, is not ranked."""
         rehearsal, kind, description = self._rehearsal, variant.kind, variant.description
-        if rollout.success is None:
-            self._find("unscored", f"{description} leaves the rollout unscored: {rollout.error}")
+        # A crash after a stray change leaves this rollout failed, but would leave another unscored.
+        if rollout.success is None or rollout.stop_detail:
+            self._find("unscored", f"{description} leaves the rollout unscored: {rollout.error or rollout.stop_detail}")
             return False
         if kind in _MUTATIONS and not differences(rehearsal.world, world):
             if kind == "dropped_write" and rollout.success and not self._idle_passes:

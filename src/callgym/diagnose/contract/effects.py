@@ -72,7 +72,7 @@ class Session:
         result = self._episode.repeat(_as_call(move))
         crash, changed = None, bool(self.changes)
         if result.failure == "internal":
-            crash = self._episode.finish().error
+            crash = (ended := self._episode.finish()).error or ended.stop_detail
             self._episode = self._start()
             for earlier in self.effects:
                 if not earlier.crash and not self._episode.done:

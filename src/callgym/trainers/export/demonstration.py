@@ -9,6 +9,7 @@ from callgym.rollout import Rollout
 from callgym.runner import Scripted, play
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.suites.catalogue import GENERATED
 from callgym.trainers.conditions import Conditions, scorable_tasks
 
 
@@ -37,10 +38,18 @@ def demonstrations(
     for rollout in rollouts:
         if rollout.suite != suite.name:
             raise CallgymError(f"A rollout of task {rollout.task_id} is from {rollout.suite}, not from {suite.name}.")
-        if rollout.task_id in tasks and rollout.success is not False and not _has_an_unanswered_turn(rollout):
+        is_wanted = rollout.task_id in tasks or _is_of_the_split(rollout, suite)
+        if is_wanted and rollout.success is not False and not _has_an_unanswered_turn(rollout):
             replayed = simulators.replay(rollout)
             if replayed.rollout.success and not replayed.mismatches:
                 yield replayed.rollout
+
+
+def _is_of_the_split(rollout: Rollout, suite: Suite) -> bool:
+    """A generated suite that was given no size stands for its whole split, whatever the seed."""
+    source = suite.source or {}
+    is_endless = source.get("name") in GENERATED and source["size"] is None
+    return is_endless and rollout.task_id.startswith(f"{source['split'] or 'train'}-")
 
 
 def _has_an_unanswered_turn(rollout: Rollout) -> bool:

@@ -21,6 +21,7 @@ def train(
     model: str | None = None,
     data: DataPaths = None,
     tell: Callable[[str], object] = print,
+    force: bool = False,
 ) -> Report:
     """Run the stages that `out` does not hold yet. One that was interrupted goes on from its last checkpoint.
 
@@ -31,6 +32,7 @@ def train(
         model: A name on the Hugging Face Hub, or a folder, in place of the config's.
         data: Where a benchmark's checkout is.
         tell: Gets a line as each part begins.
+        force: Resume though the code of your own suite or reward has changed.
     """
     turn_off_telemetry()
     settings = read_config(config, model)
@@ -38,4 +40,4 @@ def train(
     require_trl()
     from callgym.trainers.pipeline.run import Pipeline
 
-    return Pipeline(tasks, settings, Path(out), tell).run()
+    return Pipeline(tasks, settings, Path(out), tell, force).run()

@@ -12,6 +12,8 @@ from callgym.sim.documents import read_document
 from callgym.trainers.folders import batch_files
 from callgym.writing import write_file
 
+CODE = "code_hash"
+
 
 @dataclass(frozen=True)
 class StageFolder:
@@ -38,14 +40,20 @@ class StageFolder:
         whole = [state.parent for state in self.path.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
         return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
-    def require_settings(self, settings: Mapping[str, Any]) -> None:
-        """Work done under other settings must not pass for this run's."""
+    def require_settings(self, settings: Mapping[str, Any], force: bool) -> None:
+        """Work done under other settings must not pass for this run's, nor, without `force`, work of other code."""
         require_ours(self._settings, "chat_template_kwargs")
         if not (self.model.exists() or self.held_out.exists() or self.last_checkpoint() or batch_files(self.rollouts)):
             return
         if not self._settings.exists():
             raise CallgymError(f"{self.path} holds work that callgym train did not do. Give another --out.")
         before, now = read_document(self._settings), msgspec.json.decode(msgspec.json.encode(settings))
+        old_code, new_code = before.pop(CODE, None), now.pop(CODE)
+        if old_code not in (None, new_code) and not force:
+            raise CallgymError(
+                f"{self.path} was made before your suite's or reward's code changed. Give another --out, or go on all "
+                "the same with --force (in Python, force=True)."
+            )
         for difference in _differences(before, now, ""):
             raise CallgymError(
                 f"{self.path} was made with other settings: {difference}. Put that back, give another --out, or "

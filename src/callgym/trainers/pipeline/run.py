@@ -11,11 +11,12 @@ from accelerate import PartialState
 from callgym import formats
 from callgym.rewards import load_reward
 from callgym.rollout import Rollout
+from callgym.sim.imports import code_hash
 from callgym.trainers.conditions import Conditions
 from callgym.trainers.folders import batch_files, holding
 from callgym.trainers.pipeline import models
 from callgym.trainers.pipeline.config import Config, StageName
-from callgym.trainers.pipeline.folder import StageFolder, require_ours, write_json
+from callgym.trainers.pipeline.folder import CODE, StageFolder, require_ours, write_json
 from callgym.trainers.pipeline.report import Report, measure
 from callgym.trainers.pipeline.stages import make_trainer, peft_settings, trl_settings
 from callgym.trainers.pipeline.tasks import Tasks, identity
@@ -29,8 +30,8 @@ _MAY_CHANGE = ("save_steps", "save_total_limit", "logging_steps", "report_to", "
 class Pipeline:
     """Whatever can be wrong with the settings is found here, before any stage has cost anything."""
 
-    def __init__(self, tasks: Tasks, config: Config, out: Path, tell: Callable[[str], object]) -> None:
-        self._config, self._out = config, out
+    def __init__(self, tasks: Tasks, config: Config, out: Path, tell: Callable[[str], object], force: bool) -> None:
+        self._config, self._out, self._force = config, out, force
         self._folders = {name: StageFolder(out / name) for name in (BASE, *config.stages)}
         self._trl = {name: trl_settings(config, name, out / name) for name in config.stages}
         peft_settings(config)
@@ -55,14 +56,18 @@ class Pipeline:
             "chat_template": self._chat.tokenizer.chat_template,
             "evaluation": {**identity(self._held_out), "max_completion_length": self._length},
         }
-        by_stage, before = {BASE: settings}, BASE
+        code = self._held_out.code
+        by_stage, before = {BASE: settings | {CODE: code_hash(code)}}, BASE
         for name in config.stages:
             stage = getattr(config, name)
             own = {field: getattr(stage, field) for field in stage.__struct_fields__} | identity(self._suites[name])
             own["trl"] = {key: value for key, value in (config.trl | stage.trl).items() if key not in _MAY_CHANGE}
+            code += self._suites[name].code
             if name == "grpo":
-                own["reward"] = load_reward(stage.reward).spec
-            settings = by_stage[name] = {**settings, "peft": config.peft, name: {**own, "after": before}}
+                own["reward"] = spec = load_reward(stage.reward).spec
+                code += [term.function for term in spec.components.values()]
+            settings = {**settings, "peft": config.peft, name: {**own, "after": before}}
+            by_stage[name] = settings | {CODE: code_hash(code)}
             before = name
         return by_stage
 
@@ -73,7 +78,7 @@ class Pipeline:
     def _require_own_folder(self) -> None:
         require_ours(self._out / "report.json", "stages")
         for name, folder in self._folders.items():
-            folder.require_settings(self._settings[name])
+            folder.require_settings(self._settings[name], self._force)
 
     def _run_stages(self) -> Report:
         model, evaluations = self._config.model, dict[str, list[Rollout]]()

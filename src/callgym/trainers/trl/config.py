@@ -1,7 +1,10 @@
 """TRL's settings, with defaults that suit episodes."""
 
+import copy
+import warnings
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import trl
 
@@ -36,10 +39,33 @@ class GRPOConfig(trl.GRPOConfig):  # type: ignore[misc]
     scale_rewards: str = "none"
 
 
+def has_no_length(args: Any) -> bool:
+    """Whether the user left `max_completion_length` to our default or to TRL's."""
+    if isinstance(args, GRPOConfig) or isinstance(args.max_completion_length, _Unset):
+        return isinstance(args.max_completion_length, _Unset)
+    return bool(args.max_completion_length == trl.GRPOConfig.max_completion_length)
+
+
+def with_room(args: Any) -> Any:
+    """A copy. TRL's default length is meant for one turn: as that of a whole episode, it gives right ones a zero."""
+    args = copy.copy(args)
+    if has_no_length(args) and not isinstance(args, GRPOConfig):
+        warnings.warn(
+            "max_completion_length follows the suite, in place of TRL's default. To have "
+            f"{args.max_completion_length}, give it to callgym.trainers.trl.GRPOConfig.",
+            stacklevel=3,
+        )
+        args.max_completion_length = MAX_COMPLETION_LENGTH
+    return args
+
+
 def episode_length(given: int, chat: ChatFormat, suite: Suite, conditions: Conditions) -> int:
     """The length that the user chose, or else room for twice the longest reference, so that none is bound to fail."""
-    if not isinstance(given, _Unset):
-        return given
+    return max(int(given), 2 * longest_reference(chat, suite, conditions)) if isinstance(given, _Unset) else given
+
+
+def longest_reference(chat: ChatFormat, suite: Suite, conditions: Conditions) -> int:
+    """In tokens, with its results."""
     found = demonstrations(suite, seed=conditions.seed, compact=conditions.compact)
     rollouts = filter(is_templatable, islice(found, _TASKS_MEASURED))
-    return max([int(given), *(2 * len(demonstrated(chat, rollout).completion) for rollout in rollouts)])
+    return max((len(demonstrated(chat, rollout).completion) for rollout in rollouts), default=0)

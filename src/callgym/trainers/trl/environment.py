@@ -10,13 +10,13 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from accelerate.utils import gather_object
 from datasets import Dataset
 
-from callgym.errors import EpisodeOverError, UnavailableError
+from callgym.errors import CallgymError, EpisodeOverError, UnavailableError
 from callgym.rewards import load_reward
 from callgym.rewards.reward import Source
 from callgym.rollout import FINAL_REPORT, Message, Rollout, Stop
@@ -28,6 +28,7 @@ from callgym.sim.user import ScriptedUser
 from callgym.trainers.conditions import Conditions, scorable_tasks
 from callgym.trainers.transcripts import log_components
 from callgym.trainers.trl.chat import ChatFormat, MisalignedError
+from callgym.trainers.trl.config import episode_length, has_no_length, longest_reference, with_room
 from callgym.trainers.trl.monitor import Unscored, log_verdicts
 
 ASK_USER = "ask_user"
@@ -47,6 +48,7 @@ def grpo_arguments(
     suite: Suite,
     tokenizer: Any,
     *,
+    args: Any = None,
     reward: Source = "outcome",
     eval_suite: Suite | None = None,
     seed: int = 0,
@@ -58,6 +60,7 @@ def grpo_arguments(
 
     TRL ends an episode at the first message with no call, so a task with a scripted user gets the tool `ask_user`.
     TRL also makes the advantages, so only the reward's total is used. The tokenizer is prepared in place.
+    `args`, a `GRPOConfig`, comes back among the arguments, with room for the suite unless it has a length of yours.
     """
     conditions = Conditions.checked(seed, faults, compact, max_turns)
     suites = {False: suite, **({} if eval_suite is None else {True: eval_suite})}
@@ -87,7 +90,17 @@ def grpo_arguments(
                 factories[name] = _environment_class(tools, start)
             rows.append({"prompt": episode.messages, "task_id": task, "held_out": held_out, "environment": name})
         arguments["eval_dataset" if held_out else "train_dataset"] = Dataset.from_list(rows)
-    return {**arguments, "reward_funcs": _ReplayReward(reward, ChatFormat(tokenizer), start)}
+    chat = ChatFormat(tokenizer)
+    if args is not None:
+        arguments["args"] = args = with_room(args)
+        lengths = [episode_length(args.max_completion_length, chat, each, conditions) for each in suites.values()]
+        args.max_completion_length = args.max_completion_length and max(lengths)
+
+    @cache
+    def needed() -> int:
+        return max(longest_reference(chat, each, conditions) for each in suites.values())
+
+    return {**arguments, "reward_funcs": _ReplayReward(reward, chat, start, needed)}
 
 
 def _asks_by_tool(episode: Episode) -> bool:
@@ -209,8 +222,10 @@ def _question(call: Mapping[str, Any]) -> str | None:
 
 
 class _ReplayReward:
-    def __init__(self, reward: Source, chat: ChatFormat, start: Callable[..., Episode]) -> None:
-        self.__name__ = "callgym"
+    def __init__(
+        self, reward: Source, chat: ChatFormat, start: Callable[..., Episode], needed: Callable[[], int]
+    ) -> None:
+        self.__name__, self._needed = "callgym", needed
         self._reward, self._chat, self._start = load_reward(reward), chat, start
         self._unscored = Unscored()
         settings = self._reward.spec.advantage
@@ -232,6 +247,13 @@ class _ReplayReward:
         log_extra: Callable[[str, list[Any]], None],
         **_: Any,
     ) -> list[float | None]:
+        # A reward function is not given the settings, but `log_metric` is a method of the trainer.
+        args = getattr(getattr(log_metric, "__self__", None), "args", None)
+        if args is not None and has_no_length(args) and self._needed() > args.max_completion_length:
+            raise CallgymError(
+                f"A right episode takes up to {self._needed():,} tokens, and would fail at the default "
+                f"max_completion_length of {args.max_completion_length:,}. Set it, or give `args` to grpo_arguments."
+            )
         rollouts = list(map(self.rollout, environments, completions, completion_ids))
         for rollout in rollouts:
             rollout.step = trainer_state.global_step

@@ -1,7 +1,5 @@
 """TRL's `GRPOTrainer`, with episodes from a suite and advantages for each turn from a reward."""
 
-import copy
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -25,7 +23,7 @@ from callgym.trainers.conditions import Conditions, scorable_tasks
 from callgym.trainers.export.rows import templated
 from callgym.trainers.folders import holding
 from callgym.trainers.trl.chat import ChatFormat, MisalignedError
-from callgym.trainers.trl.config import MAX_COMPLETION_LENGTH, GRPOConfig, episode_length
+from callgym.trainers.trl.config import GRPOConfig, episode_length, with_room
 from callgym.trainers.trl.monitor import Monitor, Unscored, figures, log_verdicts
 from callgym.trainers.trl.sampling import Played, Sample, Sampler
 
@@ -60,7 +58,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         **others: Any,
     ) -> None:
         _refuse_what_would_be_ignored(others)
-        others["args"] = _with_room(others.get("args"), model)
+        others["args"] = with_room(others.get("args") or GRPOConfig(f"{Path(_name_of(model)).name}-GRPO"))
         self.reward = load_reward(reward)
         self._suites = {False: suite, True: eval_suite or suite}
         conditions = Conditions.checked(0, faults, compact, max_turns)
@@ -190,19 +188,8 @@ def _dataset(suite: Suite, *, held_out: bool) -> Dataset:
     return Dataset.from_dict({"prompt": prompts, "task_id": tasks, "held_out": [held_out] * len(tasks)})
 
 
-def _with_room(args: Any, model: Any) -> Any:
-    """TRL's default length is meant for one turn. As that of a whole episode, it would give right ones a zero."""
-    if args is None:
-        return GRPOConfig(f"{Path(model if isinstance(model, str) else model.config.name_or_path).name}-GRPO")
-    if not isinstance(args, GRPOConfig) and args.max_completion_length == trl.GRPOConfig.max_completion_length:
-        warnings.warn(
-            "max_completion_length follows the suite, in place of TRL's default. To have "
-            f"{args.max_completion_length}, give it to callgym.trainers.trl.GRPOConfig.",
-            stacklevel=3,
-        )
-        args = copy.copy(args)
-        args.max_completion_length = MAX_COMPLETION_LENGTH
-    return args
+def _name_of(model: Any) -> str:
+    return str(model if isinstance(model, str) else model.config.name_or_path)
 
 
 def _refuse_what_would_be_ignored(others: dict[str, Any]) -> None:
