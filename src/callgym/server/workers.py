@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
-_LONG_SECONDS = 0.02
-_REST_FACTOR = 50
+# Above a usual pause of the collector, which is no fault of the job that it lands in.
+_LONG_SECONDS = 0.1
+_REST_FACTOR = 20
 """After a long job on the event loop, its lane keeps off the loop for this many times as long."""
 
 
@@ -86,14 +87,12 @@ class Lane:
         return self._lock.locked()
 
     async def run(self, job: Callable[[], Value], *, is_small: bool = False) -> Value:
-        if is_small and not self._lock.locked() and time.monotonic() >= self._off_loop_until:
-            # By the processor's time, since on a busy machine any job may seem long.
-            began = time.thread_time()
+        if is_small and not self._lock.locked() and (began := time.monotonic()) >= self._off_loop_until:
             try:
                 return job()
             finally:
-                if (took := time.thread_time() - began) >= _LONG_SECONDS:
-                    self._off_loop_until = time.monotonic() + took * _REST_FACTOR
+                if (took := time.monotonic() - began) >= _LONG_SECONDS:
+                    self._off_loop_until = began + took * _REST_FACTOR
         await self._lock.acquire()
         try:
             running = self._workers.run(job)
