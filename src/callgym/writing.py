@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -59,12 +60,15 @@ def begins_with(start: bytes) -> IsOurs:
 
 
 class Log:
-    """A rollout file that grows by whole lines. It is locked until closed, and made at the first line."""
+    """A rollout file that grows by whole lines. It is locked until closed, and made at the first line.
 
-    def __init__(self, path: Path) -> None:
+    A new file that is `private` can be read by its owner alone, for where agents run as other users of the machine.
+    """
+
+    def __init__(self, path: Path, *, private: bool = False) -> None:
         if path.suffix.lower() == ".gz":
             raise CallgymError(f"{path}: rollouts are appended as plain JSON Lines. Name it .jsonl.")
-        self.path = path
+        self.path, self._mode = path, 0o600 if private else 0o666
         self._lock = ExitStack()
         self._target = self._lock.enter_context(locked(path))
         self._file: BinaryIO | None = None
@@ -75,7 +79,8 @@ class Log:
         if self._file is not None:
             return
         with _reporting(self.path), ExitStack() as on_failure:
-            file = on_failure.enter_context(self._target.open("a+b", buffering=0))
+            opener = partial(os.open, mode=self._mode)
+            file = on_failure.enter_context(open(self._target, "a+b", buffering=0, opener=opener))
             start, last = _last_line(file)
             file.seek(0)
             if not _may_be_ours(file.read(len(_LINE_START))) or not _may_be_ours(last):

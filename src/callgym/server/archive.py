@@ -1,7 +1,7 @@
 """The file to which rollouts are appended, each once."""
 
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from callgym.server.hosted import Hosted
@@ -34,11 +34,8 @@ class Archive:
 
 def _opened(path: Path) -> Log:
     with ExitStack() as on_failure:
-        log = Log(path)
+        log = Log(path, private=True)
         on_failure.callback(log.close)
-        # Rollouts hold goals and references, and an agent may run here as another user. `open` reports a failure.
-        with suppress(OSError):
-            path.touch(0o600, exist_ok=False)
         log.open()
         on_failure.pop_all()
     return log

@@ -30,18 +30,18 @@ class OverlayIndex:
     def note(self, id: str, record: Record | None) -> None:
         if id not in self._shelf.records:
             self._new_ranks.setdefault(id, len(self._shelf.records) + len(self._new_ranks))
-        for index in self._entries:
-            self._enter(index, id, record)
+        for index, by_key in self._entries.items():
+            self._enter(by_key, index, id, record)
 
     def _rank(self, id: str) -> int:
         return self._new_ranks[id] if id in self._new_ranks else self._shelf.ranks[id]
 
-    def _enter(self, index: str | None, id: str, record: Record | None) -> None:
+    def _enter(self, by_key: dict[Hashable, list[Entry]], index: str | None, id: str, record: Record | None) -> None:
         if record is None:
             return
         entry = (self._rank(id), id)
         for key in (None,) if index is None else self._shelf.collection.index_keys(index, record):
-            entries = self._entries[index].setdefault(key, [])
+            entries = by_key.setdefault(key, [])
             at = bisect_left(entries, entry)
             if entries[at : at + 1] != [entry]:
                 entries.insert(at, entry)
@@ -49,9 +49,11 @@ class OverlayIndex:
     def walk(self, index: str | None, key: Hashable, after: str | None, reverse: bool) -> Iterator[Record]:
         """Records may be written during the walk. Those added by then are left out, so that it ends."""
         if index not in self._entries:
-            self._entries[index] = {}
+            by_key: dict[Hashable, list[Entry]] = {}
             for id, record in self._written.items():
-                self._enter(index, id, record)
+                self._enter(by_key, index, id, record)
+            # Only once it is whole, since a server's threads share the worlds that a task starts and ends with.
+            self._entries[index] = by_key
         end = len(self._shelf.records) + len(self._new_ranks)
         last = self._rank(after) if after is not None else end if reverse else -1
         return self._records(index, key, last, end, reverse)

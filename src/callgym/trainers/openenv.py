@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -120,11 +120,8 @@ def create_app(
                 log.append(rollout.to_json())
 
     with ExitStack() as opened:
-        log = None if out is None else opened.enter_context(closing(Log(Path(out))))
+        log = None if out is None else opened.enter_context(closing(Log(Path(out), private=True)))
         if log is not None:
-            # An agent may run here as another user. `open` reports a failure.
-            with suppress(OSError):
-                log.path.touch(0o600, exist_ok=False)
             log.open()
         app = create_fastapi_app(partial(_Session, arena, save), Turn, Heard, max_concurrent_envs=max_sessions)
         app.router.on_shutdown.append(opened.pop_all().close)
