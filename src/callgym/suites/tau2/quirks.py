@@ -127,6 +127,9 @@ def _update_reservation_baggages(
     updated = ticketing.set_bags(
         world, _reservation(world, reservation_id), total_baggages, nonfree_baggages, payment_id
     )
+    # The arguments may be valid, and the count that an earlier call stored a fraction.
+    if not all(float(row["amount"]).is_integer() for row in updated["payment_history"]):
+        raise ToolError("The fee for the bags is not a whole amount")
     history = _rows(updated["payment_history"], "payment_id", "amount")
     return world[airline_api.RESERVATIONS].update(reservation_id, payment_history=history)
 
