@@ -266,13 +266,14 @@ def test_a_write_with_a_bad_selection_does_not_happen(linear):
     assert "Cannot query" in linear.refusal("issue_create", input={"teamId": ENG, "title": "One"}, select="id")
 
 
-def test_a_filter_that_multiplies_its_work_is_stopped(linear, monkeypatch):
-    monkeypatch.setattr(kinds, "MAX_STEPS", 20_000)
+def test_a_filter_that_goes_round_in_circles_asks_about_each_record_once(linear, monkeypatch):
+    monkeypatch.setattr(kinds, "MAX_STEPS", 2000)
     linear("issue_batch_create", input={"issues": [{"teamId": ENG, "title": "One"}] * 10})
     filter = {"title": {"eq": "None"}}
     for _ in range(12):
         filter = {"team": {"issues": {"some": filter}}}
-    assert "steps" in linear.refusal("issues", filter=filter)
+    assert linear("issues", filter=filter)["nodes"] == []
+    assert "steps" in linear.refusal("issues", filter={"or": [filter] * 20})
 
 
 def test_the_compact_view_drops_what_is_empty():

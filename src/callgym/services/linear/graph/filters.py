@@ -71,11 +71,23 @@ def _condition(reading: Reading, type: str, name: str, wanted: Any) -> Test:
         return lambda record: record is not None and test(world.get(collection, record[key]))
     if link := kind.many.get(name):
         test = _of_collection(reading, link.kind, wanted)
-        return lambda record: record is not None and test(members(reading, link, record))
+        return _once_a_record(lambda record: test(members(reading, link, record)))
     test = _joined("and", [_comparison(reading, type, name, *each) for each in _given(wanted).items()])
     if computed := kind.values.get(name):
         return lambda record: record is not None and test(computed(world, record))
     return lambda record: record is not None and test(record[name])
+
+
+def _once_a_record(test: Test) -> Test:
+    """Links lead back to where they began, so a nested filter would otherwise ask about a record ever more often."""
+    known: dict[str, bool] = {}
+
+    def remembered(record: Record | None) -> bool:
+        if record is not None and record["id"] not in known:
+            known[record["id"]] = test(record)
+        return record is not None and known[record["id"]]
+
+    return remembered
 
 
 def _of_collection(reading: Reading, kind: str, filter: Filter) -> Test:
