@@ -1,10 +1,13 @@
 """A bound on how far one call walks through series. It is counted and not timed, so every machine refuses alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from callgym.services.calendar.errors import not_simulated
+
+Instance = TypeVar("Instance")
 
 MAX_STEPS = 100_000
 """Looking at a day or a month is one step."""
@@ -28,3 +31,9 @@ def spend(steps: int) -> None:
         if left < steps:
             raise not_simulated("A request that goes through this many instances of recurring events")
         _left.set(left - steps)
+
+
+def counted(instances: Iterable[Instance]) -> Iterator[Instance]:
+    for each in instances:
+        spend(INSTANCE_STEPS)
+        yield each

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from callgym.services.calendar import resources, series, times
+from callgym.services.calendar import effort, resources, series, times
 from callgym.services.calendar.access import calendar_key, role_on
 from callgym.services.calendar.api import CALENDARS, calendars_of
 from callgym.services.calendar.errors import refused
@@ -24,7 +24,9 @@ def _spans(world: World, calendar: Record, window: times.Window) -> Iterator[tup
     zone = times.zone(calendar["timeZone"])
     for stored in series.near(world, calendar["id"], window):
         if _blocks(event := series.current(world, stored), calendar["id"]):
-            for each in series.instances(world, event, window, zone) if event["recurrence"] else [event]:
+            for each in (
+                effort.counted(series.instances(world, event, window, zone)) if event["recurrence"] else [event]
+            ):
                 start, end = times.span(each, zone)
                 yield max(start, window.low), min(end, window.high)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Annotated, Literal
 
-from callgym.services.calendar import series, times
+from callgym.services.calendar import effort, series, times
 from callgym.services.calendar.access import find_calendar
 from callgym.services.calendar.api import EVENTS
 from callgym.services.calendar.errors import bad_request, full_sync_required, invalid, not_simulated
@@ -50,7 +50,8 @@ class _Order:
         limit = MAX_INSTANCES if window.high == times.ALWAYS.high else None
         if self._after and rank == self._after[0] and not limit:
             window = window._replace(low=min(max(window.low, self._after[1] - 1), window.high))
-        made = islice(series.instances(self._world, event, window, self._view.home), limit)
+        made = series.instances(self._world, event, window, self._view.home)
+        made = islice(made, limit) if limit else effort.counted(made)
         return ((self._place(each), each) for each in made)
 
     def of(self, events: Iterable[Body], *, expand: bool) -> Iterator[tuple[Place, Body]]:
@@ -69,6 +70,9 @@ class _Order:
         if self._after and not self._by_update:
             low = min(max(low, self._after[1]), high)
         ends = [] if self._by_update else [at for weeks in (1, 8, 56) if (at := low + weeks * times.WEEK) < high]
+        if expand and self._after and high == times.ALWAYS.high:
+            # Each look would count every series' instances from its first, up to their cap.
+            ends = []
         for begin, end in pairwise([None, *ends, None]):
             stretch = times.Window(low if begin is None else begin, high if end is None else end)
             events = (series.current(self._world, each) for each in series.near(self._world, self._view.id, stretch))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
-from callgym.services.calendar import effort, records, times
+from callgym.services.calendar import records, times
 from callgym.services.calendar.api import CALENDARS, EVENTS, calendars_of, weeks_of
 from callgym.services.calendar.editing import store
 from callgym.services.calendar.errors import not_found
@@ -42,7 +42,6 @@ def instances(world: World, series: Fields, window: times.Window, zone: tzinfo) 
     first, end = times.span(series)
     slack = times.DAY if "date" in series["start"] else 0
     for start in recurrence_of(series).starts(window.low - (end - first) - slack, window.high + slack):
-        effort.spend(effort.INSTANCE_STEPS)
         made = instance(series, start)
         if window.meets(*times.span(made, zone)) and world.get(EVENTS, made["key"]) is None:
             yield made
