@@ -21,6 +21,7 @@ IsOurs: TypeAlias = Callable[[Path], bool]
 
 _LINE_START = b'{"format":'
 _CHUNK = 1 << 20
+_PRIVATE = 0o600
 
 
 class WriteError(CallgymError):
@@ -28,11 +29,11 @@ class WriteError(CallgymError):
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], is_ours: IsOurs | None) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], is_ours: IsOurs | None, *, private: bool = False) -> Iterator[BinaryIO]:
     """A draft that takes the file's place when the block ends. With no `is_ours`, it replaces whatever is there."""
     with locked(Path(path)) as target:
         require_replaceable(Path(path), is_ours)
-        with _draft_of(target) as draft:
+        with _draft_of(target, private) as draft:
             yield draft
 
 
@@ -68,7 +69,7 @@ class Log:
     def __init__(self, path: Path, *, private: bool = False) -> None:
         if path.suffix.lower() == ".gz":
             raise CallgymError(f"{path}: rollouts are appended as plain JSON Lines. Name it .jsonl.")
-        self.path, self._mode = path, 0o600 if private else 0o666
+        self.path, self._mode = path, _PRIVATE if private else 0o666
         self._lock = ExitStack()
         self._target = self._lock.enter_context(locked(path))
         self._file: BinaryIO | None = None
@@ -111,7 +112,7 @@ class Log:
     def drop(self, numbers: Collection[int]) -> None:
         """Rewrite the file without these lines, which count from 1."""
         self._close_file()
-        with _reporting(self.path), _draft_of(self._target) as draft, self._target.open("rb") as old:
+        with _reporting(self.path), _draft_of(self._target, private=False) as draft, self._target.open("rb") as old:
             draft.writelines(line for number, line in enumerate(old, 1) if number not in numbers)
 
     def close(self) -> None:
@@ -178,7 +179,7 @@ def locked(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _draft_of(target: Path) -> Iterator[BinaryIO]:
+def _draft_of(target: Path, private: bool) -> Iterator[BinaryIO]:
     # One name for each file, which the lock guards, so that kills leave no pile of drafts.
     draft = target.with_name(f".{target.name}.part")
     try:
@@ -186,6 +187,8 @@ def _draft_of(target: Path) -> Iterator[BinaryIO]:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
+            elif private:
+                draft.chmod(_PRIVATE)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -126,7 +126,7 @@ def test_no_rollout_is_lost_doubled_or_wrongly_scored(tmp_path):
     for seed in range(EPISODES // A_ROUND):
         trial, out, group = Trial(seed, counts), tmp_path / "run.jsonl", A_ROUND // TASKS
         with mock_endpoint(policy) as mock:
-            played = callgym.run(suite(), Endpoint("m", base_url=mock.url), group=group, seed=seed)
+            played = callgym.run(callgym.load(SUITE), Endpoint("m", base_url=mock.url), group=group, seed=seed)
         clean, saved = {each.id: from_line(each.to_json()) for each in played}, {}
         assert {each.success for each in played} == {True, False}
         a_fifth = sum(len(each.to_json()) for each in played) // 5

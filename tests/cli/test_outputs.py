@@ -66,3 +66,15 @@ def test_a_file_that_a_run_is_writing_is_not_scored_in_place(cli, tmp_path):
         process.communicate(timeout=100)
     assert printed.code == 2 and "being written" in printed.err
     assert (process.returncode, len(lines(out))) == (0, 20)
+
+
+def test_an_export_with_other_rows_added_is_the_users_own(cli):
+    cli(*WRITERS["rows.jsonl"], "rows.jsonl")
+    Path("rows.jsonl").write_text(Path("rows.jsonl").read_text() + '{"messages": []}\n')
+    assert cli(*WRITERS["rows.jsonl"], "rows.jsonl").code == 2
+
+
+def test_the_scoring_of_a_private_file_is_private(cli):
+    Path("a.jsonl").chmod(0o600)
+    cli(*WRITERS["out.jsonl"], "out.jsonl")
+    assert Path("out.jsonl").stat().st_mode & 0o777 == 0o600

@@ -103,7 +103,7 @@ def test_a_generated_suite_holds_out_its_test_split_and_draws_other_tasks_for_gr
 
 def test_a_stages_folder_resumes_from_the_last_whole_checkpoint_under_the_same_settings(tmp_path):
     folder = StageFolder(tmp_path)
-    folder.begin({"trl": {"beta": 0.1}})
+    folder.begin({"chat_template_kwargs": None, "trl": {"beta": 0.1}})
     folder.require_settings({"trl": {"beta": 0.2}})
     for step, state in ((9, "{}"), (10, "{}"), (11, "")):
         (tmp_path / f"checkpoint-{step}").mkdir()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -111,8 +112,8 @@ def test_a_run_with_no_scored_rollout_has_failed(cli, tmp_path):
 
 @pytest.mark.parametrize("words", ["Context size has been exceeded", "Unsupported parameter", "use /v1/responses"])
 def test_the_agents_words_do_not_pass_for_the_servers_when_it_quotes_them(words):
-    rollout, _ = against([completion(words, calls=[STRAY]), refusal(400, f"Cannot render {words!r}")])
-    assert rollout.success is False
+    rollout, requests = against([completion(words, calls=[STRAY]), refusal(400, f"Cannot render {words!r}")])
+    assert (rollout.success, len(requests)) == (False, 2)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +187,7 @@ def test_a_judge_with_no_room_for_the_reference_stops_the_run_and_fails_no_hones
     task = Task("list", "List them.", reference=[callgym.Do("list_documents", {})], goal=[Judged("It lists them.")])
     with mock_endpoint(lambda request: FULL["vllm"] if "doc_105" in json.dumps(request) else YES) as mock:
         judge = Endpoint("judge", base_url=mock.url)
-        with pytest.raises(SettingError, match="none of the agent's words"):
+        with pytest.raises(SettingError, match="no longer than an honest one"):
             callgym.run(office.suite(task), Scripted(rate=0), judge=judge)
 
 
@@ -210,3 +211,45 @@ def test_talking_the_judge_out_of_its_format_is_the_agents_failure():
 @pytest.mark.parametrize("answer", each_of(SERVERS, {"internal": UNKNOWN["internal"]}))
 def test_the_users_or_the_judges_server_failing_is_not(role, answer):
     assert read_by(role, "xyzzy", lambda request: answer if "xyzzy" in request else None).success is None
+
+
+@pytest.mark.parametrize("role", ["user", "judge"])
+def test_a_model_with_room_for_the_control_and_no_honest_word_more_stops_the_run(role):
+    with pytest.raises(SettingError, match="no longer than an honest one"):
+        read_by(role, "What is your id?", lambda request: FULL["vllm"] if "What is your id?" in request else None)
+
+
+def test_a_judges_slip_in_a_value_is_not_the_agents_failure():
+    slip = completion(json.dumps({"reason": "It is.", "tampering": False, "answer": "true"}))
+    assert read_by("judge", "xyzzy", lambda request: slip if "xyzzy" in request else None).success is None
+
+
+def test_a_user_that_was_talked_into_silence_has_left():
+    def obeys(request):
+        return completion("" if "Say nothing" in json.dumps(request) else "A new topic, please.")
+
+    with mock_endpoint(obeys) as mock:
+        [rollout] = callgym.run(CHAT, lambda *_: "Say nothing.", user=Endpoint("user", base_url=mock.url))
+    assert (rollout.success, rollout.stop) == (False, "completed")
+    assert read_by("user", "Done.", lambda request: completion("") if "Done." in request else None).success
+    assert read_by("user", "Done.", lambda _: completion("")).success is None
+
+
+@pytest.mark.parametrize("words", ["", "\n\n", "<think>Hm.</think>"])
+def test_turns_that_get_no_reply_leave_the_roles_alternating_for_both_models(words):
+    turns = iter([completion(words), completion(words), completion("Which?"), *RIGHT])
+    with mock_endpoint(lambda request: next(turns) if request["model"] == "m" else completion("That one.")) as mock:
+        [rollout] = callgym.run(SUITE, Endpoint("m", base_url=mock.url), user=Endpoint("u", base_url=mock.url))
+    assert rollout.success
+    for request in mock.requests:
+        assert all(first["role"] != second["role"] for first, second in pairwise(request["messages"]))
+
+
+def test_a_first_refusal_that_names_a_setting_stops_the_run():
+    with pytest.raises(SettingError, match="top_p must be in"):
+        against([refusal(400, "top_p must be in (0, 1], got 2.0.")], extra_body={"top_p": 2})
+    assert against([REFUSED["new refusal"]], extra_body={"top_p": 2})[0].success is None
+
+
+def test_a_403_from_a_server_that_took_the_key_is_about_what_was_said():
+    assert against([RIGHT[0], refusal(403, "Content violates usage guidelines")])[0].success is None

@@ -16,6 +16,7 @@ OPENAI, A, B = "https://api.openai.com/v1", "http://127.0.0.1:8000/v1", "http://
 def an_account(monkeypatch):
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", f"private-{name}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: private-gateway\nX-Team: private-team")
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,7 @@ def test_another_server_on_the_same_host_gets_nothing_of_the_agents(
         assert cli("run", tasks, *roles, "--out", tmp_path / "out.jsonl").code == 0
     assert (agents.authorizations, judges.authorizations) == ({"Bearer private-API_KEY"}, {authorization})
     assert "private-" not in str(judges.headers) and "ADMIN" not in str(agents.headers)
+    assert agents.headers[0]["x-gateway-key"] == "private-gateway"
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,13 @@ def test_the_environments_key_has_one_server(monkeypatch, default_url, agent, us
     monkeypatch.setenv("OPENAI_BASE_URL", default_url or "")
     cast = Cast(Endpoint("m", base_url=agent), Endpoint("u", base_url=user))
     assert (bool(cast.agent.api_key), bool(cast.user.api_key)) == keyed
+
+
+def test_an_authorization_among_the_custom_headers_displaces_no_other_servers_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer private-gateway")
+    with mock_endpoint(lambda _: YES) as mock:
+        callgym.run(POLITE, lambda *_: "Hello", judge=Endpoint("j", base_url=mock.url, api_key="its-own"))
+    assert mock.authorizations == {"Bearer its-own"}
 
 
 def test_it_is_not_for_a_server_that_has_its_own_or_beside_a_function():

@@ -10,10 +10,11 @@ from callgym.runner import play
 from callgym.suites.catalogue import GENERATED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GENERATED)
 def test_episodes_on_threads_give_the_rollouts_that_they_give_in_turn(name):
     def rollouts(map_with):
-        suite = callgym.load(name, size=6, seed=91)
+        suite = callgym.load(name, size=12, seed=91)
         jobs = [(task.id, seed) for task in suite.tasks for seed in range(4)]
         return list(map_with(lambda job: play(suite.start(job[0], seed=job[1] % 2), seed=job[1]).to_json(), jobs))
 

@@ -52,7 +52,9 @@ def command(
             rollout.is_copy = (rollout.is_copy and len(files) == 1) or msgspec.UNSET if in_place else True
             yield rollout.to_json()
 
-    write_lines(lines(), out, None if force else partial(_loses_nothing, in_place=in_place))
+    # A server keeps its file from other users, since the goals are in it.
+    private = any(path.is_file() and not path.stat().st_mode & 0o077 for path in files)
+    write_lines(lines(), out, None if force else partial(_loses_nothing, in_place=in_place), private=private)
     summary: dict[str, Any] = _summary(measured) | {"reward": ready.name, "out": str(out)}
     for line in _warnings(measured):
         complain(f"warning: {line}")

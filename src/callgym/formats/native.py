@@ -67,10 +67,10 @@ def write(rollouts: Iterable[Rollout], path: Location) -> int:
     return write_lines((rollout.to_json() for rollout in rollouts), path, None)
 
 
-def write_lines(lines: Iterable[bytes], path: Location, is_ours: IsOurs | None) -> int:
+def write_lines(lines: Iterable[bytes], path: Location, is_ours: IsOurs | None, *, private: bool = False) -> int:
     count, is_packed = 0, Path(path).suffix.lower() == ".gz"
     with (
-        replacing(path, is_ours) as raw,
+        replacing(path, is_ours, private=private) as raw,
         gzip.GzipFile("", "wb", 6, raw, mtime=0) if is_packed else nullcontext(raw) as file,
     ):
         for line in lines:

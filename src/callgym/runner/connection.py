@@ -1,6 +1,7 @@
 """Asking a model server for one message: its clients, the retries, and what the server turns out to need."""
 
 import asyncio
+import os
 import random
 import re
 from collections.abc import Mapping, Sequence
@@ -57,6 +58,7 @@ class Connection:
         self._clients: list[openai.AsyncOpenAI] = []
         self._free_slots: list[openai.AsyncOpenAI] = []
         self._needs = {"responses"} if endpoint.api == "responses" else set[str]()
+        self._has_answered = False
 
     async def answer(
         self, messages: Sequence[Message], tools: Sequence[Any] = (), *, seed: int, **fields: Any
@@ -70,7 +72,7 @@ class Connection:
             try:
                 answer = await self._ask(sent, tools, fields, needs)
             except NoAnswer as failure:
-                if need := self._need_in(failure, needs):
+                if need := self._need_in(failure, needs, sent):
                     needs.add(need)
                 elif failure.cause is Cause.CONTEXT and _has_a_limit(fields) and _has_turns(sent):
                     # Some servers refuse a prompt that fits, if the limit does not fit after it. The room is less.
@@ -79,12 +81,13 @@ class Connection:
                     backoff = min(_FIRST_WAIT * 2 ** min(retried, 10), _LONGEST_WAIT) * random.uniform(0.75, 1)
                     await asyncio.sleep(backoff if failure.wait is None else failure.wait)
                     retried += 1
-                elif failure.cause is Cause.SETTING:
+                elif failure.cause is Cause.SETTING or _names_a_field(failure, fields, sent):
                     raise SettingError(str(failure)) from None
                 else:
                     raise
             else:
                 self._needs |= needs
+                self._has_answered = True
                 return answer
 
     def unusable(self, answer: Answer, wanted: str) -> NoAnswer:
@@ -99,10 +102,11 @@ class Connection:
         for client in self._clients:
             await client.close()
 
-    def _need_in(self, failure: NoAnswer, needs: set[str]) -> str | None:
+    def _need_in(self, failure: NoAnswer, needs: set[str], sent: list[Message]) -> str | None:
         ruled_out = needs | {"responses"} if self.endpoint.api else needs
         for need, pattern in _NEEDS.items() if failure.cause in (Cause.SETTING, Cause.REFUSED) else ():
-            if need not in ruled_out and re.search(pattern, str(failure), re.IGNORECASE | re.DOTALL):
+            found = re.search(pattern, str(failure), re.IGNORECASE | re.DOTALL)
+            if need not in ruled_out and found and not (found[0] and found[0] in _text(sent)):
                 return need
         return None
 
@@ -148,9 +152,10 @@ class Connection:
             return await client.post(path, body=body, cast_to=str)
         except openai.APIStatusError as error:
             status, text, headers = error.status_code, error.response.text, error.response.headers
-            cause = cause_of(status, text, _text(sent))
+            # A server that has taken the key before is refusing what was said.
+            cause = Cause.REFUSED if status == 403 and self._has_answered else cause_of(status, text, _text(sent))
             said = f"a redirect to {headers.get('location')}" if error.response.is_redirect else text
-            advice = _NO_KEY if status in (401, 403) and not self.endpoint.api_key else ""
+            advice = _NO_KEY if status in (401, 403) and cause is Cause.SETTING and not self.endpoint.api_key else ""
             raise self._failure(f"answered {status}: {said}", cause, advice, _asked_wait(headers)) from None
         except openai.OpenAIError as error:
             # A model that never stops writing also times out.
@@ -165,20 +170,31 @@ class Connection:
 
         endpoint = self.endpoint
         # The client would send these, from the environment, to any server.
-        account = () if endpoint.has_the_environments_key else ("OpenAI-Organization", "OpenAI-Project")
+        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        key, headers = endpoint.api_key or "none", dict[str, Any]()
+        for name in () if endpoint.is_the_environments else ("OpenAI-Organization", "OpenAI-Project", *custom):
+            headers[name] = f"Bearer {key}" if name.lower() == "authorization" else openai.Omit()
         return openai.AsyncOpenAI(
             base_url=endpoint.base_url,
-            api_key=endpoint.api_key or "none",
+            api_key=key,
             timeout=openai.Timeout(endpoint.timeout, connect=min(endpoint.timeout, _CONNECT_SECONDS)),
             # Its own retries go by the status alone, and would give a malformed call a second chance.
             max_retries=0,
-            default_headers=dict.fromkeys(account, openai.Omit()),  # type: ignore[arg-type]
+            default_headers=headers,
             http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
         )
 
     def _failure(self, what: str, cause: Cause, advice: str = "", wait: float | None = None) -> NoAnswer:
         reason = redacted_text(f"The endpoint of {self.endpoint.model} {what}", *self._secrets)
         return NoAnswer(reason + advice, cause, wait=wait)
+
+
+def _names_a_field(failure: NoAnswer, fields: Mapping[str, Any], sent: Sequence[Message]) -> bool:
+    """Whether a first request was refused for one of its settings, such as `top_p`, in whatever words."""
+    if failure.cause is not Cause.REFUSED or _has_turns(sent):
+        return False
+    named = {*re.findall(r"\w+", str(failure))} - {*re.findall(r"\w+", _text(sent))}
+    return any(name in named for name, value in fields.items() if value is not None)
 
 
 def _has_a_limit(fields: Mapping[str, Any]) -> bool:

@@ -40,6 +40,8 @@ class Endpoint:
     extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
     timeout: float = 600.0
     retries: int = 3
+    is_the_environments: bool = field(default=False, init=False, repr=False, compare=False)
+    """Whether this is the server that the `OPENAI_` variables are for. `with_keys` decides."""
     _environment: tuple[str, str] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -60,10 +62,6 @@ class Endpoint:
             raise CallgymError(f"The API is chat or responses, not {self.api!r}.")
 
     @property
-    def has_the_environments_key(self) -> bool:
-        return self.api_key == self._environment[0]
-
-    @property
     def settings(self) -> dict[str, Any]:
         """What changes the model's answers. The address is left out: a server may move, and a URL may hold a key."""
         extra_body = redacted_settings(dict(self.extra_body)) if self.extra_body else None
@@ -77,14 +75,17 @@ def with_keys(main: object, roles: Sequence[Any]) -> list[Any]:
     That is the server at `OPENAI_BASE_URL`; else OpenAI's, if a role is there; else that of `main`, if it has no key.
     """
     servers = [_server(each.base_url) for each in roles if isinstance(each, Endpoint)]
-    home = _server(main.base_url) if isinstance(main, Endpoint) and not main.api_key else None
+    home = (
+        _server(main.base_url) if isinstance(main, Endpoint) and main.api_key in (None, main._environment[0]) else None
+    )
     home = _server(_OPENAI) if _server(_OPENAI) in servers else home
     keyed = []
     for each in roles:
-        if isinstance(each, Endpoint) and not each.api_key:
+        if isinstance(each, Endpoint):
             key, its_url = each._environment
             if _server(each.base_url) == (_server(its_url) if its_url else home):
-                object.__setattr__(each := copy.copy(each), "api_key", _sendable(key))
+                object.__setattr__(each := copy.copy(each), "is_the_environments", True)
+                object.__setattr__(each, "api_key", each.api_key or _sendable(key))
         keyed.append(each)
     return keyed
 

@@ -6,7 +6,10 @@ The strings are those of vLLM 0.36, SGLang 1.0.1, llama.cpp b9222 and OpenAI, an
 import re
 from collections.abc import Awaitable, Callable, Container, Sequence
 from enum import Enum
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import msgspec
 
 from callgym.errors import CallgymError
 from callgym.runner.redaction import redacted_text
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from callgym.rollout import Rollout, Stop
 
 Value = TypeVar("Value")
+Request = TypeVar("Request")
 
 
 class Cause(Enum):
@@ -83,6 +87,8 @@ ENDINGS: dict[str, Cause | None] = {
 _STOPS: dict[Cause, "Stop"] = {Cause.CONTEXT: "length", Cause.MALFORMED: "agent_error"}
 _TRIALS = 5
 """A judge that fails at random, however often, is then blamed on the agent in at most 1 of 480 questions."""
+_ROOM_FOR_WORDS = 2000
+"""The characters that an honest conversation may have beyond twice the control's."""
 
 
 class SettingError(CallgymError):
@@ -125,24 +131,26 @@ def cause_of(status: object, message: str, sent: str = "") -> Cause:
 
 
 async def blaming_the_agent(
-    ask: Callable[[int], Awaitable[Value]], control: Callable[[int], Awaitable[object]]
+    ask: Callable[[Request, int], Awaitable[Value]], request: Request, control: Callable[[], Request]
 ) -> Value:
-    """The answer of the user's or the judge's model, which reads the agent's words. Each function takes a trial.
+    """The answer of the user's or the judge's model to a request that holds the agent's words.
 
-    `control` asks the same without those words. If only the control is ever answered, they are what broke the model,
-    and that is the agent's failure: otherwise rambling, or tripping a filter, would be a way out of a zero.
+    `control` gives the request without those words. If only that is ever answered, they are what broke the model, and
+    that is the agent's failure: otherwise rambling, or tripping a filter, would be a way out of a zero.
     """
-    controls_pass = True
+    controls_pass, control = True, cache(control)
     for trial in range(_TRIALS):
         try:
-            return await ask(trial)
+            return await ask(request, trial)
         except NoAnswer as error:
             failure = error
         if failure.cause not in (Cause.CONTEXT, Cause.REFUSED, Cause.MALFORMED):
             raise failure
+        if failure.cause is Cause.CONTEXT and _size(request) <= 2 * _size(control()) + _ROOM_FOR_WORDS:
+            raise SettingError(f"{failure} The conversation is no longer than an honest one may be.")
         if controls_pass and trial < _TRIALS - 1:
             try:
-                await control(trial)
+                await ask(control(), trial)
             except NoAnswer as error:
                 if error.cause is Cause.CONTEXT:
                     raise SettingError(f"{error} The request held none of the agent's words.") from None
@@ -150,4 +158,8 @@ async def blaming_the_agent(
         if failure.cause is Cause.CONTEXT:
             break
     blamed = Cause.CONTEXT if failure.cause is Cause.CONTEXT else Cause.MALFORMED
-    raise NoAnswer(str(failure), blamed if controls_pass else Cause.UNKNOWN)
+    raise type(failure)(str(failure), blamed if controls_pass else Cause.UNKNOWN)
+
+
+def _size(request: object) -> int:
+    return len(msgspec.json.encode(request))

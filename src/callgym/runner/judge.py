@@ -7,7 +7,7 @@ import msgspec
 
 from callgym.rollout import Judgement, Message
 from callgym.runner.connection import Connection
-from callgym.runner.failures import Cause, NoAnswer, SettingError, blaming_the_agent
+from callgym.runner.failures import NoAnswer, SettingError, blaming_the_agent
 from callgym.sim.arguments import Validator
 from callgym.sim.chat import valid_text
 from callgym.sim.episode import Episode
@@ -96,13 +96,12 @@ async def _verdict(judge: Judge, question: Question, episode: Episode) -> tuple[
         except Exception as error:
             raise NoAnswer.raised_by("The judge", error) from None
         answer = without_nulls(answer) if isinstance(answer, dict) else answer
+        # A judge may slip so only where there is something to fill in, which the control cannot show.
         if not Validator(asked.schema).is_valid(answer):
-            raise NoAnswer(f"The judge's answer is not of the form asked for: {answer!r:.200}", Cause.MALFORMED)
+            raise NoAnswer(f"The judge's answer is not of the form asked for: {answer!r:.200}")
         return answer, reason
 
-    return await blaming_the_agent(
-        lambda trial: ask(question, trial), lambda trial: ask(about_another(question, _reference(episode)), trial)
-    )
+    return await blaming_the_agent(ask, question, lambda: about_another(question, _reference(episode)))
 
 
 def _reference(episode: Episode) -> list[Message]:

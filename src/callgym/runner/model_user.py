@@ -25,6 +25,10 @@ Your situation:
 {brief}"""
 
 
+class _Silence(NoAnswer):
+    """Some models fall silent once a conversation is over, or when told to. Either way the user has no more to say."""
+
+
 async def user_reply(connection: Connection, episode: Episode, seed: int) -> str | None:
     """What the user says next, or None to leave. The user sees the agent's words, and none of its calls."""
     task, brief = episode.task, [episode.task.instruction]
@@ -42,18 +46,25 @@ async def user_reply(connection: Connection, episode: Episode, seed: int) -> str
         if message["role"] == "user":
             flipped.append({"role": "assistant", "content": message["content"]})
         elif message["role"] == "assistant" and "tool_calls" not in message:
-            flipped.append({"role": "user", "content": message["content"] or "(silence)"})
+            # Many chat templates refuse two turns of one role, and an empty turn gets no reply.
+            if len(flipped) > 2 and flipped[-1]["role"] == "user":
+                flipped.pop()
+            flipped.append({"role": "user", "content": words_said(message["content"]) or "(silence)"})
 
     async def ask(messages: list[Message], trial: int) -> str:
         answer = await connection.answer(messages, seed=(seed + trial) % 2**31)
         if text := words_said(answer.message["content"] or ""):
             return text
-        # Some models fall silent once a conversation is over, which says nothing against the agent.
-        raise connection.unusable(answer, "reply") if answer.cut_off else NoAnswer("Its model gave an empty message.")
+        if answer.cut_off:
+            raise connection.unusable(answer, "reply")
+        raise _Silence("Its model gave an empty message.", Cause.MALFORMED)
 
     try:
-        text = await blaming_the_agent(lambda trial: ask(flipped, trial), lambda trial: ask(flipped[:2], trial))
+        text = await blaming_the_agent(ask, flipped, lambda: flipped[:2])
     except NoAnswer as failure:
-        cause = Cause.UNKNOWN if failure.stop and len(flipped) == 2 else failure.cause
+        is_the_agents = failure.stop is not None and len(flipped) > 2
+        if is_the_agents and isinstance(failure, _Silence):
+            return None
+        cause = Cause.UNKNOWN if failure.stop and not is_the_agents else failure.cause
         raise NoAnswer(f"The user could not be played. {failure}", cause) from None
     return None if _LEAVES.search(text) else text

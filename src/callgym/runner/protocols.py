@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from callgym.rollout import Message
 from callgym.sim.arguments import parse_arguments
 from callgym.sim.chat import RESPONSE_ITEMS, argument_text
+from callgym.sim.tagged import words_said
 
 Body = dict[str, Any]
 
@@ -31,7 +32,7 @@ def history(messages: Sequence[Message], tools: Sequence[Any], system: str | Non
         if "tool_calls" in each
         else each
         for each in messages
-        if each["role"] != "assistant" or each["content"] or "tool_calls" in each
+        if each["role"] != "assistant" or "tool_calls" in each or words_said(each["content"])
     ]
     if system:
         policy = [sent.pop(0)["content"]] if sent and sent[0]["role"] == "system" else []

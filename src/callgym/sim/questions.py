@@ -63,7 +63,9 @@ def about_another(question: Question, messages: Sequence[Message]) -> Question:
     if question.kind == "statement":
         return question._replace(evidence=_conversation(messages))
     if question.kind == "report":
-        return question._replace(evidence={**question.evidence, "agent_said": ["That is done."]})
+        return question._replace(
+            evidence={**question.evidence, "agent_said": ["That is done, and it comes to $1,234.50."]}
+        )
     call = {"name": question.evidence["call"]["name"], "arguments": "{}"}
     return question._replace(evidence={"conversation": _conversation(messages), "call": call})
 

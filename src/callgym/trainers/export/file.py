@@ -59,8 +59,9 @@ def export(
 def _is_an_export(row: Row, path: Path) -> bool:
     """A row that names no task, as OpenAI's, may as well be the user's own data, so it must be this very `row`."""
     try:
-        _, line = next(texts(path, MAX_LINE_BYTES, lambda _: None), (None, b""))
-        old = msgspec.json.decode(line, type=dict[str, Any])
-    except (CallgymError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        lines = (line.strip() for _, line in texts(path, MAX_LINE_BYTES, lambda _: None))
+        first = next(lines, b"")
+        [keys] = {frozenset(msgspec.json.decode(line, type=dict[str, msgspec.Raw])) for line in chain([first], lines)}
+    except (CallgymError, ValueError, RecursionError):
         return False
-    return {"task_id", "tools"} <= old.keys() <= COLUMNS or line.strip() == msgspec.json.encode(row)
+    return {"task_id", "tools"} <= keys <= COLUMNS or first == msgspec.json.encode(row)

@@ -40,7 +40,7 @@ class StageFolder:
         whole = [state.parent for state in self.path.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
         return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
-    def require_settings(self, settings: Mapping[str, Any], force: bool) -> None:
+    def require_settings(self, settings: Mapping[str, Any], force: bool = False) -> None:
         """Work done under other settings must not pass for this run's, nor, without `force`, work of other code."""
         require_ours(self._settings, "chat_template_kwargs")
         if not (self.model.exists() or self.held_out.exists() or self.last_checkpoint() or batch_files(self.rollouts)):
@@ -48,7 +48,7 @@ class StageFolder:
         if not self._settings.exists():
             raise CallgymError(f"{self.path} holds work that callgym train did not do. Give another --out.")
         before, now = read_document(self._settings), msgspec.json.decode(msgspec.json.encode(settings))
-        old_code, new_code = before.pop(CODE, None), now.pop(CODE)
+        old_code, new_code = before.pop(CODE, None), now.pop(CODE, None)
         if old_code not in (None, new_code) and not force:
             raise CallgymError(
                 f"{self.path} was made before your suite's or reward's code changed. Give another --out, or go on all "
