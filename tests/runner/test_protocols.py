@@ -155,3 +155,12 @@ def test_a_judge_is_asked_for_its_schema_on_the_responses_api():
         [rollout] = callgym.run(POLITE, lambda *_: "Hello!", judge=Endpoint("j", base_url=mock.url, api="responses"))
     assert_fits_the_sdk(mock.requests[0])
     assert rollout.success and "answer" in mock.requests[0]["text"]["format"]["schema"]["properties"]
+
+
+def test_a_functions_turn_with_calls_between_tags_keeps_its_reasoning():
+    turn = {
+        "content": '<tool_call>{"name": "final_report", "arguments": {"outcome": "failed"}}</tool_call>',
+        **REASONING,
+    }
+    [rollout] = callgym.run(SUITE, lambda *_: turn)
+    assert rollout.report and REASONING.items() <= rollout.messages[rollout.turns[0].message].items()

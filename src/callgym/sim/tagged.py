@@ -40,7 +40,7 @@ def with_calls_read(turn: Any) -> Any:
     text = turn.get("content") if isinstance(turn, Mapping) and not turn.get("tool_calls") else turn
     if not (isinstance(text, str) and TAG in text):
         return turn
-    return read_turn(text) if text is turn else {**read_turn(text), "role": turn.get("role", "assistant")}
+    return read_turn(text) if text is turn else {**turn, **read_turn(text), "role": turn.get("role", "assistant")}
 
 
 def split_thought(text: str) -> tuple[dict[str, str], str]:
