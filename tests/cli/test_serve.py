@@ -21,7 +21,9 @@ def nothing_is_served_in_this_process(monkeypatch):
     monkeypatch.setattr("callgym.server.Server.run", lambda server: pytest.fail("It began to serve."))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, *(pytest.param(each, marks=pytest.mark.slow) for each in (signal.SIGINT, signal.SIGHUP))]
+)
 def test_a_signal_saves_the_live_episodes_and_exits_with_0(tmp_path, number):
     with served("--out", out := tmp_path / "served.jsonl") as (process, client):
         rollout = client.finish(client.start(services=["slack"]))
@@ -49,6 +51,7 @@ def test_the_operator_is_shown_a_token_only_if_it_was_made(given):
         assert process.stdout.read() == ""
 
 
+@pytest.mark.slow
 def test_wrapped_functions_keep_their_thread_do_not_see_the_token_and_cannot_hold_up_the_saving(tmp_path):
     out, options = tmp_path / "served.jsonl", ("--suite", "tests.server.own:shell_suite")
     with served("--out", out, *options, CALLGYM_TOKEN="s3cret") as (process, client):
@@ -64,6 +67,7 @@ def test_wrapped_functions_keep_their_thread_do_not_see_the_token_and_cannot_hol
     assert (rollout["success"], len(rollout["messages"])) == (None, 4)
 
 
+@pytest.mark.slow
 def test_idle_connections_past_the_soft_limit_on_files_shut_nobody_out():
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     with ExitStack() as held:

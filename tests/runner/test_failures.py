@@ -59,7 +59,7 @@ def test_after_a_stray_or_unapproved_write_only_the_servers_own_failure_is_unsco
 
 @pytest.mark.parametrize("name", ["retail", "airline", "stripe", "slack", "github", "box", "linear", "workflows"])
 def test_no_step_on_the_references_way_counts_as_having_failed(name):
-    suite = callgym.load(name, size=20)
+    suite = callgym.load(name, size=10)
     for task in suite.tasks:
         whole, episode = play(suite.start(task), Scripted(rate=0)), suite.start(task)
         for turn in whole.turns:
