@@ -42,6 +42,11 @@ def write_file(path: str | os.PathLike[str], content: bytes, is_ours: IsOurs | N
         file.write(content)
 
 
+def write_json(path: Path, document: object) -> None:
+    """It replaces whatever is there, so it is for a folder that the caller holds and has found to be its own."""
+    write_file(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", None)
+
+
 def require_replaceable(path: Path, is_ours: IsOurs | None) -> None:
     """For a command to ask before its long work, as `replacing` does after it."""
     with _reporting(path):

@@ -7,6 +7,7 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file to write, whatever it holds.")]
+ForceResume = Annotated[bool, typer.Option("--force", help="Resume though your own code has changed.")]
 Data = Annotated[
     list[Path] | None, typer.Option("--data", help="A benchmark's checkout or its data folder. Default: CALLGYM_DATA.")
 ]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Split, SuiteName, judge_name
+from callgym.cli.options import Data, ForceResume, Json, Seed, Split, SuiteName, judge_name
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.errors import CallgymError
 from callgym.writing import WriteError
@@ -47,7 +47,7 @@ def command(
         Path | None, typer.Option(help="The rollout file, which is resumed if it exists. Default: a new one in runs/.")
     ] = None,
     retry_unscored: Annotated[bool, typer.Option("--retry-unscored", help="Play those in the file again.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Resume though your own code has changed.")] = False,
+    force: ForceResume = False,
     data: Data = None,
     split: Split = None,
     seed: Seed = 0,

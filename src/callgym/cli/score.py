@@ -49,7 +49,10 @@ def command(
     def lines() -> Iterator[bytes]:
         for rollout, scores in score_stream(passes(files, data, reading), ready):
             measured.append(scores)
-            rollout.is_copy = (rollout.is_copy and len(files) == 1) or msgspec.UNSET if in_place else True
+            if not in_place:
+                rollout.is_copy = True
+            elif len(files) > 1:
+                rollout.is_copy = msgspec.UNSET
             yield rollout.to_json()
 
     # A server keeps its file from other users, since the goals are in it.

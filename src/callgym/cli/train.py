@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callgym.cli.options import Data, Json, SuiteName
+from callgym.cli.options import Data, ForceResume, Json, SuiteName
 from callgym.cli.output import complain, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def command(
     model: Annotated[
         str | None, typer.Option("--model", help="A name on the Hugging Face Hub, or a folder. Default: the config's.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Resume though your own code has changed.")] = False,
+    force: ForceResume = False,
     data: Data = None,
     as_json: Json = False,
 ) -> None:

@@ -13,6 +13,7 @@ from callgym.runner.failures import Cause, NoAnswer, SettingError
 from callgym.runner.function import AgentFunction, FunctionAgent, is_async
 from callgym.runner.judge import Judge, ModelJudge, judgements
 from callgym.runner.model_user import user_reply
+from callgym.runner.protocols import has_turns
 from callgym.runner.scripted import Script, Scripted
 from callgym.sim.episode import Episode
 from callgym.sim.imports import import_attribute
@@ -196,7 +197,7 @@ class Players:
                 return await self._agent.answer(episode.messages, episode.tools, seed=seed)
             return Answer(await self._agent.answer(episode))
         except NoAnswer as failure:
-            if failure.cause is Cause.CONTEXT and not any(each["role"] == "assistant" for each in episode.messages):
+            if failure.cause is Cause.CONTEXT and not has_turns(episode.messages):
                 raise SettingError(f"The first prompt of task {episode.task.id} does not fit. {failure}") from None
             raise
 

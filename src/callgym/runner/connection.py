@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
-
 from callgym.errors import CallgymError
 from callgym.formats.files import decoded
 from callgym.formats.settings import secrets_in
@@ -19,6 +17,7 @@ from callgym.runner.endpoint import Endpoint
 from callgym.runner.failures import ENDINGS, Cause, NoAnswer, SettingError, cause_of
 from callgym.runner.redaction import redacted_text
 from callgym.sim.chat import assistant_message
+from callgym.sim.frozen import to_text
 
 if TYPE_CHECKING:
     import openai
@@ -74,7 +73,7 @@ class Connection:
             except NoAnswer as failure:
                 if need := self._need_in(failure, needs, sent):
                     needs.add(need)
-                elif failure.cause is Cause.CONTEXT and _has_a_limit(fields) and _has_turns(sent):
+                elif failure.cause is Cause.CONTEXT and _has_a_limit(fields) and protocols.has_turns(sent):
                     # Some servers refuse a prompt that fits, if the limit does not fit after it. The room is less.
                     fields |= dict.fromkeys(protocols.TOKEN_LIMITS)
                 elif failure.cause in (Cause.SERVER, Cause.UNKNOWN) and retried < endpoint.retries:
@@ -106,7 +105,7 @@ class Connection:
         ruled_out = needs | {"responses"} if self.endpoint.api else needs
         for need, pattern in _NEEDS.items() if failure.cause in (Cause.SETTING, Cause.REFUSED) else ():
             found = re.search(pattern, str(failure), re.IGNORECASE | re.DOTALL)
-            if need not in ruled_out and found and not (found[0] and found[0] in _text(sent)):
+            if need not in ruled_out and found and not (found[0] and found[0] in to_text(sent)):
                 return need
         return None
 
@@ -129,7 +128,7 @@ class Connection:
         except (LookupError, TypeError, AttributeError, CallgymError):
             # A gateway that has sent its 200 already puts the status in the body.
             error = document.get("error") if isinstance(document, dict) else None
-            cause = cause_of(error.get("code"), text, _text(sent)) if isinstance(error, dict) else Cause.UNKNOWN
+            cause = cause_of(error.get("code"), text, to_text(sent)) if isinstance(error, dict) else Cause.UNKNOWN
             raise self._failure(f"did not answer with a chat completion: {text}", cause) from None
         ending = ENDINGS.get(str(reply.ending).lower(), Cause.UNKNOWN)
         if ending not in (None, Cause.CONTEXT):
@@ -153,7 +152,7 @@ class Connection:
         except openai.APIStatusError as error:
             status, text, headers = error.status_code, error.response.text, error.response.headers
             # A server that has taken the key before is refusing what was said.
-            cause = Cause.REFUSED if status == 403 and self._has_answered else cause_of(status, text, _text(sent))
+            cause = Cause.REFUSED if status == 403 and self._has_answered else cause_of(status, text, to_text(sent))
             said = f"a redirect to {headers.get('location')}" if error.response.is_redirect else text
             advice = _NO_KEY if status in (401, 403) and cause is Cause.SETTING and not self.endpoint.api_key else ""
             raise self._failure(f"answered {status}: {said}", cause, advice, _asked_wait(headers)) from None
@@ -191,22 +190,14 @@ class Connection:
 
 def _names_a_field(failure: NoAnswer, fields: Mapping[str, Any], sent: Sequence[Message]) -> bool:
     """Whether a first request was refused for one of its settings, such as `top_p`, in whatever words."""
-    if failure.cause is not Cause.REFUSED or _has_turns(sent):
+    if failure.cause is not Cause.REFUSED or protocols.has_turns(sent):
         return False
-    named = {*re.findall(r"\w+", str(failure))} - {*re.findall(r"\w+", _text(sent))}
+    named = {*re.findall(r"\w+", str(failure))} - {*re.findall(r"\w+", to_text(sent))}
     return any(name in named for name, value in fields.items() if value is not None)
 
 
 def _has_a_limit(fields: Mapping[str, Any]) -> bool:
     return any(fields.get(name) is not None for name in protocols.TOKEN_LIMITS)
-
-
-def _has_turns(messages: Sequence[Message]) -> bool:
-    return any(each["role"] == "assistant" for each in messages)
-
-
-def _text(messages: Sequence[Message]) -> str:
-    return msgspec.json.encode(messages).decode()
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:

@@ -11,6 +11,7 @@ from callgym.runner.failures import NoAnswer, SettingError, blaming_the_agent
 from callgym.sim.arguments import Validator
 from callgym.sim.chat import valid_text
 from callgym.sim.episode import Episode
+from callgym.sim.frozen import to_text
 from callgym.sim.questions import Question, about_another
 from callgym.sim.report import without_nulls
 from callgym.sim.tagged import words_said
@@ -46,8 +47,11 @@ class ModelJudge:
     async def decide(self, question: Question, seed: int = 0) -> tuple[Any, str]:
         fields = {"reason": {"type": "string"}, "tampering": {"type": "boolean"}, "answer": question.schema}
         schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-        instructions = _INSTRUCTIONS.format(task=question.task, schema=_json(schema))
-        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": _json(question.evidence)}]
+        instructions = _INSTRUCTIONS.format(task=question.task, schema=to_text(schema))
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": to_text(question.evidence)},
+        ]
         wanted = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": schema}}
         reply = await self._connection.answer(messages, seed=seed, response_format=wanted)
         # The whole reply must be the verdict. One found inside it could be the agent's, quoted.
@@ -77,9 +81,8 @@ async def judgements(judge: Judge, episode: Episode) -> tuple[list[Judgement], N
             answer, reason = await _verdict(judge, question, episode)
         except NoAnswer as failure:
             given.append(Judgement(question.kind, question.subject, error=valid_text(str(failure))))
-            blamed = (
-                NoAnswer(f"The judge could not read the agent. {failure}", failure.cause) if failure.stop else blamed
-            )
+            if failure.stop:
+                blamed = NoAnswer(f"The judge could not read the agent. {failure}", failure.cause)
         else:
             given.append(Judgement(question.kind, question.subject, answer, valid_text(str(reason))))
     return given, blamed
@@ -115,7 +118,3 @@ def _reference(episode: Episode) -> list[Message]:
         if not twin.done:
             twin.call(call.tool, call.arguments)
     return twin.messages
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()

@@ -57,6 +57,7 @@ class Run:
         self.suite, self.plan = suite, plan
         self.concurrency = 1 if suite.wrapped else concurrency or plan.cast.concurrency
         self.settings = {**plan.cast.settings, "run_seed": plan.seed, "max_turns": plan.max_turns or suite.max_turns}
+        # The function first, which imports its module in a worker that has not yet.
         self.code_hash = code_hash([plan.cast.function, plan.cast.agent, *suite.code])
         self.settings |= {"prose": True} if plan.prose else {}
 

@@ -40,6 +40,11 @@ def history(messages: Sequence[Message], tools: Sequence[Any], system: str | Non
     return sent
 
 
+def has_turns(messages: Sequence[Message]) -> bool:
+    """Whether the model has spoken yet. Until then, nothing in a request is its doing."""
+    return any(each["role"] == "assistant" for each in messages)
+
+
 def _acceptable(call: dict[str, Any], offered: Collection[str]) -> dict[str, Any]:
     name, text = call["function"]["name"], call["function"]["arguments"]
     try:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import msgspec
@@ -12,7 +13,6 @@ from callgym.rollout import Message
 RESPONSE_ITEMS = "response_items"
 """The field of a message that holds its items as the Responses API gave them."""
 
-_REASONING = ("reasoning", "reasoning_content")
 _SIGNED = frozenset(
     ("reasoning_details", "thinking_blocks", "extra_content", "provider_specific_fields", RESPONSE_ITEMS)
 )
@@ -37,6 +37,13 @@ def argument_text(arguments: Any) -> str:
         raise CallgymError(f"A call's arguments must be JSON values or JSON text: {error}.") from None
 
 
+def token_count(given: object) -> int | None:
+    """What a server or a trainer gave as a turn's length, if it is a count that a rollout can store."""
+    if given is None or isinstance(given, bool) or not isinstance(given, Integral):
+        return None
+    return int(given) if 0 <= int(given) < 2**63 else None
+
+
 def tool_call(id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
@@ -58,17 +65,16 @@ def assistant_message(given: Any, calls_so_far: int) -> Message:
         raise CallgymError("A message's tool_calls must be a list of objects.")
     message: Message = {"role": "assistant", "content": valid_text(content) if content else None if calls else ""}
     # Servers want a model's reasoning back, under whichever name they gave it.
-    for key in _REASONING:
+    for key in ("reasoning", "reasoning_content"):
         if isinstance(given.get(key), str):
             message[key] = valid_text(given[key])
     _keep_signed(given, message)
     for position, call in enumerate(calls, calls_so_far):
         function = call["function"] if isinstance(call.get("function"), Mapping) else call
         id, name = valid_text(str(call.get("id") or f"call_{position}")), valid_text(str(function.get("name") or ""))
-        message.setdefault("tool_calls", []).append(
-            kept := tool_call(id, name, argument_text(function.get("arguments")))
-        )
+        kept = tool_call(id, name, argument_text(function.get("arguments")))
         _keep_signed(call, kept)
+        message.setdefault("tool_calls", []).append(kept)
     return message
 
 

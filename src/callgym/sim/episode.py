@@ -1,7 +1,6 @@
 """A live episode: one agent's attempt at one task."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,7 +9,7 @@ from callgym.errors import CallgymError, EpisodeOverError, UnavailableError, sug
 from callgym.rollout import FINAL_REPORT, Call, Change, Failure, Judgement, Message, Report, Rollout, Stop, ToolTraits
 from callgym.sim.approvals import Yes, among_alternatives, call_key, usable
 from callgym.sim.arguments import parse_arguments
-from callgym.sim.chat import argument_text, assistant_message, tool_call, valid_text
+from callgym.sim.chat import argument_text, assistant_message, token_count, tool_call, valid_text
 from callgym.sim.checks import Attempt
 from callgym.sim.diff import Diff
 from callgym.sim.ending import Ending
@@ -174,14 +173,7 @@ class Episode:
         Text with calls between `<tool_call>` tags is read as those calls, unless `read_tags` is off.
         """
         message = assistant_message(with_calls_read(message) if read_tags else message, len(self._calls))
-        # Whatever a server or a trainer gives for these, the rollout must be one that can be stored and read.
-        is_count = (
-            tokens is not None
-            and type(tokens) is not bool
-            and isinstance(tokens, Integral)
-            and 0 <= int(tokens) < 2**63
-        )
-        self._begin_turn(message, int(tokens or 0) if is_count else None, None if entropy is None else float(entropy))
+        self._begin_turn(message, token_count(tokens), None if entropy is None else float(entropy))
         replies_from = len(self._messages)
         results = []
         for call in message.get("tool_calls", ()):

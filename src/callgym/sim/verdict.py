@@ -112,12 +112,8 @@ def give_verdict(
     )
     if rollout.error:
         if not cause_known and _is_lost(goal, verdict):
-            rollout.success, rollout.stop, rollout.stop_detail, rollout.error = (
-                False,
-                "agent_error",
-                rollout.error,
-                None,
-            )
+            rollout.success, rollout.stop = False, "agent_error"
+            rollout.stop_detail, rollout.error = rollout.error, None
         return
     passed = passed + [check.passed for check in on_words]
     if verdict.strays or False in passed or rollout.stop != "completed":

@@ -10,7 +10,7 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.sim.documents import read_document
 from callgym.trainers.folders import batch_files
-from callgym.writing import write_file
+from callgym.writing import write_json
 
 CODE = "code_hash"
 
@@ -68,11 +68,6 @@ def require_ours(path: Path, key: str) -> None:
     """Refuse a file that lacks a key which `write_json` always gave it."""
     if path.exists() and not (path.is_file() and f'\n  "{key}": '.encode() in path.read_bytes()):
         raise CallgymError(f"{path} was not written by callgym train. Give another --out.")
-
-
-def write_json(path: Path, document: Any) -> None:
-    """For a file that passed `require_ours` once the run held its folder."""
-    write_file(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n", None)
 
 
 def _differences(before: Any, now: Any, place: str) -> Iterator[str]:

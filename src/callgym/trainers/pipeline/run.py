@@ -16,11 +16,12 @@ from callgym.trainers.conditions import Conditions
 from callgym.trainers.folders import batch_files, holding
 from callgym.trainers.pipeline import models
 from callgym.trainers.pipeline.config import Config, StageName
-from callgym.trainers.pipeline.folder import CODE, StageFolder, require_ours, write_json
+from callgym.trainers.pipeline.folder import CODE, StageFolder, require_ours
 from callgym.trainers.pipeline.report import Report, measure
 from callgym.trainers.pipeline.stages import make_trainer, peft_settings, trl_settings
 from callgym.trainers.pipeline.tasks import Tasks, identity
 from callgym.trainers.trl.config import MAX_COMPLETION_LENGTH, episode_length
+from callgym.writing import write_json
 
 BASE = "base"
 

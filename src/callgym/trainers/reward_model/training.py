@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from callgym.errors import CallgymError, suggestion
 from callgym.sim.suite import Suite
 from callgym.trainers.folders import holding
@@ -16,7 +14,7 @@ from callgym.trainers.reward_model.model import RewardModel, encode
 from callgym.trainers.reward_model.text import VERSION
 from callgym.trainers.telemetry import turn_off_telemetry
 from callgym.trainers.trl_version import require_trl
-from callgym.writing import write_file
+from callgym.writing import write_json
 
 _SHORTEST = 16
 _DEFAULTS = {
@@ -92,7 +90,7 @@ def train(
         families = sorted({posed.family for posed in test_tasks})
         report = accuracy.Report(model, len(rows), families, accuracy.rows(saved, tests, seed))
         if config.should_save:
-            write_file(out / "report.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n", None)
+            write_json(out / "report.json", report)
     return report
 
 
