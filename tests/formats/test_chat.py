@@ -35,8 +35,7 @@ def test_a_key_that_is_not_there_is_an_error_with_the_nearest(log):
 
 def test_success_is_never_guessed_from_a_dense_reward(log):
     rows = [row(reward=1.0, components={"outcome": 0}), row(reward=0.7, components={"outcome": 1})]
-    with pytest.raises(CallgymError, match=r"line 2: the reward is 0.7.*`success_key=` \(such as outcome.*threshold"):
-        log(rows)
+    assert [made.success for made in log(rows)] == [None, None]
     assert [made.success for made in log(rows, success_key="outcome")] == [False, True]
     assert [made.success for made in log(rows, success_threshold=0.9)] == [True, False]
     assert log([row(reward=0.7, success=True)])[0].success is True

@@ -61,11 +61,6 @@ def test_cut_off_gzip_keeps_its_whole_lines(tmp_path):
         (lines(ROWS[:1]) + '{"task_id": "a", "rew\n' + CLEAN, "line 2: this is not valid JSON"),
         (CLEAN + "Killed", "line 4: this is not valid JSON"),
         (CLEAN + '{"a" 1}\n', "line 4: this is not valid JSON"),
-        (CLEAN + "7\n", "line 4: a rollout must be an object"),
-        (CLEAN + '{"task_id": "a", "reward": 1}\n', "line 4: there is no list of messages"),
-        (CLEAN + '{"reward": 1, "messages": []}\n', "line 4: some rollouts of this file name their task"),
-        (CLEAN + lines([row(reward="high")]), "line 4: 'reward' must be a number, not 'high'"),
-        (CLEAN + lines([row(messages=["hello"])]), "line 4: message 1: it must be an object"),
         (CLEAN.encode() + '{"task_id": "é"}\n'.encode("latin-1"), "line 4: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
         ("[" * 100_000 + "]" * 100_000, "line 1: it is nested too deeply"),
@@ -78,6 +73,25 @@ def test_cut_off_gzip_keeps_its_whole_lines(tmp_path):
 def test_other_damage_is_an_error_that_names_file_and_line(tmp_path, content, message):
     with pytest.raises(CallgymError, match=f"bad.jsonl.*{message}"):
         read(saved(tmp_path / "bad.jsonl", content))
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        ("7\n", "a rollout must be an object"),
+        ('{"task_id": "a", "reward": 1}\n', "there is no list of messages"),
+        ('{"reward": 1, "messages": []}\n', "some rollouts of this file name their task"),
+        (lines([row(reward="high")]), "'reward' must be a number, not 'high'"),
+        (lines([row(messages=["hello"])]), "message 1: it must be an object"),
+    ],
+    ids=range(5),
+)
+def test_an_odd_row_costs_one_row_and_is_named(tmp_path, odd, message):
+    rollouts = read(saved(tmp_path / "odd.jsonl", CLEAN + odd + CLEAN), notes := [])
+    assert rollouts == read(saved(tmp_path / "clean.jsonl", CLEAN * 2))
+    assert f"Skipped a row. {tmp_path / 'odd.jsonl'}, line 4: {message}" in "".join(notes)
+    with pytest.raises(CallgymError, match=f"line 4: {message}.*4 of 7 rows cannot be read"):
+        read(saved(tmp_path / "mostly.jsonl", CLEAN + odd * 4))
 
 
 def test_a_line_over_the_limit_is_refused_but_a_document_is_not(tmp_path):
@@ -106,7 +120,7 @@ def test_a_folder_is_read_in_step_order_without_its_other_files(tmp_path):
 
 
 def test_a_stream_gives_rollouts_before_it_has_read_the_file(tmp_path):
-    rollouts = formats.stream(saved(tmp_path / "late.jsonl", CLEAN + "damage\n" + CLEAN))
+    rollouts = formats.stream(saved(tmp_path / "late.jsonl", CLEAN * 100 + "damage\n" + CLEAN))
     assert next(rollouts).task_id == "a"
 
 

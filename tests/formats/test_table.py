@@ -6,20 +6,22 @@ import pytest
 import callgym
 from callgym import CallgymError, Rollout
 from callgym.formats import reader
-from callgym.formats.base import LogFile, LogFormat
+from callgym.formats.base import LogFormat
 from callgym.formats.table import log_formats
 from tests.formats.logs import conversation, read, row, saved
 
 
 class Batches(LogFormat):
-    name = "the test"
+    name, takes_keys = "the test", False
 
     def recognises(self, row):
         return "batch" in row
 
     def rollouts(self, row):
-        for sample in self.file.each(row["results"], "sample"):
+        def read(sample):
             yield Rollout.from_messages(sample["chat"], task_id=row["batch"], success=True)
+
+        return self.file.each(row["results"], "sample", read)
 
 
 @pytest.fixture
@@ -37,8 +39,8 @@ def test_a_new_format_gets_ids_labels_and_warnings_from_the_reader(tmp_path, wit
 
 def test_an_error_in_a_new_format_names_its_place(tmp_path, with_batches):
     path = saved(tmp_path / "log.jsonl", [row(), {"batch": "b", "results": [{"chat": []}, {}]}])
-    with pytest.raises(CallgymError, match=r"log\.jsonl, line 2, sample 2: the key 'chat' is missing"):
-        read(path)
+    assert len(read(path, notes := [])) == 2
+    assert "log.jsonl, line 2, sample 2: the key 'chat' is missing" in notes[0]
 
 
 def test_reading_a_log_imports_no_simulator(tmp_path):
@@ -50,14 +52,7 @@ def test_reading_a_log_imports_no_simulator(tmp_path):
 
 def test_an_error_names_the_keyword_in_python_and_the_flag_in_the_command(tmp_path, cli):
     path = saved(tmp_path / "log.jsonl", [row(reward=0.7), row(reward=0.2)])
-    for function in (callgym.read, callgym.audit):
-        with pytest.raises(CallgymError, match="`success_threshold=`"):
-            function(path)
+    with pytest.raises(CallgymError, match="`success_threshold=`"):
+        callgym.calibrate(path)
     assert callgym.audit(path, success_threshold=0.5, writes=["cancel_order"])
     assert "--success-threshold" in repr(cli("audit", path))
-
-
-def test_an_error_after_the_parts_of_a_row_names_the_row(tmp_path):
-    file = LogFile(tmp_path, False, None, print, "line 2")
-    assert [file.place for _ in file.each("ab", "sample")] == ["line 2, sample 1", "line 2, sample 2"]
-    assert file.place == "line 2"

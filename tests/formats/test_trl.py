@@ -40,8 +40,9 @@ def test_the_total_is_the_one_from_which_trl_made_its_advantages():
 
 
 def test_with_several_rewards_it_asks_which_is_success():
-    with pytest.raises(CallgymError, match=r"00001.parquet, row 1: .*`success_key=` \(such as outcome, brevity\)"):
-        read(RUN)
+    notes = []
+    assert {each.success for each in read(RUN, notes)} == {None}
+    assert "`success_key=` (such as outcome, brevity)" in "".join(notes)
 
 
 def test_one_reward_of_0_or_1_needs_no_option(tmp_path):

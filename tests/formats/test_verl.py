@@ -54,8 +54,7 @@ def test_the_outputs_of_one_rollout_are_joined(tmp_path):
 def test_the_legacy_trainers_extra_rewards_are_components(tmp_path):
     truth = '[{"name": "get_order", "arguments": {"id": "A1"}}]'
     path = saved(tmp_path / "1.jsonl", [generation(exchange("get_order", "ok"), 1.2, acc=True, format=1, gts=truth)])
-    with pytest.raises(CallgymError, match=r"`success_key=` \(such as acc, format\)"):
-        read(path)
+    assert read(path, notes := [])[0].success is None and "`success_key=` (such as acc, format)" in "".join(notes)
     [made] = read(path, success_key="acc")
     assert (made.success, made.reward, made.group, made.components) == (True, 1.2, None, {"acc": 1.0, "format": 1.0})
     assert [call.tool for call in made.reference] == ["get_order"]

@@ -17,6 +17,7 @@ from callgym.errors import CallgymError
 from callgym.formats import ReadOptions
 from callgym.formats.files import logs_in, texts
 from callgym.formats.native import write_lines
+from callgym.formats.summary import LogSummary
 from callgym.rollout import Rollout
 
 if TYPE_CHECKING:
@@ -43,15 +44,18 @@ def command(
     if not in_place and any(out.resolve() in map(Path.resolve, logs_in(path)) for path in files if path.is_dir()):
         raise CallgymError(f"{out} is among a folder's logs, so it would be read too. Give an --out elsewhere.")
     measured: list[Scores] = []
+    read = LogSummary()
 
     def lines() -> Iterator[bytes]:
-        for rollout, scores in score_stream(passes(files, data, reading), ready):
+        for rollout, scores in score_stream(passes(files, data, reading, read), ready):
             measured.append(scores)
             if not in_place:
                 rollout.is_copy = True
             elif len(files) > 1:
                 rollout.is_copy = msgspec.UNSET
             yield rollout.to_json()
+        if in_place and read.skipped:
+            raise CallgymError(f"{out} would lose the rows that were skipped. Give an --out elsewhere.")
 
     # A server keeps its file from other users, since the goals are in it.
     private = any(path.is_file() and not path.stat().st_mode & 0o077 for path in files)
@@ -69,14 +73,16 @@ def command(
     say(f"See one with: callgym show {out}")
 
 
-def passes(files: list[Path], data: list[Path] | None, reading: ReadOptions) -> Callable[[], Iterable[Rollout]]:
+def passes(
+    files: list[Path], data: list[Path] | None, reading: ReadOptions, summary: LogSummary | None = None
+) -> Callable[[], Iterable[Rollout]]:
     """A function that reads the files anew. With a benchmark's data, it replays its logs as the audit does."""
     from callgym.diagnose.source import rollouts_from
 
     if all(path.is_file() or path.is_dir() for path in files):
-        return lambda: rollouts_from(files, data, [], reading)
+        return lambda: rollouts_from(files, data, [], reading, summary)
     # A pipe can be read only once.
-    held = list(rollouts_from(files, data, [], reading))
+    held = list(rollouts_from(files, data, [], reading, summary))
     return lambda: held
 
 

@@ -17,6 +17,7 @@ from callgym.diagnose.statistics import paired_interval
 from callgym.errors import CallgymError
 from callgym.files.writing import begins_with, write_file
 from callgym.formats.options import ReadOptions, once_each
+from callgym.formats.summary import LogSummary
 from callgym.rewards.analysis import Analysis
 from callgym.rollout import Rollout
 
@@ -107,7 +108,7 @@ class _Tally:
         self.conditions: dict[str, set[str]] = defaultdict(set)
         count = unscored = 0
         policies = set()
-        for rollout in read_source(source, reading):
+        for rollout in read_source(source, reading, LogSummary(needs_verdicts=True)):
             count += 1
             task = rollout.suite, rollout.task_id
             versions = self.versions[task]

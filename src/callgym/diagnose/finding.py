@@ -23,3 +23,5 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """The task in which it was found, if it is about one."""
     reward: str | None = None
     """The reward that it is about. None where the fault is there under any reward."""
+    rollouts: tuple[str, ...] = ()
+    """In an audit, the ids of the rollouts that show it."""

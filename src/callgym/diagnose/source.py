@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import TypeAlias, cast
+from typing import TypeAlias, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -12,39 +12,72 @@ from callgym import formats
 from callgym.diagnose.replay import Simulators
 from callgym.errors import CallgymError
 from callgym.formats import ReadOptions
-from callgym.formats.options import Location
+from callgym.formats.options import Location, Warn
+from callgym.formats.reader import read_with
+from callgym.formats.summary import LogSummary
 from callgym.rollout import Rollout
 from callgym.tasks.catalogue import BENCHMARKS, DataPaths, data_paths
 
 Source: TypeAlias = Iterable[Rollout] | Location | Iterable[Location]
+Result = TypeVar("Result")
 
 
-def rollouts_from(source: Source, data: DataPaths, notes: list[str], reading: ReadOptions) -> Iterator[Rollout]:
+def rollouts_from(
+    source: Source, data: DataPaths, notes: list[str], reading: ReadOptions, summary: LogSummary | None = None
+) -> Iterator[Rollout]:
     """A source's rollouts, with a benchmark's replayed if its data is there. Warnings are added to `notes`."""
+    note = _noting(notes, reading)
+    return _simulated(read_source(source, {**reading, "warn": note}, summary), data, note)
 
+
+def consumed(
+    consume: Callable[[Iterator[Rollout], LogSummary], Result],
+    source: Source,
+    data: DataPaths,
+    notes: list[str],
+    reading: ReadOptions,
+) -> Result:
+    """What `consume` makes of `rollouts_from`. It may have to start again, as in `read_with`."""
+    note, (rollouts, paths) = _noting(notes, reading), _told_apart(source)
+    if not paths:
+        return consume(rollouts_from(rollouts, data, notes, reading), LogSummary())
+    return read_with(
+        lambda found, summary: consume(_simulated(found, data, note), summary), paths, reading | {"warn": note}
+    )
+
+
+def read_source(source: Source, reading: ReadOptions, summary: LogSummary | None = None) -> Iterator[Rollout]:
+    """The rollouts of a source, with no replay."""
+    rollouts, paths = _told_apart(source)
+    return formats.stream(paths, summary, **reading) if paths else formats.labelled(rollouts, **reading)
+
+
+def _told_apart(source: Source) -> tuple[Iterable[Rollout], list[Location]]:
+    """The source as rollouts or as paths. The other is empty."""
+    items = iter([source] if isinstance(source, str | os.PathLike | Rollout) else source)
+    if (first := next(items, None)) is None:
+        return (), []
+    everything = chain([first], items)
+    if isinstance(first, Rollout):
+        return cast(Iterable[Rollout], everything), []
+    if not isinstance(first, str | os.PathLike):
+        raise CallgymError(f"Give rollouts or paths, not {type(first).__name__}. See Rollout.from_messages.")
+    return (), list(cast(Iterable[Location], everything))
+
+
+def _noting(notes: list[str], reading: ReadOptions) -> Warn:
     def note(text: str) -> None:
         notes.append(text)
         if warn := reading.get("warn"):
             warn(text)
 
-    found = read_source(source, {**reading, "warn": note})
-    return _simulated(found, data, note) if data_paths(data) else found
+    return note
 
 
-def read_source(source: Source, reading: ReadOptions) -> Iterator[Rollout]:
-    """The rollouts of a source, with no replay."""
-    items = iter([source] if isinstance(source, str | os.PathLike | Rollout) else source)
-    if (first := next(items, None)) is None:
-        return iter(())
-    everything = chain([first], items)
-    if isinstance(first, Rollout):
-        return formats.labelled(cast(Iterable[Rollout], everything), **reading)
-    if not isinstance(first, str | os.PathLike):
-        raise CallgymError(f"Give rollouts or paths, not {type(first).__name__}. See Rollout.from_messages.")
-    return formats.stream(cast(Iterable[Location], everything), **reading)
-
-
-def _simulated(found: Iterator[Rollout], data: DataPaths, note: Callable[[str], None]) -> Iterator[Rollout]:
+def _simulated(found: Iterator[Rollout], data: DataPaths, note: Warn) -> Iterator[Rollout]:
+    if not data_paths(data):
+        yield from found
+        return
     simulators, differing = Simulators(data), Counter[bool]()
     for rollout in found:
         if rollout.suite in BENCHMARKS and rollout.diff is None and rollout.success is not None:

@@ -1,6 +1,5 @@
 """Logs with one conversation in each row, under the usual keys or those that the user names."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +11,7 @@ from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat, NotALogError
 from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
 from callgym.formats.tools import chat_tools, reference_calls
-from callgym.rollout import NO_VERDICT, Rollout, Stop
+from callgym.rollout import Rollout, Stop
 
 _COMPONENTS = ("components", "reward_components", "rewards", "reward_breakdown")
 _COMPONENT_KEY = re.compile("reward[_/].+|(?!total_).+_reward")
@@ -31,7 +30,7 @@ _TURN_LISTS = {
 class ChatFormat(LogFormat):
     """The default format, and the base of others whose rows have keys that the user may name."""
 
-    name, takes_keys = "chat", True
+    name = "chat messages"
     _names_tasks: bool | None = None
 
     def recognises(self, row: Row) -> bool:
@@ -49,14 +48,12 @@ class ChatFormat(LogFormat):
             self.file.unknown_dialect = self.file.unknown_dialect or f"{self.file.place}: {error}"
             made = Rollout.from_messages([{"tool_calls": None, **message} for message in messages], task_id="")
         components = _components(row)
-        made.task_id = self._task(row, made)
+        scope = {**components, **row} if components else row
+        made.task_id = self._task(row)
         made.id, made.suite = _text(row, "id", "rollout_id"), _text(row, "suite")
         made.policy, made.user = _text(row, "policy", "model"), _text(row, "user_model", "user")
         made.group, made.step = columns.label(row, "group"), columns.step(row)
-        made.reward, made.components = columns.number(row, "reward"), components or None
-        made.success = columns.success(row, made.reward, components)
-        if made.success is None:
-            made.error = NO_VERDICT
+        made.reward, made.components = columns.number(scope, "reward"), components or None
         made.settings = sampling_settings(row.get("settings") or row.get("sampling_params") or row)
         if row.get("tools"):
             made.tools = chat_tools(row["tools"])
@@ -66,7 +63,8 @@ class ChatFormat(LogFormat):
         if not isinstance(row.get("advantage"), list):
             made.advantage = as_number(row.get("advantage"), "advantage")
         _add_turn_values(made, row, messages)
-        return made
+        key = columns.key(scope, "success")
+        return self.finished(made, row, None if key is None else (key, columns.value(scope, "success")))
 
     def _messages(self, row: Row) -> list[Any]:
         messages = self.file.columns.value(row, "messages")
@@ -81,19 +79,13 @@ class ChatFormat(LogFormat):
             return [{"role": "system", "content": system}, *messages]
         return messages
 
-    def _task(self, row: Row, made: Rollout) -> str:
+    def _task(self, row: Row) -> str:
         task = self.file.columns.label(row, "task")
         if self._names_tasks is None:
             self._names_tasks = task is not None
         if self._names_tasks != (task is not None):
             raise CallgymError("some rollouts of this file name their task and others do not.")
-        if task is not None:
-            return task
-        self.file.warn(
-            "The log names no task, so rollouts with the same prompt count as one task. To change that: `task_key=`."
-        )
-        prompt = made.messages[: made.turns[0].message] if made.turns else made.messages
-        return "prompt-" + hashlib.blake2b(msgspec.json.encode(prompt), digest_size=6).hexdigest()
+        return task or ""
 
 
 def as_context(prompt: list[Any]) -> list[Any]:

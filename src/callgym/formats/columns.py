@@ -1,7 +1,7 @@
 """Finding the task, the reward, the verdict and the settings among the keys of a log's row."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from callgym.errors import CallgymError, suggestion
@@ -96,29 +96,3 @@ class Columns:
         if step is not None and not step.is_integer():
             raise CallgymError(f"the step must be a whole number, not {step:g}. Name its key with `step_key=`.")
         return None if step is None else int(step)
-
-    def success(self, row: Row, reward: float | None, components: Mapping[str, float | None]) -> bool | None:
-        """Whether the rollout succeeded, by the success key or else by the reward."""
-        scope = {**components, **row} if components else row
-        key = self.key(scope, "success") if self.threshold is None or "success" in self.named else None
-        if key is None:
-            return self.is_success(reward, components=components)
-        return self.is_success(self.number(scope, "success"), repr(key), components)
-
-    def is_success(self, number: float | None, name: str = "the reward", components: Iterable[str] = ()) -> bool | None:
-        """Whether a number means success. With no threshold it must be 0 or 1, since success is never guessed."""
-        if number is None:
-            return None
-        if self.threshold is not None:
-            return number >= self.threshold
-        if number not in (0, 1):
-            raise unknown_success(f"{name} is {number:g}, not 0 or 1", [*components])
-        return number == 1
-
-
-def unknown_success(cause: str, components: list[str]) -> CallgymError:
-    among = f" (such as {', '.join(components[:10])})" if components else ""
-    return CallgymError(
-        f"{cause}, so success is unknown. Name the column that gives it with `success_key=`{among}, "
-        "or the least reward that is a success with `success_threshold=`."
-    )

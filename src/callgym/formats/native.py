@@ -11,7 +11,7 @@ from callgym.errors import CallgymError
 from callgym.files.writing import IsOurs, replacing
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number
-from callgym.formats.options import Location
+from callgym.formats.options import Location, WholeLogError
 from callgym.redaction import redacted_settings
 from callgym.rollout import FORMAT, Rollout
 
@@ -30,7 +30,7 @@ def from_line(line: bytes) -> Rollout | None:
 
 
 class NativeFormat(LogFormat):
-    name = "callgym"
+    name, takes_keys = "callgym", False
     from_line = staticmethod(from_line)
 
     def recognises(self, row: Row) -> bool:
@@ -41,7 +41,7 @@ class NativeFormat(LogFormat):
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
         if row["format"] > FORMAT:
-            raise CallgymError(
+            raise WholeLogError(
                 f"this rollout has format {row['format']}, and this version of callgym reads up to format {FORMAT}. "
                 "Upgrade callgym to read it."
             )

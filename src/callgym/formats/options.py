@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
+from callgym.errors import CallgymError
+
 Location: TypeAlias = str | os.PathLike[str]
 Warn: TypeAlias = Callable[[str], None]
 
@@ -35,6 +37,18 @@ class ReadOptions(TypedDict, total=False):
 
 class LogWarning(UserWarning):
     """Something in a log was skipped or guessed."""
+
+
+class WholeLogError(CallgymError):
+    """An error that skipping a row would not mend, such as a wrong option."""
+
+    is_placed = False
+
+    def at(self, place: str) -> "WholeLogError":
+        """The error with the place in the file before its message, unless it has one."""
+        placed = self if self.is_placed else WholeLogError(f"{place}: {self}")
+        placed.is_placed = True
+        return placed
 
 
 def once_each(warn: Warn | None) -> Warn:

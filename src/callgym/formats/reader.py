@@ -2,9 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from callgym.chat.transcript import is_foreign
 from callgym.errors import CallgymError, suggestion
@@ -12,23 +12,43 @@ from callgym.formats import files
 from callgym.formats.base import LogFile, LogFormat, NotALogError
 from callgym.formats.columns import Columns, Row
 from callgym.formats.labeller import Labeller
-from callgym.formats.options import MAX_LINE_BYTES, Location, ReadOptions, once_each
+from callgym.formats.native import NativeFormat
+from callgym.formats.options import MAX_LINE_BYTES, Location, ReadOptions, WholeLogError, once_each
+from callgym.formats.summary import LogSummary
 from callgym.formats.table import log_formats
+from callgym.formats.verdicts import PENDING, LateGradedRewardError, with_verdicts
 from callgym.rollout import Rollout
 
 Paths = Location | Iterable[Location]
+Result = TypeVar("Result")
 
 _WRAPPER_KEYS = ("rollouts", "episodes", "results")
+_NAMED_ROWS = 20
+_HOPELESS_ROWS = 100
 
 
 def read(paths: Paths, **options: Unpack[ReadOptions]) -> list[Rollout]:
     """The rollouts in files and folders: callgym's own, or a trainer's or benchmark's logs, recognised by content."""
-    return list(stream(paths, **options))
+    return read_with(lambda rollouts, _: list(rollouts), paths, options)
 
 
-def stream(paths: Paths, **options: Unpack[ReadOptions]) -> Iterator[Rollout]:
+def read_with(consume: Callable[[Iterator[Rollout], LogSummary], Result], paths: Paths, options: ReadOptions) -> Result:
+    """What `consume` makes of a stream of the rollouts. It starts again if a late reward undoes earlier verdicts."""
+    listed, summary = _listed(paths), LogSummary()
+    options = {**options, "warn": once_each(options.get("warn"))}
+    try:
+        return consume(stream(listed, summary, **options), summary)
+    except LateGradedRewardError:
+        # A pipe can be read only once.
+        if not all(path.is_file() or path.is_dir() for path in listed):
+            raise
+    summary = LogSummary(graded_reward=summary.graded_reward)
+    return consume(stream(listed, summary, **options), summary)
+
+
+def stream(paths: Paths, summary: LogSummary | None = None, **options: Unpack[ReadOptions]) -> Iterator[Rollout]:
     """As `read`, but one at a time. JSON Lines files of any length are read in constant memory."""
-    return _Reader(options).read(paths)
+    return _Reader(options, summary or LogSummary()).read(_listed(paths))
 
 
 def labelled(rollouts: Iterable[Rollout], **options: Unpack[ReadOptions]) -> Iterator[Rollout]:
@@ -38,27 +58,30 @@ def labelled(rollouts: Iterable[Rollout], **options: Unpack[ReadOptions]) -> Ite
     labeller.report()
 
 
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
 class _Reader:
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, summary: LogSummary) -> None:
         if unknown := sorted(options.keys() - ReadOptions.__optional_keys__):
             raise TypeError(f"Unknown option {unknown[0]!r}.{suggestion(unknown[0], ReadOptions.__optional_keys__)}")
-        self._warn = once_each(options.get("warn"))
+        self._warn, self._summary = once_each(options.get("warn")), summary
         self._limit = options.get("max_line_bytes") or MAX_LINE_BYTES
         self._columns = Columns(options)
         self._labeller = Labeller(options, self._warn)
         self._unnamed: Counter[str] = Counter()
         self._opened: set[Path] = set()
         self._count = 0
-        self._scored = self._simulated = self._has_calls = False
+        self._simulated = self._has_calls = False
 
-    def read(self, given: Paths) -> Iterator[Rollout]:
-        paths = [Path(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
-        for path in paths:
-            yield from self._file_or_folder(path)
+    def read(self, paths: list[Path]) -> Iterator[Rollout]:
+        found = (rollout for path in paths for rollout in self._file_or_folder(path))
+        yield from with_verdicts(found, self._summary, self._warn)
         if not self._count:
             raise CallgymError(f"{', '.join(map(str, paths)) or 'No file was given'}: there are no rollouts.")
-        if not self._scored:
-            self._warn("No rollout has a verdict. If the log holds one, name it with `reward_key=` or `success_key=`.")
+        if self._summary.skipped > _NAMED_ROWS:
+            self._warn(f"{self._summary.skipped:,} rows were skipped in all. The first {_NAMED_ROWS} are named.")
         if not self._has_calls and not self._simulated:
             self._warn("No rollout makes a tool call. If some do, the calls are in a dialect that callgym cannot read.")
         self._labeller.report()
@@ -71,14 +94,20 @@ class _Reader:
                 self._warn(f"{each}: it was given twice, and is read once.")
                 continue
             self._opened.add(each.resolve())
-            file, before = LogFile(each, each.suffix.lower() == ".parquet", self._columns, self._warn), self._count
+            one = _FileReader(each, self._columns, self._warn, self._summary)
             try:
-                yield from map(self._completed, self._file(file))
-            except NotALogError as error:
-                if not in_folder or self._count > before:
+                yield from map(self._completed, one.read(self._limit))
+            except CallgymError as error:
+                if not in_folder or one.count or not one.errors or isinstance(error, WholeLogError):
                     raise
-                self._warn(f"Skipped a file that is not a log. {error}")
-            unknown_dialect = unknown_dialect or file.unknown_dialect
+                # Many systems write one rollout to a file, so such a file is one row of the folder.
+                if isinstance(error, NotALogError):
+                    self._warn(f"Skipped a file that is not a log. {error}")
+                elif one.skipped == 1 and error is one.errors[0]:
+                    one.name_skipped()
+                else:
+                    raise
+            unknown_dialect = unknown_dialect or one.file.unknown_dialect
         if unknown_dialect and not self._path_has_calls:
             raise CallgymError(unknown_dialect)
         if unknown_dialect:
@@ -93,58 +122,89 @@ class _Reader:
         if not self._path_has_calls and not all(is_foreign(call.arguments) for call in rollout.calls):
             self._has_calls = self._path_has_calls = True
         self._simulated = self._simulated or rollout.diff is not None
-        self._scored = self._scored or self._simulated or rollout.success is not None
         return self._labeller.label(rollout)
 
-    def _file(self, file: LogFile) -> Iterator[Rollout]:
-        path, self._formats = file.path, [each(file) for each in log_formats()]
-        if file.is_parquet:
-            file.place = str(path)
-            for row in file.each(files.parquet_rows(path), "row"):
-                yield from _with_place(file, self._row(row))
-        else:
-            for line, text in files.texts(path, self._limit, self._warn):
-                for format in self._formats:
-                    if rollout := format.from_line(text):
-                        self._warn_of_unused_keys(format)
-                        yield rollout
-                        break
-                else:
-                    file.place = f"{path}, line {line}" if line else str(path)
-                    yield from _with_place(file, self._value(file, files.decoded_at(path, line, text)))
-        for format in self._formats:
-            yield from _with_place(file, format.remaining())
 
-    def _value(self, file: LogFile, value: Any) -> Iterator[Rollout]:
+class _FileReader:
+    """Reads one file. An odd row is skipped, but if most rows are odd, the first one's error is raised."""
+
+    def __init__(self, path: Path, columns: Columns, warn: Callable[[str], None], summary: LogSummary) -> None:
+        self.file = LogFile(path, path.suffix.lower() == ".parquet", columns, warn, summary, self._skip, str(path))
+        self.count = self.skipped = 0
+        self.errors: list[CallgymError] = []
+        self._formats = [each(self.file) for each in log_formats()]
+        if "messages" in columns.named:
+            # The user has said where the messages are, so no producer's layout is assumed.
+            self._formats = [each for each in self._formats[:-1] if not each.takes_keys] + self._formats[-1:]
+        self._fast = [each for each in self._formats if type(each).from_line is not LogFormat.from_line]
+
+    def read(self, limit: int) -> Iterator[Rollout]:
+        yield from self._rows(limit)
+        for format in self._formats:
+            self.file.place = str(self.file.path)
+            yield from self.file.attempt(self._from, format, format.remaining)
+        if self.skipped > self.count:
+            most = f" {self.skipped:,} of {self.skipped + self.count:,} rows cannot be read."
+            raise CallgymError(f"{self.errors[0]}{most}") if self.count else self.errors[0]
+        self.name_skipped()
+
+    def name_skipped(self) -> None:
+        for error in self.errors[: max(0, _NAMED_ROWS - self.file.summary.skipped)]:
+            self.file.warn(f"Skipped a row. {error}")
+        self.file.summary.skipped += self.skipped
+
+    def _skip(self, error: CallgymError) -> None:
+        self.skipped += 1
+        if len(self.errors) < _NAMED_ROWS:
+            self.errors.append(error)
+
+    def _rows(self, limit: int) -> Iterator[Rollout]:
+        file, path = self.file, self.file.path
+        if file.is_parquet:
+            yield from file.each(files.parquet_rows(path), "row", self._row)
+            return
+        for format in self._formats:
+            if (whole := format.from_file()) is not None:
+                yield from file.attempt(self._from, format, iter, whole)
+                return
+        for line, text in files.texts(path, limit, file.warn):
+            if self.skipped == _HOPELESS_ROWS and not self.count:
+                return
+            for format in self._fast:
+                if rollout := format.from_line(text):
+                    yield from self._from(format, iter, [rollout])
+                    break
+            else:
+                file.place = f"{path}, line {line}" if line else str(path)
+                yield from file.attempt(self._value, files.decoded_at(path, line, text))
+
+    def _value(self, value: Any) -> Iterator[Rollout]:
         """A line or a document: one row, a list of rows, or an object that wraps such a list."""
         if isinstance(value, dict) and "messages" not in value and self._format_of(value) is self._formats[-1]:
             value = next((value[key] for key in _WRAPPER_KEYS if isinstance(value.get(key), list)), value)
-        for row in file.each(value, "item") if isinstance(value, list) else [value]:
-            yield from self._row(row)
+        return self.file.each(value, "item", self._row) if isinstance(value, list) else self._row(value)
 
     def _row(self, row: Any) -> Iterator[Rollout]:
         if not isinstance(row, dict):
             example = '{"task_id": ..., "reward": ..., "messages": [...]}'
             raise NotALogError(f"a rollout must be an object, such as {example}.")
-        self._warn_of_unused_keys(format := self._format_of(row))
-        yield from format.rollouts(row)
+        format = self._format_of(row)
+        return self._from(format, format.rollouts, row)
 
     def _format_of(self, row: Row) -> LogFormat:
         return next(format for format in self._formats if format.recognises(row))
 
-    def _warn_of_unused_keys(self, format: LogFormat) -> None:
-        if not format.takes_keys and self._columns.named:
-            unused = ", ".join(f"`{role}_key=`" for role in self._columns.named)
-            self._warn(f"Files in {format.name}'s format have fixed keys, and were read without {unused}.")
-
-
-def _with_place(file: LogFile, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-    """The rollouts, with the place in the file added to any error in reading them."""
-    try:
-        yield from rollouts
-    except CallgymError as error:
-        raise type(error)(f"{file.place}: {error}") from None
-    except KeyError as error:
-        raise CallgymError(f"{file.place}: the key {error} is missing.") from None
-    except (AttributeError, TypeError, RecursionError) as error:
-        raise CallgymError(f"{file.place}: a value has the wrong shape for this format ({error}).") from error
+    def _from(self, format: LogFormat, read: Callable[..., Iterable[Rollout]], *arguments: Any) -> Iterator[Rollout]:
+        """The rollouts that a method of the format gives, counted as that format's."""
+        file, is_ours = self.file, isinstance(format, NativeFormat)
+        for rollout in read(*arguments):
+            if not format.takes_keys and file.columns.named:
+                unused = ", ".join(f"`{role}_key=`" for role in file.columns.named)
+                file.warn(f"Files in {format.name}'s format have fixed keys, and were read without {unused}.")
+            if is_ours and rollout.success is not None:
+                file.summary.success_from["`success`"] += 1
+            elif not is_ours and rollout.success is None and rollout.error is None:
+                rollout.error = PENDING
+            self.count += 1
+            file.summary.count(str(file.path), format.name)
+            yield rollout

@@ -10,8 +10,8 @@ _FORMATS = (
     "callgym.formats.native:NativeFormat",
     "callgym.benchmarks.tau2.log:Tau2Format",
     "callgym.benchmarks.tau.log:TauFormat",
-    "callgym.formats.trl:TrlFormat",
-    "callgym.formats.verl:VerlFormat",
+    "callgym.formats.producers.trl:TrlFormat",
+    "callgym.formats.producers.verl:VerlFormat",
     "callgym.formats.chat:ChatFormat",
 )
 

@@ -8,10 +8,12 @@ from callgym.credit.baseline import Normalize
 from callgym.diagnose.audit import run_audit
 from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.replay import Simulators
-from callgym.diagnose.source import Source, rollouts_from
+from callgym.diagnose.source import Source, consumed
 from callgym.formats import ReadOptions
+from callgym.formats.summary import LogSummary
 from callgym.report.sections import as_text
 from callgym.rewards.reward import Source as RewardSource
+from callgym.rollout import Rollout
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import DataPaths
 
@@ -52,5 +54,9 @@ def audit(
         reading: The options of `callgym.read`.
     """
     notes: list[str] = []
-    found = rollouts_from(rollouts, data, notes, reading)
-    return Audit(**vars(run_audit(found, reward, normalize, Simulators(data, suites), forks, notes)))
+    simulators = Simulators(data, suites)
+
+    def audited(found: Iterable[Rollout], summary: LogSummary) -> AuditResult:
+        return run_audit(found, summary, reward, normalize, simulators, forks, notes).result
+
+    return Audit(**vars(consumed(audited, rollouts, data, notes, reading)))

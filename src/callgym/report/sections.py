@@ -24,13 +24,27 @@ class Section:
 
 
 def headline(audit: AuditResult) -> str:
+    """What was read and how it was understood, so that a misreading shows at once."""
     named = [f"{name} (not a model)" if name == "scripted" else name for name in audit.policies if name != "unknown"]
     policies = f" by {', '.join(named)}" if 0 < len(named) <= 3 else f" by {len(named)} policies" if named else ""
     reward = audit.reward
     scaling = {"std": "divided by the standard deviation", "mean": "mean-only"}.get(reward.normalize or "")
     how = f"{reward.estimator}, {scaling}" if scaling else "with the log's own advantages"
+    read = audit.read
     size = f"{counted(audit.rollouts, 'rollout')} of {counted(audit.tasks, 'task')}"
-    return f"{size}{policies}. Reward: {reward.name} ({how})."
+    sentences = [f"{size}{policies}, in {counted(read.groups, 'group')}, with {counted(read.calls, 'call')}."]
+    if read.formats:
+        sentences.append(f"Format: {_with_counts(read.formats)}.")
+        sentences.append(
+            f"Success: from {_with_counts(read.success_from)}." if read.success_from else "Success: unknown."
+        )
+    if read.skipped_rows:
+        sentences.append(f"{counted(read.skipped_rows, 'row was', 'rows were')} skipped.")
+    return " ".join([*sentences, f"Reward: {reward.name} ({how})."])
+
+
+def _with_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" if len(counts) > 1 else name for name, count in counts.items())
 
 
 def sections(audit: AuditResult) -> list[Section]:

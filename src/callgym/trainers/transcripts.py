@@ -15,8 +15,8 @@ from callgym.files.imports import import_attribute
 from callgym.formats.chat import as_context
 from callgym.formats.labeller import Labeller
 from callgym.formats.options import Location, once_each
+from callgym.formats.producers.verl import split_messages
 from callgym.formats.tools import chat_tools, reference_calls
-from callgym.formats.verl import split_messages
 from callgym.rewards import Scores, load_reward
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.reward import Source

@@ -6,7 +6,7 @@ from typing import Any
 
 from callgym.benchmarks.tau2.log import database_check, domain_tools
 from callgym.formats.base import LogFormat
-from callgym.formats.columns import Columns, Row, as_number
+from callgym.formats.columns import Row, as_number
 from callgym.formats.tools import Tools, chat_tools, reference_calls
 from callgym.rollout import GoalCheck, Rollout, ToolTraits
 
@@ -18,16 +18,16 @@ _THINK = {
 
 
 class TauFormat(LogFormat):
-    name = "tau-bench"
+    name, takes_keys = "tau-bench", False
 
     def recognises(self, row: Row) -> bool:
         return isinstance(row.get("info"), dict) and {"task_id", "reward", "traj"} <= row.keys()
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
-        yield _rollout(row, self.file.columns)
+        yield _rollout(row, self)
 
 
-def _rollout(trial: Row, columns: Columns) -> Rollout:
+def _rollout(trial: Row, format: LogFormat) -> Rollout:
     info, reward = trial["info"], as_number(trial["reward"], "reward")
     # The benchmark parsed the calls itself, so text that only looks like a call was said to the user.
     messages = [{"tool_calls": None, **message} for message in trial["traj"]]
@@ -38,7 +38,8 @@ def _rollout(trial: Row, columns: Columns) -> Rollout:
         # The benchmark gives a crash a reward of 0. Its message is left out, since it may quote an API key.
         made.stop, made.error = "error", "tau-bench stopped on an error of its own."
         return made
-    made.reward, made.success = reward, columns.is_success(reward)
+    made.reward = reward
+    format.judge(made, "reward", reward)
     if "task" in info:
         made.reference = reference_calls([call for call in info["task"]["actions"] if call["name"] != "respond"])
     if "reward_info" in info:

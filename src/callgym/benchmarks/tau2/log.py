@@ -28,15 +28,15 @@ _STOPS: dict[str, Stop] = {
 class Tau2Format(LogFormat):
     """A results file is judged by its own tasks, which may be older than the benchmark's."""
 
-    name = "tau2"
+    name, takes_keys = "tau2", False
 
     def recognises(self, row: Row) -> bool:
         return isinstance(row.get("simulations"), list)
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
         tasks = {str(task["id"]): task for task in row.get("tasks") or ()}
-        for simulation in self.file.each(row["simulations"], "simulation"):
-            yield self._rollout(simulation, row.get("info") or {}, tasks)
+        info = row.get("info") or {}
+        return self.file.each(row["simulations"], "simulation", lambda each: [self._rollout(each, info, tasks)])
 
     def _rollout(self, simulation: Row, info: Row, tasks: dict[str, Row]) -> Rollout:
         agent, user, environment = (info.get(f"{part}_info") or {} for part in ("agent", "user", "environment"))
@@ -70,9 +70,7 @@ class Tau2Format(LogFormat):
             made.error = f"tau2 ended the episode with {reason[:40]}."
             return
         made.reward = as_number(verdict.get("reward"), "reward")
-        made.success = self.file.columns.is_success(made.reward)
-        if made.success is None and made.stop != "completed":
-            made.success = False
+        self.judge(made, "reward_info.reward", 0 if made.reward is None and made.stop != "completed" else made.reward)
         made.state_ok = (verdict.get("db_check") or {}).get("db_match")
         made.metrics = {k: v for k, v in numbers_in(verdict.get("reward_breakdown")).items() if v is not None} or None
         basis = verdict.get("reward_basis") or ("DB", "COMMUNICATE")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from callgym.diagnose.audit.advantage import AppliedReward, apply_logged, apply_
 from callgym.diagnose.audit.density import measure_density
 from callgym.diagnose.audit.findings import find
 from callgym.diagnose.audit.gaps import gaps, note_omissions
-from callgym.diagnose.audit.result import AuditResult, Example
-from callgym.diagnose.audit.rows import RowBuilder
+from callgym.diagnose.audit.result import AuditResult, Example, Understood
+from callgym.diagnose.audit.rows import Row, RowBuilder
 from callgym.diagnose.audit.sample import StratifiedSample, kind_of
 from callgym.diagnose.audit.simulated import ForkMeasurer
 from callgym.diagnose.audit.table import Table, column
@@ -20,6 +21,7 @@ from callgym.diagnose.audit.training import measure_training
 from callgym.diagnose.replay import Simulators
 from callgym.diagnose.statistics import of_known
 from callgym.errors import CallgymError
+from callgym.formats.summary import LogSummary
 from callgym.rewards import load_reward
 from callgym.rewards.reward import Source
 from callgym.rewards.scoring import follow_milestones
@@ -29,14 +31,23 @@ _EXAMPLES = 8
 _TOOLS = 50
 
 
+class Audited(NamedTuple):
+    """An audit's result, with the figures of each rollout behind it."""
+
+    result: AuditResult
+    rows: list[Row]
+    applied: AppliedReward
+
+
 def run_audit(
     rollouts: Iterable[Rollout],
+    summary: LogSummary,
     reward: Source | None,
     normalize: Normalize | None,
     simulators: Simulators,
     forks: int,
     notes: list[str],
-) -> AuditResult:
+) -> Audited:
     """The findings and figures for `callgym.audit`. Only a small sample of the rollouts is kept in memory."""
     if normalize not in (None, "mean", "std"):
         raise CallgymError(f"`normalize=` must be 'mean' or 'std', not {normalize!r}.")
@@ -54,7 +65,7 @@ def run_audit(
         raise CallgymError("There are no rollouts to audit.")
     measurer = ForkMeasurer(simulators)
     measured = measurer.measure(to_fork.examples())
-    result = _figures(builder, normalize, notes, to_show.examples(), measurer.chains)
+    result, applied = _figures(builder, summary, normalize, notes, to_show.examples(), measurer.chains)
     result.forks = measured
     for example in result.examples:
         if measured and example.rollout.success is False:
@@ -62,12 +73,17 @@ def run_audit(
     result.findings = find(result)
     result.not_computed = list(gaps(result, builder, measurer.replay_error, forked=forks > 0))
     note_omissions(result, builder)
-    return result
+    return Audited(result, builder.rows, applied)
 
 
 def _figures(
-    builder: RowBuilder, normalize: Normalize | None, notes: list[str], examples: list[Example], chains: dict[int, int]
-) -> AuditResult:
+    builder: RowBuilder,
+    summary: LogSummary,
+    normalize: Normalize | None,
+    notes: list[str],
+    examples: list[Example],
+    chains: dict[int, int],
+) -> tuple[AuditResult, AppliedReward]:
     table, reward = Table(builder.rows), builder.reward
     if reward is not None:
         reward = builder.reward = follow_milestones((row.scores for row in builder.rows if row.scores), reward)
@@ -78,7 +94,9 @@ def _figures(
     _add_credit(examples, table, applied)
     success, passes = table.tasks.mean(table.success).as_share(), outcomes.pass_hat_k(table)
     tools = sorted(builder.tools.values(), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool))
-    return AuditResult(
+    result = AuditResult(
+        read=_understood(builder, summary),
+        files=summary.stretches,
         rollouts=len(builder.rows),
         unscored=len(builder.rows) - len(table),
         tasks=len(builder.tasks),
@@ -105,6 +123,14 @@ def _figures(
         notes=notes,
         examples=examples,
     )
+    return result, applied
+
+
+def _understood(builder: RowBuilder, summary: LogSummary) -> Understood:
+    formats = Counter[str]()
+    for stretch in summary.stretches:
+        formats[stretch.format] += stretch.rollouts
+    return Understood(dict(formats), len(builder.groups), builder.calls, dict(summary.success_from), summary.skipped)
 
 
 def _add_credit(examples: list[Example], table: Table, applied: AppliedReward) -> None:

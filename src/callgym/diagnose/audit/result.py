@@ -11,9 +11,12 @@ from msgspec.structs import replace
 from callgym.diagnose.finding import Finding
 from callgym.diagnose.forks import Blame
 from callgym.diagnose.statistics import Estimate, Interval
+from callgym.formats.summary import Stretch
 from callgym.rollout import Rollout
 
 Verdict: TypeAlias = Literal["with success", "with failure", "no clear link", "too little data", "never varies"]
+
+_NOT_PRINTED = ("files", "examples", "quoting_notes")
 
 
 class Gap(Struct, frozen=True):
@@ -21,6 +24,16 @@ class Gap(Struct, frozen=True):
 
     what: str
     why: str
+
+
+class Understood(Struct, frozen=True):
+    """What was read. `formats` and `success_from` count rollouts, and are empty for rollouts given in memory."""
+
+    formats: dict[str, int]
+    groups: int
+    calls: int
+    success_from: dict[str, int]
+    skipped_rows: int
 
 
 class Groups(Struct, frozen=True):
@@ -195,6 +208,9 @@ class AuditResult:
     """The findings and figures of an audit."""
 
     findings: list[Finding] = field(default_factory=list)
+    read: Understood
+    files: list[Stretch]
+    """Where the rollouts came from, in their order."""
     rollouts: int
     unscored: int
     tasks: int
@@ -231,7 +247,7 @@ class AuditResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `callgym audit --json` prints."""
-        document = {name: value for name, value in vars(self).items() if name not in ("examples", "quoting_notes")}
+        document = {name: value for name, value in vars(self).items() if name not in _NOT_PRINTED}
         return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
 
     def reword(self, rewrite: Callable[[str], str]) -> None:

@@ -48,6 +48,8 @@ class Visibility(Struct, gc=False):
 
 
 class Row(Struct, gc=False):
+    id: str
+    """The rollout's id, with `~2` and so on after it if earlier ones have the same."""
     task: int
     group: int
     step: int | None
@@ -89,12 +91,15 @@ class RowBuilder:
         self.with_reference = 0
         self.has_reports = False
         self.scored_by: dict[str, Any] | None = None
-        self._groups: dict[object, int] = {}
+        self.calls = 0
+        self.groups: dict[object, int] = {}
+        self._ids: dict[str, int] = {}
 
     def add(self, rollout: Rollout) -> Row:
         analysis = Analysis(rollout)
         row = self._basic_row(analysis)
         self.rows.append(row)
+        self.calls += len(rollout.calls)
         self.policies[rollout.policy or "unknown"] += 1
         if rollout.success is None:
             self.errors[(rollout.explain() or ["the log gives no verdict"])[0].partition(":")[0][:200]] += 1
@@ -125,8 +130,9 @@ class RowBuilder:
         said = sum(len(text_of(message)) for message in rollout.messages if message["role"] == "assistant")
         tiers = [(turn, tier) for turn, names in enumerate(analysis.turn_tiers) for tier in names if tier != "talk"]
         return Row(
+            id=self._unique_id(rollout),
             task=self.tasks.setdefault((rollout.suite, rollout.task_id), len(self.tasks)),
-            group=self._groups.setdefault(group_of(rollout), len(self._groups)),
+            group=self.groups.setdefault(group_of(rollout), len(self.groups)),
             step=rollout.step,
             success=rollout.success,
             state_ok=rollout.state_ok,
@@ -141,6 +147,14 @@ class RowBuilder:
             tiers=bytes([_TIER_NUMBERS[tier] for _, tier in tiers]),
             tier_turns=[turn for turn, _ in tiers],
         )
+
+    def _unique_id(self, rollout: Rollout) -> str:
+        id = given = rollout.id or rollout.task_id
+        while id in self._ids:
+            self._ids[given] += 1
+            id = f"{given}~{self._ids[given]}"
+        self._ids[id] = 1
+        return id
 
     def _candidate(self, name: str, analysis: Analysis) -> ComponentValue | None:
         try:

@@ -14,6 +14,7 @@ from callgym.diagnose.source import Source, rollouts_from
 from callgym.errors import CallgymError, suggestion
 from callgym.files.writing import require_replaceable
 from callgym.formats import ReadOptions
+from callgym.formats.summary import LogSummary
 from callgym.rewards.analysis import TIERS
 from callgym.rollout import Rollout
 from callgym.sim.suite import Suite
@@ -68,7 +69,7 @@ def calibrate(
             builder.add(rollout)
         return _calibration(Table(builder.rows), rule, seed, collected, notes)
 
-    result = refit(rollouts_from(rollouts or (), data, notes, reading), 0)
+    result = refit(rollouts_from(rollouts or (), data, notes, reading, LogSummary(needs_verdicts=True)), 0)
     if suite is not None:
         from callgym.runner import run
 

@@ -38,6 +38,7 @@ def split_messages(text: str, role: str) -> list[Message]:
 class VerlFormat(ChatFormat):
     """A rollout may span several rows, whose `uid` differs in its last part, so each is held until the next begins."""
 
+    name = "verl"
     _held: Rollout | None = None
 
     def recognises(self, row: Row) -> bool:

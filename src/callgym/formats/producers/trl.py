@@ -5,9 +5,9 @@ from typing import Any
 
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat, as_context
-from callgym.formats.columns import Row, unknown_success
+from callgym.formats.columns import Row
 from callgym.formats.files import BrokenJsonError, decoded
-from callgym.formats.verl import split_messages
+from callgym.formats.producers.verl import split_messages
 from callgym.rollout import Rollout
 from callgym.values.walk import without
 
@@ -16,6 +16,8 @@ _NOT_REWARDS = ("step", "advantage")
 
 class TrlFormat(ChatFormat):
     """A row holds each reward function's value, unweighted, and no total."""
+
+    name = "TRL"
 
     def recognises(self, row: Row) -> bool:
         return self.file.is_parquet and {"prompt", "completion", "advantage"} <= row.keys()
@@ -34,8 +36,6 @@ class TrlFormat(ChatFormat):
             known = [value for value in components.values() if value is not None]
             logged["reward"] = sum(known) if known else None
             if len(components) > 1:
-                if columns.threshold is None and columns.key(row, "success") is None:
-                    raise unknown_success("TRL logged several rewards", [*components])
                 names = ", ".join(components)
                 self.file.warn(f"TRL logs no reward weights, so the reward is taken as the plain sum of {names}.")
         prompt = as_context(_messages(row["prompt"], "user"))

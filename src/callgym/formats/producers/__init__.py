@@ -1,0 +1,1 @@
+"""The logs of other systems, one module for each."""
