@@ -1,16 +1,18 @@
 """Logs with one conversation in each row, under the usual keys or those that the user names."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 from callgym.chat.transcript import CallsInTextError
 from callgym.errors import CallgymError
-from callgym.formats.base import LogFormat, NotALogError
-from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
+from callgym.formats.base import LogFile, LogFormat, NotALogError
+from callgym.formats.columns import Row, as_advantage, as_number, numbers_in, sampling_settings
 from callgym.formats.tools import chat_tools, reference_calls
+from callgym.formats.turn_rows import ROLLOUT_KEYS, Joiner, TurnRows
 from callgym.rollout import Rollout, Stop
 
 _COMPONENTS = ("components", "reward_components", "rewards", "reward_breakdown")
@@ -33,11 +35,43 @@ class ChatFormat(LogFormat):
     name = "chat messages"
     _names_tasks: bool | None = None
 
+    def __init__(self, file: LogFile) -> None:
+        super().__init__(file)
+        self._joiner = Joiner(file.columns)
+
     def recognises(self, row: Row) -> bool:
         return True
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
-        yield self.rollout(row, self._messages(row))
+        prompt, rest = self._messages(row)
+        if self._joiner.takes(row):
+            yield from self._each_joined(self._joiner.add(row, prompt + rest, self.file.place))
+        else:
+            yield from self.remaining()
+            yield self.rollout(row, as_context(prompt) + rest)
+
+    def remaining(self) -> Iterator[Rollout]:
+        return self._each_joined(self._joiner.remaining())
+
+    def _each_joined(self, closed: Iterable[TurnRows]) -> Iterator[Rollout]:
+        place = self.file.place
+        for held in closed:
+            self.file.place = held.place
+            yield from self.file.attempt(self._joined, held)
+            self.file.place = place
+
+    def _joined(self, held: TurnRows) -> Iterator[Rollout]:
+        if len(held.rows) == 1:
+            [(row, _)] = held.rows.values()
+            prompt, rest = self._messages(row)
+            yield self.rollout(row, as_context(prompt) + rest)
+            return
+        self.file.warn(
+            "Rows that are turns of one rollout were joined. Its reward is theirs if they agree, and else their sum."
+        )
+        messages = held.messages()
+        turns = sum(message["role"] == "assistant" for message in messages)
+        yield self.rollout(held.row(self.file.columns, turns), messages)
 
     def rollout(self, row: Row, messages: list[Any]) -> Rollout:
         """The rollout of these messages, with the task, reward and other fields of the row."""
@@ -50,7 +84,7 @@ class ChatFormat(LogFormat):
         components = _components(row)
         scope = {**components, **row} if components else row
         made.task_id = self._task(row)
-        made.id, made.suite = _text(row, "id", "rollout_id"), _text(row, "suite")
+        made.id, made.suite = _text(row, "id", *ROLLOUT_KEYS), _text(row, "suite")
         made.policy, made.user = _text(row, "policy", "model"), _text(row, "user_model", "user")
         made.group, made.step = columns.label(row, "group"), columns.step(row)
         made.reward, made.components = columns.number(scope, "reward"), components or None
@@ -61,23 +95,25 @@ class ChatFormat(LogFormat):
             made.reference = reference_calls(row["reference"])
         made.stop = _STOPS.get(_text(row, "stop", "stop_reason", "finish_reason"))
         if not isinstance(row.get("advantage"), list):
-            made.advantage = as_number(row.get("advantage"), "advantage")
+            made.advantage = as_advantage(row.get("advantage"))
         _add_turn_values(made, row, messages)
         key = columns.key(scope, "success")
         return self.finished(made, row, None if key is None else (key, columns.value(scope, "success")))
 
-    def _messages(self, row: Row) -> list[Any]:
+    def _messages(self, row: Row) -> tuple[list[Any], list[Any]]:
+        """The row's prompt, as far as it is logged apart, and its other messages."""
+        prompt: Any = []
         messages = self.file.columns.value(row, "messages")
         if messages is None and isinstance(row.get("completion"), list):
             prompt = row.get("prompt") or []
             prompt = prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]
-            messages = as_context(prompt) + row["completion"]
+            messages = row["completion"]
         if not isinstance(messages, list):
             keys = ", ".join([*row][:15]) or "none"
             raise NotALogError(f"there is no list of messages. Name its key with `messages_key=`. The row has: {keys}.")
         if (system := row.get("system")) and isinstance(system, str | list):
-            return [{"role": "system", "content": system}, *messages]
-        return messages
+            prompt = [{"role": "system", "content": system}, *prompt]
+        return prompt, messages
 
     def _task(self, row: Row) -> str:
         task = self.file.columns.label(row, "task")
@@ -125,3 +161,5 @@ def _add_turn_values(made: Rollout, row: Row, messages: list[Any]) -> None:
             raise CallgymError(f"{key!r} has {len(row[key])} values for {len(made.turns)} assistant messages.")
         for turn, value in zip(made.turns, row[key], strict=True):
             setattr(turn, field, as_number(value, key))
+        if field == "advantage" and row[key] and all(value is None for value in row[key]):
+            made.advantage = math.nan

@@ -34,6 +34,12 @@ def as_number(value: Any, key: str) -> float | None:
         raise CallgymError(f"{key!r} must be a number, not {shown}.") from None
 
 
+def as_advantage(value: Any) -> float | None:
+    """As `as_number`, but NaN is kept: a trainer that logs NaN is broken, and one that logs null is not."""
+    number = as_number(value, "advantage")
+    return math.nan if number is None and str(value).lower().lstrip("-") in ("nan", "inf") else number
+
+
 def numbers_in(values: Any) -> dict[str, float | None]:
     """The entries of a mapping that are numbers or null."""
     found = {}

@@ -17,6 +17,7 @@ from callgym.formats.options import MAX_LINE_BYTES, Warn
 
 LOG_NAME = re.compile(r"\.(?:(?:json|jsonl|ndjson)(?:\.gz)?|parquet)$", re.IGNORECASE)
 _PART_OF_A_TOKEN = re.compile(r"[-+.\w\\]*")
+_NAN_ADVANTAGE = re.compile(r'("advantage": ?)(?:NaN|-?Infinity)')
 _decode = msgspec.json.Decoder().decode
 
 
@@ -43,11 +44,14 @@ def logs_in(folder: Path) -> list[Path]:
 
 
 def decoded(text: bytes) -> Any:
-    """The JSON value in a text. NaN and infinity, which Python's `json` writes, are read as null."""
+    """The JSON value in a text. NaN and infinity, which Python's `json` writes, are read as null.
+
+    As an `advantage` they become the text `NaN`, since there they are a fault that the audit must see.
+    """
     with suppress(ValueError, RecursionError):
         return _decode(text)
     try:
-        value = json.loads(text.decode(), parse_constant=lambda _: None)
+        value = json.loads(_NAN_ADVANTAGE.sub(r'\1"NaN"', text.decode()), parse_constant=lambda _: None)
         # Half of a surrogate pair, from a model cut off inside a character, could not be written out again.
         return _decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except UnicodeDecodeError as error:
