@@ -3,8 +3,9 @@ DATA ?= $(CALLGYM_DATA)
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+PRODUCERS := $(patsubst environments/producers-%.txt,%,$(wildcard environments/producers-*.txt))
 
-.PHONY: demo test test-slow test-train test-adapters test-llama lint benchmark-episodes
+.PHONY: demo test test-slow test-train test-adapters test-producers test-llama lint benchmark-episodes
 
 demo: .venv/core
 	rm -rf demo && mkdir demo
@@ -24,6 +25,12 @@ test-train: .venv-train/ready
 
 test-adapters: .venv-adapters/ready
 	.venv-adapters/bin/pytest -q tests/trainers/adapters
+
+# Each environments/producers-NAME.txt has its own venv, and its tests in tests/producers/NAME.
+test-producers: $(PRODUCERS:%=test-producers-%)
+
+test-producers-%: .venv-producers-%/ready
+	.venv-producers-$*/bin/python -m pytest -q tests/producers/$*
 
 # Needs llama.cpp's llama-server on PATH, and downloads a 270 MB model.
 test-llama: .venv-train/ready
@@ -61,6 +68,14 @@ benchmark-episodes: .venv/core .venv-tau2/ready
 	.venv-adapters/bin/python $(INSTALL) $(TORCH)
 	.venv-adapters/bin/python $(INSTALL) --no-deps -r environments/adapters.txt
 	.venv-adapters/bin/python $(INSTALL) -e .
+	touch $@
+
+# The list goes in first and with --no-deps, so that callgym adds only what it lacks.
+.PRECIOUS: .venv-producers-%/ready
+.venv-producers-%/ready: pyproject.toml environments/producers-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --no-deps -r environments/producers-$*.txt
+	$(@D)/bin/python $(INSTALL) --no-warn-conflicts -e . pytest hypothesis
 	touch $@
 
 .venv-tau2/ready:
