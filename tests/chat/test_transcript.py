@@ -32,6 +32,8 @@ DIALECTS = {
         tool([{"type": "text", "text": "ok"}], tool_call_id="x"),
     ],
     "flat, with no ids": [assistant("", tool_calls=[{"name": "cancel", "arguments": ARGUMENTS}]), tool("ok")],
+    "each call as JSON text": [assistant(tool_calls=[json.dumps(call("x", "cancel", id="A1"))]), tool("ok")],
+    "all calls as JSON text": [assistant(tool_calls=json.dumps([call("x", "cancel", id="A1")])), tool("ok")],
     "legacy": [
         assistant(function_call={"name": "cancel", "arguments": '{"id": "A1"}'}),
         {"role": "function", "name": "cancel", "content": "ok"},
@@ -66,7 +68,6 @@ def test_every_dialect_gives_the_same_call(dialect):
     "message",
     [
         assistant('[TOOL_CALLS] [{"name": "cancel", "arguments": {}}]'),
-        assistant("<tool_call>\n<function=cancel>\n<parameter=id>A1</parameter>\n</function>\n</tool_call>"),
         assistant('<function_calls><invoke name="cancel"></invoke></function_calls>'),
         assistant('Thought: cancel it.\nAction: cancel\nAction Input: {"id": "A1"}'),
         assistant('{"name": "cancel", "parameters": {"id": "A1"}}'),
@@ -88,6 +89,12 @@ def test_an_unknown_dialect_is_refused(message):
 
 def test_a_call_that_the_server_left_as_text_was_never_made():
     assert calls(ASK, assistant(TAGGED, tool_calls=None), ASK) == []
+
+
+@pytest.mark.parametrize("function", [{"name": None, "arguments": "{}"}, {"arguments": "{}"}, {"name": 7}, {}])
+def test_a_call_with_no_name_is_the_agents_mistake(function):
+    [made] = calls(ASK, assistant(tool_calls=[{"id": "x", "function": function}]), tool("ok"))
+    assert (made.tool, made.ok, made.failure) == ("", False, "format")
 
 
 def test_parallel_results_pair_by_id_and_repeated_ids_by_order():

@@ -62,7 +62,7 @@ def test_the_legacy_trainers_extra_rewards_are_components(tmp_path):
 
 def test_another_templates_calls_are_refused(tmp_path):
     with pytest.raises(CallgymError, match="unknown dialect"):
-        read(saved(tmp_path / "1.jsonl", [generation("<tool_call>\n<function=get_order>\n</function>\n</tool_call>")]))
+        read(saved(tmp_path / "1.jsonl", [generation("<tool_call>\n<call>get_order</call>\n</tool_call>")]))
 
 
 def test_an_early_step_in_which_the_model_only_imitates_calls_is_read(tmp_path):

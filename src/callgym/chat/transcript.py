@@ -20,6 +20,7 @@ _KNOWN = "Calls are read from OpenAI's tool_calls, Anthropic's tool_use blocks a
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 _CALL_KEY = re.compile("call|tool|function|action|parts|invo|kwargs", re.IGNORECASE)
 _READ_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "tool_call_id", "name"})
+_CALL_FIELDS = frozenset({"id", "type", "index", "arguments", "input", "args", "parameters"})
 _MEDIA = frozenset({"image", "image_url", "input_image", "input_audio", "audio", "document", "file", "video"})
 TAGGED_RESULT = re.compile(r"<tool_response>\n?(.*?)\n?(?:</tool_response>|\Z)", re.DOTALL)
 _ERROR_TEXT = re.compile(
@@ -98,8 +99,8 @@ def normalised(messages: Sequence[Any]) -> list[Message]:
                     has_proper_call = not all(map(is_foreign, arguments))
                     unparsed += () if "tool_calls" in message else arguments or [turn["content"]]
                 # Some trainers skip a call that they cannot parse, so it is the last to get one of too few results.
-                if len(made) > 1 and any(map(_is_malformed, made)) and _results_from(given, number) < len(made):
-                    made = sorted(made, key=_is_malformed)
+                if len(made) > 1 and any(map(is_malformed, made)) and _results_from(given, number) < len(made):
+                    made = sorted(made, key=is_malformed)
                 waiting = [call["id"] for call in made]
                 calls += len(waiting)
             elif role == "tool":
@@ -123,12 +124,12 @@ def read_logged_text(message: Message, text: str, results: int) -> Message:
     was never made and stays text.
     """
     turn = read_turn(text, results)
-    if results or "tool_calls" not in message or all(map(_is_malformed, turn["tool_calls"])):
+    if results or "tool_calls" not in message or all(map(is_malformed, turn["tool_calls"])):
         return turn
     return {"role": "assistant", "content": text, "tool_calls": []}
 
 
-def _is_malformed(call: Message) -> bool:
+def is_malformed(call: Message) -> bool:
     return bool(call.get("function", call)["arguments"].startswith(MARKERS))
 
 
@@ -180,6 +181,8 @@ def _assistant(message: Message, calls_so_far: int, conversation: list[Message],
             raise CallgymError(f"{key!r} holds calls in an unknown dialect. {_KNOWN}")
     text, calls = message.get("content") or "", message.get("tool_calls") or message.get("function_call") or []
     reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if isinstance(calls, str):
+        calls = _decoded(calls) or []
     calls = list(calls) if isinstance(calls, list | tuple) else [calls]
     if not isinstance(text, str):
         blocks = _blocks(text)
@@ -204,15 +207,28 @@ def _is_call_key(key: object) -> bool:
 
 
 def _call(call: Any, position: int) -> Message:
-    function = call.get("function", call) if isinstance(call, dict) else None
-    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+    """One logged call. With no name it is still a call: a server passes on what the model wrote."""
+    call = _decoded(call)
+    function = _decoded(call.get("function", call)) if isinstance(call, dict) else None
+    if not isinstance(function, dict) or (
+        "name" not in function and function is call and not _CALL_FIELDS.issuperset(call)
+    ):
         raise CallgymError(f"a call has no name, so it is in an unknown dialect. {_KNOWN}")
     key = next(filter(function.__contains__, ("arguments", "input", "args", "parameters")), None)
     if key is None and function.keys() - {"name", "id", "type"}:
         raise CallgymError(f"a call has no arguments, so it is in an unknown dialect. {_KNOWN}")
     arguments = function.get(key)
     text = arguments if isinstance(arguments, str) else "{}" if arguments is None else _encode(arguments).decode()
-    return tool_call(str(call.get("id") or f"call_{position}"), function["name"], text)
+    name = function.get("name")
+    return tool_call(str(call.get("id") or f"call_{position}"), name if isinstance(name, str) else "", text)
+
+
+def _decoded(value: Any) -> Any:
+    """The value of JSON text, as which tables store calls. Anything else is unchanged."""
+    try:
+        return msgspec.json.decode(value) if isinstance(value, str) else value
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return value
 
 
 def _result(id: Any, content: Any, is_error: Any, waiting: list[str]) -> Message:
@@ -269,7 +285,7 @@ def exchanges(messages: Sequence[Message]) -> Iterator[LoggedCall]:
                 answer = answers.pop(0)
                 result = answer["content"]
                 failed = answer["is_error"] if "is_error" in answer else reports_failure(result)
-            if not _is_object(arguments):
+            if not tool or not _is_object(arguments):
                 yield LoggedCall(turn, tool, arguments, result, False, "format")
             else:
                 ok = None if failed is None else not failed

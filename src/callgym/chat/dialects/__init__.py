@@ -3,7 +3,7 @@
 import re
 from typing import Protocol
 
-from callgym.chat.dialects import hermes
+from callgym.chat.dialects import hermes, qwen_xml
 from callgym.chat.messages import Message
 
 
@@ -19,7 +19,7 @@ class Dialect(Protocol):
         """The words around the calls, and each call's `name` and `arguments` text, in linear time. Never raises."""
 
 
-DIALECTS: tuple[Dialect, ...] = (hermes,)
+DIALECTS: tuple[Dialect, ...] = (hermes, qwen_xml)
 MARKERS = tuple(dialect.MARKER for dialect in DIALECTS)
 
 _ANY_CALL = re.compile(
