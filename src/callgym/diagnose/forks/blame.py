@@ -1,13 +1,17 @@
-"""Why a rollout failed, and the first call that went wrong."""
+"""Why a rollout failed, and the first step that went wrong, as far as the log and its reference show."""
 
-from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Iterator
+from typing import ClassVar, Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from callgym.diagnose.forks.reachability import GoalReachability, unmet
-from callgym.rollout import FINAL_REPORT
-from callgym.runner.playback import Playback
+from callgym.diagnose.forks.speech import Speech
+from callgym.formats.positions import message_number
+from callgym.rewards.analysis import Analysis
+from callgym.rewards.provenance import Supply, traced_values
+from callgym.rollout import FINAL_REPORT, CheckKind, GoalCheck, Rollout
 from callgym.sim.api.arguments import dotted
 from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT
@@ -32,51 +36,178 @@ FailureClass: TypeAlias = Literal[
     "stopped",
     "other",
 ]
+Method: TypeAlias = Literal["forks", "reference"]
+
+_ID_NAMES = ("id", "ids", "number")
 
 
 class Blame(Struct, frozen=True):
-    """A failed rollout's first mistake. `call` is a position in `rollout.calls`, or None for something not done."""
+    """A failed rollout's first mistake. `call` is a position in `rollout.calls`, or None for something not done.
+
+    `turn` is earlier than the call's own where the agent chose the wrong value in words, and made the call later.
+    """
 
     failure: FailureClass
     call: int | None
     turn: int | None
     reason: str
+    message_number: int | None = None
+    """The number of the turn's message in the log as it was written, from 1."""
+    method: Method = "reference"
+    """Whether it was measured on forks of a simulator, or read from the reference and the log's own results."""
 
 
-def first_wrong_call(playback: Playback) -> Blame | None:
-    """The earliest mistake that was never fixed. None unless the rollout failed.
-
-    A write is wrong where the rest of the reference, played from just before it, reaches the goal's state, and from no
-    later point does. A needed call that never worked is traced back to the first look-up that left the agent without
-    a value for it.
-    """
-    return _FailureAnalysis(playback).blame() if playback.rollout.success is False else None
+def first_wrong_step(rollout: Rollout) -> Blame | None:
+    """The earliest mistake that was never fixed, found with no simulator. None unless it failed and has a reference."""
+    if rollout.success is not False or rollout.reference is None:
+        return None
+    return FailureAnalysis(Analysis(rollout)).blame()
 
 
-class _FailureAnalysis:
-    def __init__(self, playback: Playback) -> None:
-        self._rollout, self._goal = playback.rollout, (goal := GoalReachability(playback))
-        self._analysis, self._wanted, self._done = goal.made, goal.wanted, goal.done
-        self._calls = self._analysis.calls
+def unmet(rollout: Rollout, kind: CheckKind) -> list[GoalCheck]:
+    return [check for check in rollout.goal or () if check.kind == kind and check.passed is False]
+
+
+def carried_out(analysis: Analysis) -> dict[int, int]:
+    """For each of the reference's calls, the rollout's call that took its place, even with wrong values."""
+    return {match.reference: at for at, match in enumerate(analysis.matches) if match and analysis.took_effect[at]}
+
+
+class FailureAnalysis:
+    """Compares a failed rollout with its reference. A subclass may replace `_mistakes` and `_suspects` by tests."""
+
+    method: ClassVar[Method] = "reference"
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._rollout, self._calls = analysis, analysis.rollout, analysis.calls
+        self._reference, self._speech = analysis.reference or [], Speech(analysis)
+        self._done = carried_out(analysis)
         self._exact = {
             reference: at
             for reference, at in self._done.items()
-            if (match := self._analysis.matches[at]) and not match.differing
+            if (match := analysis.matches[at]) and not match.differing
         }
-        self._last_turn = self._analysis.turn_count - 1 if self._analysis.turn_count else None
+        self._last_turn = analysis.turn_count - 1 if analysis.turn_count else None
 
     def blame(self) -> Blame:
-        wrong, missing = self._goal.point_of_no_return(), self._missing()
-        found = [] if wrong is None else [self._as_wrong_write(wrong)]
-        found += map(self._attempt_at, sorted(missing))
-        needs = {at: self._goal.sources(at) for at in missing}
-        if wrong is not None and (corrupted := self._analysis.matches[wrong]):
-            needs[corrupted.reference] = self._goal.sources(corrupted.reference, corrupted.differing)
-        in_words = self._goal.sources(None) if unmet(self._rollout, "said") or unmet(self._rollout, "report") else set()
-        found += self._unapproved()
-        found += self._look_ups_behind(needs, in_words)
+        found = [*self._mistakes(), *self._unapproved()] or [*self._suspects()][:1]
+        # A figure that is far from the right one may only follow from a wrong call, or answer another question.
+        found += self._misstatements(only_clear=bool(found))
         found.sort(key=lambda each: (each.turn or 0, each.call is None, each.call or 0))
-        return found[0] if found else self._blame_on_ending()
+        first = found[0] if found else self._blame_on_ending()
+        number = None if first.turn is None else message_number(self._rollout, first.turn)
+        return replace(first, message_number=number, method=self.method)
+
+    def _mistakes(self) -> Iterator[Blame]:
+        """The calls, made or left out, that the log shows to have cost the goal."""
+        analysis, needs = self._analysis, self._missing()
+        for reference in needs:
+            attempt = self._attempt_at(reference)
+            if attempt.failure != "rejected" or not analysis.reference_writes[reference]:
+                yield attempt
+            elif (blocker := self._made_too_early(reference)) is not None and blocker < (attempt.call or 0):
+                reason = f"{self._calls[blocker].tool} came too early: after it, {attempt.reason}"
+                yield Blame("wrong_order", blocker, self._calls[blocker].turn, reason)
+        for check in unmet(self._rollout, "not_called"):
+            yield from self._prohibited(check)
+        misused: list[Supply] = []
+        for at in filter(self._stands, analysis.wrong_writes):
+            yield self._as_wrong_write(at)
+            if (match := analysis.matches[at]) and match.differing:
+                needs.append(match.reference)
+                misused += analysis.supplies_of(at)
+        for reference in needs:
+            yield from self._look_up_behind(reference, misused)
+
+    def _suspects(self) -> Iterator[Blame]:
+        """Differences from the reference that are often harmless, the likeliest cause first."""
+        analysis, rollout = self._analysis, self._rollout
+        if not rollout.state_ok and (unmet(rollout, "state") or not rollout.explain()):
+            yield from map(self._as_wrong_write, analysis.wrong_writes)
+            yield from map(self._attempt_at, self._missing())
+            writes = {each: at for each, at in self._exact.items() if analysis.writes[at]}
+            for reference, at in writes.items():
+                if not same(analysis.arguments[at], self._reference[reference].arguments):
+                    yield Blame("wrong_value", at, self._calls[at].turn, self._difference(at, reference))
+            for reference, at in writes.items():
+                if (early := self._made_too_early(reference)) is not None and early < at:
+                    yield self._as_wrong_write(early)
+        if rollout.stop in (None, "completed") and all(check.kind == "report" for check in _failed(rollout)):
+            # The answer rests on the look-ups, and the log does not say on which.
+            reads = (at for at, writes in enumerate(analysis.reference_writes) if not writes and at not in self._exact)
+            attempts = [self._attempt_at(at) for at in reads if self._reference[at].ok is not False]
+            yield from (each for each in attempts if each.call is not None and each.failure != "rejected")
+            yield from attempts if not rollout.goal else ()
+
+    def _missing(self) -> list[int]:
+        """The reference's calls that the goal needs, for their changes or for themselves, and that never worked."""
+        asked = {tool for check in unmet(self._rollout, "called") for tool in check.tools or ()}
+        writes, is_unfinished = self._analysis.reference_writes, self._is_unfinished()
+        return [
+            at
+            for at, call in enumerate(self._reference)
+            if call.ok is not False
+            and (is_unfinished and at not in self._done if writes[at] else call.tool in asked and at not in self._exact)
+        ]
+
+    def _is_unfinished(self) -> bool:
+        rollout = self._rollout
+        return bool(unmet(rollout, "state")) if rollout.diff is not None else not rollout.state_ok
+
+    def _stands(self, at: int) -> bool:
+        """Whether a write that is not the reference's must have failed the goal, where the log has no state to show."""
+        analysis, call = self._analysis, self._calls[at]
+        if call.changes is not None or analysis.matches[at]:
+            return True
+        # Checks on named parts of the state allow other changes.
+        if (checks := [c for c in self._rollout.goal or () if c.kind == "state"]) and all(c.collection for c in checks):
+            return False
+        # Setting a record again leaves nothing of the first try. Adding one twice does, and gives another id.
+        return not any(
+            self._calls[other].tool == call.tool
+            and (other > at or analysis.tiers[at] == "duplicate")
+            and self._is_about(at, reference)
+            and _record_in(call.result) == _record_in(self._calls[other].result)
+            for reference, other in self._exact.items()
+        )
+
+    def _prohibited(self, check: GoalCheck) -> Iterator[Blame]:
+        for at, call in enumerate(self._calls):
+            given = {dotted(path): value for path, value in leaves(self._analysis.arguments[at] or {})}
+            fits = all(same(given.get(name), value) for name, value in (check.arguments or {}).items())
+            if call.tool in (check.tools or ()) and fits and at not in self._exact.values():
+                yield Blame("prohibited", at, call.turn, f"the goal asks that {check.description}")
+
+    def _look_up_behind(self, reference: int, misused: Collection[Supply]) -> Iterator[Blame]:
+        """The look-ups that went wrong before a reference call, if it needs an id that the agent was never shown."""
+        misleading = {supply.call for supply in misused}
+        for source in reversed(range(reference)):
+            if not self._lacks_an_id(reference):
+                return
+            if source in self._exact or self._analysis.reference_writes[source] or self._reference[source].ok is False:
+                continue
+            attempt = self._attempt_at(reference := source)
+            if attempt.call in misleading:
+                misleading |= {supply.call for supply in self._analysis.supplies_of(attempt.call)}
+            elif attempt.call is not None and self._analysis.took_effect[attempt.call]:
+                continue
+            if attempt.failure != "rejected":
+                yield attempt
+
+    def _lacks_an_id(self, reference: int) -> bool:
+        shown_by, end = self._analysis.sources.of, self._analysis.turn_count
+        values = traced_values(self._reference[reference].arguments)
+        return any(name.lower().endswith(_ID_NAMES) and shown_by(value, end) is None for name, value in values)
+
+    def _is_about(self, at: int, reference: int) -> bool:
+        """Whether a call names the record of a reference call, which is taken to be its first argument."""
+        record = next((value for _, value in traced_values(self._reference[reference].arguments)), None)
+        return any(value == record for _, value in traced_values(self._analysis.arguments[at]))
+
+    def _made_too_early(self, reference: int) -> int | None:
+        """The first write to a reference call's record that the reference makes only after it."""
+        later = (at for each, at in self._done.items() if each > reference and self._analysis.writes[at])
+        return min((at for at in later if self._is_about(at, reference)), default=None)
 
     def _unapproved(self) -> list[Blame]:
         return [
@@ -85,48 +216,9 @@ class _FailureAnalysis:
             if call.confirmed is False and self._analysis.took_effect[at] and unmet(self._rollout, "approved")
         ]
 
-    def _missing(self) -> set[int]:
-        """The reference's calls that the goal needs, for their changes or for themselves, and that never worked."""
-        ending, asked = self._goal.ending, unmet(self._goal.ending, "called")
-        is_unfinished = bool(unmet(ending, "state"))
-        return {
-            at
-            for at, call in enumerate(self._wanted.calls)
-            if (
-                is_unfinished and at not in self._done
-                if call.changes
-                else at not in self._exact and any(call.tool in (check.tools or [call.tool]) for check in asked)
-            )
-        }
-
-    def _look_ups_behind(self, needs: dict[int, set[int]], in_words: set[int]) -> Iterator[Blame]:
-        """Mistakes in the reads that supply those calls or the last words, and in the reads that supply these.
-
-        An agent may learn a value in another way, so a read counts only where it was tried and went wrong, or where
-        its value was never shown.
-        """
-        pending = [(source, False) for source in sorted(in_words.union(*needs.values()))]
-        pending += [(source, True) for at in needs for source in self._unseen_sources(at)]
-        seen = set()
-        while pending:
-            source, is_unseen = entry = pending.pop()
-            if entry in seen or source in self._exact or self._wanted.writes[source]:
-                continue
-            seen.add(entry)
-            attempt = self._attempt_at(source)
-            if is_unseen or attempt.call is not None:
-                yield attempt
-            pending += [(each, False) for each in sorted(self._goal.sources(source))]
-            pending += [(each, True) for each in self._unseen_sources(source)]
-
-    def _unseen_sources(self, reference: int) -> list[int]:
-        """The calls that supply one of the reference's with a value that the agent was never shown."""
-        shown_by, end = self._analysis.sources.of, self._analysis.turn_count
-        return [source for value, source in self._wanted.supplies[reference] if shown_by(value, end) is None]
-
     def _attempt_at(self, reference: int) -> Blame:
         """What the agent did in place of a reference call."""
-        wanted, calls, analysis = self._wanted.calls[reference], self._calls, self._analysis
+        wanted, calls, analysis = self._reference[reference], self._calls, self._analysis
         matched = {*self._exact.values(), *(at for at in self._done.values() if analysis.writes[at])}
         later = min((at for each, at in self._done.items() if each > reference and at in matched), default=len(calls))
         slot = max((at + 1 for each, at in self._exact.items() if each < reference and at < later), default=0)
@@ -140,33 +232,52 @@ class _FailureAnalysis:
                     return self._as_failed_attempt(at, reference)
             elif at < later and self._has_arguments_of(at, reference) and (call.failure or match is None):
                 return self._as_wrong_tool(at, reference)
-        turn = calls[later].turn if later < len(calls) else self._last_turn
-        reason = f"{wanted.tool} {shown(self._wanted.arguments[reference])} was never called"
+        reason = f"{wanted.tool} {shown(wanted.arguments)} was never called"
         if later == len(calls) and self._rollout.stop not in (None, "completed"):
-            return Blame("stopped", None, turn, f"{reason} ({self._rollout.stop})")
-        return Blame("missing_call", None, turn, reason)
+            return Blame("stopped", None, self._last_turn, f"{reason} ({self._rollout.stop})")
+        if self._speech.is_dialogue:
+            return Blame("missing_call", None, self._turn_that_gave_up(reference), reason)
+        return Blame("missing_call", None, calls[later].turn if later < len(calls) else self._last_turn, reason)
+
+    def _turn_that_gave_up(self, reference: int) -> int | None:
+        """Where a dialogue left a call out: the turn that spoke to the user, once it could be made and work had ended.
+
+        If the agent went on to the reference's next write to the same record, it is that write's turn.
+        """
+        wanted, analysis = self._reference[reference], self._analysis
+        is_write = analysis.reference_writes[reference]
+        if is_write and (passed := self._made_too_early(reference)) is not None:
+            return self._calls[passed].turn
+        known = [self._speech.known_from(value) or 0 for _, value in traced_values(wanted.arguments)]
+        work = [
+            call.turn + 1
+            for at, call in enumerate(self._calls)
+            if call.tool == wanted.tool or (is_write and (analysis.writes[at] or self._is_about(at, reference)))
+        ]
+        spoken = self._speech.first_from(max([0, *known, *work]))
+        return self._last_turn if spoken is None else spoken
 
     def _has_arguments_of(self, at: int, reference: int) -> bool:
         """Whether a call gave a reference call's arguments to another tool."""
-        call, wanted = self._calls[at], self._wanted.arguments[reference]
-        is_other_tool = call.tool != self._wanted.calls[reference].tool and call.failure != "fault"
+        call, wanted = self._calls[at], self._reference[reference].arguments
+        is_other_tool = call.tool != self._reference[reference].tool and call.failure != "fault"
         return is_other_tool and self._analysis.arguments[at] == wanted and bool(wanted or call.failure)
 
     def _as_wrong_tool(self, at: int, reference: int) -> Blame:
-        call, wanted = self._calls[at], self._wanted.calls[reference]
+        call, wanted = self._calls[at], self._reference[reference]
         return Blame("wrong_tool", at, call.turn, f"{call.tool} was called in place of {wanted.tool}")
 
     def _as_failed_attempt(self, at: int, reference: int) -> Blame:
         call, match = self._calls[at], self._analysis.matches[at]
-        for other in range(len(self._wanted.calls)) if call.failure == "schema" else ():
-            if other not in self._done and self._wanted.arguments[other] and self._has_arguments_of(at, other):
+        for other in range(len(self._reference)) if call.failure == "schema" else ():
+            if other not in self._done and self._reference[other].arguments and self._has_arguments_of(at, other):
                 return self._as_wrong_tool(at, other)
         answer = f"{call.tool} got {shown(call.result)}"
         if call.failure in ("format", "schema"):
             return Blame(call.failure, at, call.turn, answer)
         if call.failure in ("fault", "internal"):
             return Blame("unretried_fault", at, call.turn, f"{answer}, and was not tried again")
-        if (match and not match.differing) or self._analysis.arguments[at] == self._wanted.arguments[reference]:
+        if (match and not match.differing) or self._analysis.arguments[at] == self._reference[reference].arguments:
             return Blame("rejected", at, call.turn, answer)
         return Blame("wrong_value", at, call.turn, self._difference(at, reference))
 
@@ -174,7 +285,7 @@ class _FailureAnalysis:
         call, match = self._calls[at], self._analysis.matches[at]
         names = match.differing if match else ()
         given = dict(leaves(self._analysis.arguments[at] or {}))
-        expected = dict(leaves((self._analysis.reference or [])[reference].arguments))
+        expected = dict(leaves(self._reference[reference].arguments))
         parts = [
             f"{dotted(path)} {shown(given.get(path, ABSENT), 80)}, not {shown(expected.get(path, ABSENT), 80)}"
             for path in expected | given
@@ -184,25 +295,51 @@ class _FailureAnalysis:
 
     def _as_wrong_write(self, at: int) -> Blame:
         call, match = self._calls[at], self._analysis.matches[at]
-        if broken := unmet(self._goal.verdict_after(at + 1), "not_called"):
-            return Blame("prohibited", at, call.turn, f"the goal asks that {broken[0].description}")
-        if match and (match.differing or self._is_misworded(at, match.reference)):
-            return Blame("wrong_value", at, call.turn, self._difference(at, match.reference))
+        if match and match.differing:
+            return self._as_wrong_value(at, match.reference)
         if match:
             return Blame("wrong_order", at, call.turn, f"{call.tool} is right, but not with what has been done so far")
         changed = ", ".join(f"{change.collection} {change.id}" for change in (call.changes or ())[:3])
-        earlier = self._calls[:at]
-        repeats = any(each.changes and each.tool == call.tool and each.arguments == call.arguments for each in earlier)
-        return Blame("repeated_write" if repeats else "stray_write", at, call.turn, f"{call.tool} wrote to {changed}")
+        reason = f"wrote to {changed}" if changed else f"{shown(self._analysis.arguments[at])} is not in the reference"
+        repeats = any(
+            self._analysis.took_effect[other] and (each.tool, each.arguments) == (call.tool, call.arguments)
+            for other, each in enumerate(self._calls[:at])
+        )
+        return Blame("repeated_write" if repeats else "stray_write", at, call.turn, f"{call.tool} {reason}")
 
-    def _is_misworded(self, at: int, reference: int) -> bool:
-        """Whether a call's free text fails the goal, although it matches the reference's as any wording does."""
-        written = {(change.collection, change.id) for change in self._calls[at].changes or ()}
-        faulted = {(check.collection, check.record) for check in unmet(self._goal.ending, "state")}
-        return self._analysis.arguments[at] != self._wanted.arguments[reference] and not written.isdisjoint(faulted)
+    def _as_wrong_value(self, at: int, reference: int) -> Blame:
+        """A write's wrong value, at the turn that first chose it."""
+        turn, reason = self._calls[at].turn, self._difference(at, reference)
+        given, expected = (
+            dict.fromkeys(value for _, value in traced_values(arguments)).keys()
+            for arguments in (self._analysis.arguments[at], self._reference[reference].arguments)
+        )
+        chosen = self._speech.choice_of([each for each in given if each not in expected], expected - given, turn)
+        if chosen is None:
+            return Blame("wrong_value", at, turn, reason)
+        return Blame("wrong_value", at, chosen, f"{reason}, as the agent had proposed to the user")
+
+    def _misstatements(self, only_clear: bool) -> Iterator[Blame]:
+        for fact in self._unsaid():
+            if (said := self._speech.misstatement(fact)) and (said.is_clear or not only_clear):
+                reason = f"the agent said {shown(said.value, 80)}, and never {shown(fact, 80)}"
+                yield Blame("unsaid", None, said.turn, reason)
+
+    def _unsaid(self) -> list[str]:
+        """The values that the goal wanted said, from the descriptions that callgym gives such checks."""
+        facts = (check.description.partition("says ")[2].strip('"') for check in unmet(self._rollout, "said"))
+        return list(filter(None, facts))
+
+    def _turn_to_tell(self) -> int | None:
+        """The turn that spoke to the user after a result gave an unsaid value, or else after the last write."""
+        shown_in = [turn for fact in self._unsaid() if (turn := self._speech.last_shown(fact)) is not None]
+        written = [call.turn for call, writes in zip(self._calls, self._analysis.writes, strict=True) if writes]
+        after = min(shown_in, default=max(written, default=self._calls[-1].turn if self._calls else None))
+        spoken = None if after is None else self._speech.first_from(after)
+        return max(self._speech.texts, default=self._last_turn) if spoken is None else spoken
 
     def _blame_on_ending(self) -> Blame:
-        reason = "; ".join(self._rollout.explain()) or "the calls meet the goal, so the fault is in what was said"
+        reason = "; ".join(self._rollout.explain()) or "the calls are right, so the fault is in what was said"
         if self._rollout.stop not in (None, "completed"):
             return Blame("stopped", None, self._last_turn, reason)
         if unmet(self._rollout, "asked"):
@@ -210,4 +347,18 @@ class _FailureAnalysis:
         if unmet(self._rollout, "report"):
             reports = (at for at, call in enumerate(self._calls) if call.tool == FINAL_REPORT and call.ok)
             return Blame("wrong_report", next(reports, None), self._last_turn, reason)
-        return Blame("unsaid" if unmet(self._rollout, "said") else "other", None, self._last_turn, reason)
+        if unmet(self._rollout, "said"):
+            return Blame("unsaid", None, self._turn_to_tell(), reason)
+        return Blame("other", None, self._last_turn, reason)
+
+
+def _failed(rollout: Rollout) -> list[GoalCheck]:
+    return [check for check in rollout.goal or () if check.passed is False]
+
+
+def _record_in(result: str | None) -> str | None:
+    """The first value of a result, which is the id of the record that a write returns."""
+    try:
+        return next((value for _, value in traced_values(msgspec.json.decode(result or ""))), None)
+    except (msgspec.DecodeError, RecursionError):
+        return result

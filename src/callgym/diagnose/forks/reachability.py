@@ -6,15 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from callgym.diagnose.forks.blame import carried_out, unmet
 from callgym.errors import UnavailableError
 from callgym.rewards.analysis import Analysis
-from callgym.rollout import CheckKind, GoalCheck, Rollout
+from callgym.rollout import Rollout
 from callgym.runner.playback import Playback, had_no_effect
 from callgym.runner.reference import Branch, CallStep, ReferenceRun, try_fill, without_talk
-
-
-def unmet(rollout: Rollout, kind: CheckKind) -> list[GoalCheck]:
-    return [check for check in rollout.goal or () if check.kind == kind and check.passed is False]
 
 
 class GoalReachability:
@@ -30,10 +27,7 @@ class GoalReachability:
         """The analysis of the reference."""
         self.made = Analysis(rollout if rollout.diff is not None else self._with_changes())
         """The analysis of the rollout."""
-        self.done = {
-            match.reference: at for at, match in enumerate(self.made.matches) if match and self.made.took_effect[at]
-        }
-        """For each of the reference's calls, the rollout's call that took its place, even with wrong values."""
+        self.done = carried_out(self.made)
 
     def _with_changes(self) -> Rollout:
         """The rollout with each call's changes and the tools' traits, which another system's log does not have."""

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from callgym.diagnose.forks.blame import Blame, first_wrong_call
+from callgym.diagnose.forks.blame import Blame
 from callgym.diagnose.forks.branching import Branching
 from callgym.diagnose.forks.chain import chain_by_replay
+from callgym.diagnose.forks.tested import first_wrong_call
 from callgym.errors import UnavailableError
 from callgym.rewards.analysis import Analysis
 from callgym.runner.playback import Playback
