@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -36,6 +36,10 @@ class LogFile:
     """Where reading has got to. It is put before each error message."""
     unknown_dialect: str = ""
     """The error for the first text that looked like a call. It is raised if the log makes no proper call."""
+    shared: dict[str, Any] = field(default_factory=dict)
+    """What formats keep from one file to the next, each under its name."""
+    waits: bool = False
+    """Set by a format whose rollouts a later file may add to. `remaining` is then called after the last file."""
 
     def each(self, items: Iterable[Item], name: str, read: Callable[[Item], Iterable[Rollout]]) -> Iterator[Rollout]:
         """The rollouts in the parts of a value. A part that cannot be read is skipped, and named by its number."""

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
@@ -72,12 +73,14 @@ class _Reader:
         self._labeller = Labeller(options, self._warn)
         self._unnamed: Counter[str] = Counter()
         self._opened: set[Path] = set()
+        self._shared: dict[str, Any] = {}
+        self._waiting: list[_FileReader] = []
         self._count = 0
         self._simulated = self._has_calls = False
 
     def read(self, paths: list[Path]) -> Iterator[Rollout]:
         found = (rollout for path in paths for rollout in self._file_or_folder(path))
-        yield from with_verdicts(found, self._summary, self._warn)
+        yield from with_verdicts(chain(found, self._held_back()), self._summary, self._warn)
         if not self._count:
             raise CallgymError(f"{', '.join(map(str, paths)) or 'No file was given'}: there are no rollouts.")
         if self._summary.skipped > _NAMED_ROWS:
@@ -95,8 +98,10 @@ class _Reader:
                 continue
             self._opened.add(each.resolve())
             one = _FileReader(each, self._columns, self._warn, self._summary)
+            one.file.shared = self._shared
             try:
                 yield from map(self._completed, one.read(self._limit))
+                self._waiting += [one] if one.file.waits else []
             except CallgymError as error:
                 if not in_folder or one.count or not one.errors or isinstance(error, WholeLogError):
                     raise
@@ -112,6 +117,15 @@ class _Reader:
             raise CallgymError(unknown_dialect)
         if unknown_dialect:
             self._warn(f"{unknown_dialect} It was read as text or a malformed call, as other rollouts call properly.")
+
+    def _held_back(self) -> Iterator[Rollout]:
+        """The rollouts that may be spread over files. If none can be read, the first one's error is raised."""
+        for one in self._waiting:
+            yield from map(self._completed, one.remaining())
+        for one in self._waiting:
+            if one.errors and not self._count:
+                raise one.errors[0]
+            one.name_skipped()
 
     def _completed(self, rollout: Rollout) -> Rollout:
         """The rollout with an id and labels, and counted for the warnings at the end."""
@@ -140,13 +154,18 @@ class _FileReader:
 
     def read(self, limit: int) -> Iterator[Rollout]:
         yield from self._rows(limit)
-        for format in self._formats:
-            self.file.place = str(self.file.path)
-            yield from self.file.attempt(self._from, format, format.remaining)
+        if self.file.waits:
+            return
+        yield from self.remaining()
         if self.skipped > self.count:
             most = f" {self.skipped:,} of {self.skipped + self.count:,} rows cannot be read."
             raise CallgymError(f"{self.errors[0]}{most}") if self.count else self.errors[0]
         self.name_skipped()
+
+    def remaining(self) -> Iterator[Rollout]:
+        for format in self._formats:
+            self.file.place = str(self.file.path)
+            yield from self.file.attempt(self._from, format, format.remaining)
 
     def name_skipped(self) -> None:
         for error in self.errors[: max(0, _NAMED_ROWS - self.file.summary.skipped)]:
