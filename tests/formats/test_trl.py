@@ -1,5 +1,7 @@
 """`samples/trl` was written by TRL's own GRPOTrainer: see `samples/make_trl.py`."""
 
+import json
+import math
 import shutil
 from pathlib import Path
 
@@ -55,3 +57,90 @@ def test_a_cut_off_parquet_file_is_an_error(tmp_path):
     whole = (RUN / "completions" / "completions_00001.parquet").read_bytes()
     with pytest.raises(CallgymError, match=r"cut\.parquet: this is not a whole Parquet file"):
         read(saved(tmp_path / "cut.parquet", whole[:-100]))
+
+
+def batch(step, prompts="abcd", weights=(1, 1), size=4, scaled=True, seed=None, **extras):
+    """A step's table, with advantages as TRL 1.20 makes them. Each extra is a function that makes its column."""
+    random, count = np.random.default_rng(step if seed is None else seed), size * len(prompts)
+    rewards = {"outcome": random.integers(0, 2, count), "style": random.integers(0, 4, count) / 3}
+    rewards = {name: np.float32(values) for (name, values), _ in zip(rewards.items(), weights, strict=False)}
+    totals = (np.float32(weights) @ np.array([*rewards.values()])).reshape(-1, size)
+    advantages = totals - totals.mean(axis=1, keepdims=True)
+    advantages /= totals.std(axis=1, ddof=1, keepdims=True) + 1e-4 if scaled else 1
+    return {
+        "step": [step] * count,
+        "prompt": [prompt for prompt in prompts for _ in range(size)],
+        "completion": [f"Reply {number}." for number in random.integers(0, 99, count)],
+        **{name: values.tolist() for name, values in rewards.items()},
+        **{name: extra(random, count) for name, extra in sorted(extras.items())},
+        "advantage": advantages.ravel().tolist(),
+    }
+
+
+def run(folder, *batches):
+    (folder / "completions").mkdir()
+    for each in batches:
+        path = folder / "completions" / f"completions_{each['step'][0]:05d}.parquet"
+        pyarrow.parquet.write_table(pyarrow.table(each), path)
+    return folder
+
+
+def seconds(random, count):
+    return (random.random(count) * 30).tolist()
+
+
+def by_prompt(random, count):
+    return np.repeat(random.random(count // 4), 4).tolist()
+
+
+@pytest.mark.parametrize("scaled", [True, False])
+@pytest.mark.parametrize("weights", [(1,), (1, 1), (1, 0.2), (1, -0.05)])
+def test_the_advantages_tell_rewards_and_their_weights_from_extras(tmp_path, weights, scaled):
+    batches = [batch(step, weights=weights, scaled=scaled, seconds=seconds, weight=by_prompt) for step in (1, 2)]
+    rollouts = read(run(tmp_path, *batches), notes := [])
+    names = ["outcome", "style"][: len(weights)]
+    totals = [np.dot(weights, values) for each in batches for values in zip(*map(each.get, names), strict=True)]
+    assert [made.reward for made in rollouts] == pytest.approx(totals) and [*rollouts[0].components] == names
+    assert "are not in the reward: seconds, weight." in "".join(notes)
+    assert {made.success for made in rollouts} == ({True, False} if len(weights) == 1 else {None})
+
+
+def test_a_column_that_the_advantages_cannot_place_is_named_unless_a_checkpoint_lists_the_rewards(tmp_path):
+    read(run(tmp_path, table := batch(1, weights=(1,), difficulty=by_prompt)), notes := [])
+    assert "or come from log_extra: difficulty." in "".join(notes)
+    saved(tmp_path / "checkpoint-1" / "trainer_state.json", json.dumps({"log_history": [{"rewards/outcome/mean": 1}]}))
+    assert [made.success for made in read(tmp_path)] == table["outcome"]
+
+
+def test_a_column_after_one_of_text_is_an_extra(tmp_path):
+    table = batch(1, weights=(1,), answer=lambda _, count: ["7"] * count, difficulty=by_prompt)
+    assert [made.reward for made in read(run(tmp_path, table))] == table["outcome"]
+
+
+def test_a_batch_that_is_logged_at_four_steps_is_read_once(tmp_path):
+    rollouts = read(run(tmp_path, *(batch(step, seed=(step - 1) // 4) for step in range(1, 9))), notes := [])
+    assert [made.step for made in rollouts] == [1] * 16 + [5] * 16
+    assert "Each batch is read once" in "".join(notes)
+
+
+@pytest.mark.parametrize("prompts", ["aabc", "abab", "aaaa", "aabb"])
+def test_a_prompt_that_is_drawn_twice_makes_two_groups(tmp_path, prompts):
+    rollouts = read(run(tmp_path, batch(1, prompts), batch(2, prompts)))
+    assert [made.group for made in rollouts] == [str(group) for group in range(1, 9) for _ in range(4)]
+
+
+def test_a_group_may_have_unlike_prompts(tmp_path):
+    rollouts = read(run(tmp_path, batch(1) | {"prompt": [f"Order {number}" for number in range(16)]}))
+    assert [made.group for made in rollouts] == [group for group in "1234" for _ in range(4)]
+
+
+def test_a_total_of_0_or_1_from_two_functions_is_no_verdict(tmp_path):
+    table = batch(1, "a") | {"outcome": [0.0] * 4, "style": [1.0, 0.0, 1.0, 0.0], "advantage": [0.5, -0.5] * 2}
+    assert {made.success for made in read(run(tmp_path, table))} == {None}
+    assert {made.success for made in read(tmp_path, success_key="outcome")} == {False}
+
+
+def test_nan_advantages_stay_nan(tmp_path):
+    table = batch(1, weights=(1,))
+    table["advantage"][:4] = [math.nan, math.nan, None, None]
+    assert [math.isnan(made.advantage) for made in read(run(tmp_path, table))] == [True] * 4 + [False] * 12

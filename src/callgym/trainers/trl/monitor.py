@@ -94,6 +94,8 @@ def log_verdicts(rollouts: Sequence[Rollout], log_extra: Callable[[str, list[Any
     """Add the task and the verdict to TRL's log of completions, so that `audit` reads it with no options."""
     log_extra("task_id", [rollout.task_id for rollout in rollouts])
     log_extra("success", [rollout.success for rollout in rollouts])
+    # It tells a batch that TRL logs again from a new one that came out the same.
+    log_extra("sampled_at", [rollout.step for rollout in rollouts])
 
 
 def figures(batch: Sequence[Rollout]) -> dict[str, float]:
