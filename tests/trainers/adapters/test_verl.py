@@ -1,14 +1,17 @@
 import asyncio
 import json
 import math
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import ray
 import torch
+from msgspec.structs import replace
 from verl import DataProto
 from verl.experimental.agent_loop import AgentLoopWorker
 from verl.trainer.ppo import core_algos
@@ -17,6 +20,7 @@ from verl.trainer.ppo.reward import load_reward_manager
 import callgym
 from callgym.runner import Endpoint
 from callgym.trainers.verl import dataset_rows
+from callgym.trainers.verl.saving import save
 from tests.shop import shop_suite
 from tests.trainers import conversation
 from tests.trainers.adapters.verl_job import END, Job, save_model, settings
@@ -97,6 +101,44 @@ def test_only_an_approved_write_and_the_right_report_succeed(job):
     assert [each["acc"] for each in figures] == [not failed for _, failed in ENDINGS]
     assert [sample["rm_scores"].sum().item() for sample in samples] == pytest.approx(expected_rewards("gated"))
     assert len({tuple(sorted(each)) for each in figures}) == 1
+
+
+def test_a_run_is_saved_whole_for_the_audit(job, tmp_path):
+    training = job(reward='extends = "gated"')
+    samples = training.play(*GROUP, uid="a") + training.play(RIGHT, [[]], uid="b", step=2)
+    job(held_out=True).play(RIGHT, step=2)
+    saved = callgym.read(tmp_path / "run" / "rollouts")
+    assert [f"{each.id}_0" for each in saved[:5]] == list(training.samples)
+    assert [(each.group, each.step) for each in saved] == [("a", 1)] * 4 + [("b", 2)] * 2
+    for rollout, sample in zip(saved[:5], samples, strict=False):
+        figures = sample["extra_fields"]["reward_extra_info"]
+        assert rollout.reward == pytest.approx(sample["rm_scores"].sum().item()) and rollout.success == figures["acc"]
+        assert rollout.components["efficiency"] == figures["components.efficiency"]
+    assert (saved[5].success, saved[5].reward) == (None, None) and saved[0].diff
+    audit = [sys.executable, "-m", "callgym", "audit", tmp_path / "run" / "rollouts", "--json"]
+    assert json.loads(subprocess.run(audit, capture_output=True, check=True).stdout)["rollouts"] == 6
+    assert len(callgym.read(tmp_path / "run" / "held-out")) == 1
+
+
+def test_workers_and_their_threads_save_at_once(tmp_path):
+    rollout = replace(played(RIGHT), step=3)
+
+    def work(worker):
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda number: save(replace(rollout, id=f"{worker}.{number}"), tmp_path), range(10)))
+
+    work("parent")
+    workers = [multiprocessing.get_context("fork").Process(target=work, args=(number,)) for number in range(3)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert len({each.id for each in callgym.read(tmp_path)}) == 40
+
+
+def test_training_goes_on_where_rollouts_cannot_be_saved(job, tmp_path, caplog):
+    (tmp_path / "run").write_text("in the way")
+    assert job().play(RIGHT)[0]["rm_scores"].sum() == 1 and "could not be written" in caplog.text
 
 
 def test_with_the_deviation_it_equals_verls_own_grpo(job):

@@ -71,6 +71,7 @@ class Job:
             "data.max_prompt_length=5000",
             "data.max_response_length=2000",
             f"+data.cache_dir={folder}",
+            f"trainer.default_local_dir='{folder / 'run'}'",
             "algorithm.adv_estimator=callgym",
             *overrides,
         )

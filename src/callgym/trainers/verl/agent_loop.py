@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -15,7 +17,9 @@ from verl.utils.profiler import simple_timer
 from callgym.chat.text import malformed_turn, read_turn, split_thought
 from callgym.credit.tokens import turn_lengths
 from callgym.errors import CallgymError, UnavailableError
+from callgym.formats.columns import sampling_settings
 from callgym.rewards import Scores
+from callgym.rewards.scoring import annotated
 from callgym.rollout import Message
 from callgym.runner.failures import Cause, NoAnswer
 from callgym.runner.session import Session
@@ -24,7 +28,7 @@ from callgym.sim.state.frozen import thaw
 from callgym.trainers.export.rows import templated
 from callgym.trainers.setup import TrainingSetup
 from callgym.trainers.transcripts import verl_figures
-from callgym.trainers.verl import estimator, rows
+from callgym.trainers.verl import estimator, rows, saving
 from callgym.values.schemas import first_branch, types_of
 
 _log = logging.getLogger(__name__)
@@ -61,7 +65,7 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
             raise UnavailableError("callgym's agent loop needs verl's current trainer: set trainer.use_v1=true.")
         reward, by_turn = estimator.reward_of(self.config.algorithm), estimator.is_paid_by_turn(self.config.algorithm)
         step = int(row["global_steps"])
-        session, setup = rows.start(row.get("extra_info"), step)
+        session, setup, held_out = rows.start(row.get("extra_info"), step)
         await setup.aserve(session)
         prompt = await self._prompt(session.episode) if session.waiting_for == "agent" else []
         tokens = _Tokens(prompt, [] if sampling_params.get("logprobs") else None)
@@ -69,8 +73,12 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
         await self._play(session, setup, tokens, sampling_params, self.rollout_config.response_length - by_turn)
         await setup.aserve(session)
         rollout = setup.finish(session)
-        rollout.step = step
-        scores = await self.loop.run_in_executor(None, reward.measure, rollout)
+        rollout.id, rollout.group, rollout.step = f"{row['uid']}_{row['session_id']}", str(row["uid"]), step
+        rollout.policy = self.config.actor_rollout_ref.model.path
+        rollout.settings = {**(sampling_settings(sampling_params) or {}), **(rollout.settings or {})} or None
+        scores = await self.loop.run_in_executor(None, partial(reward.measure, rollout, explain=True))
+        folder = Path(self.config.trainer.default_local_dir, "held-out" if held_out else "rollouts")
+        await self.loop.run_in_executor(None, saving.save, annotated(reward, rollout, scores, None), folder)
         if scores.total is None or not tokens.mask:
             _log.warning("A rollout of task %s is unscored, and is left out: %s", rollout.task_id, scores.unscored)
             return []

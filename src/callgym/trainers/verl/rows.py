@@ -80,12 +80,12 @@ def dataset_rows(
     ]
 
 
-def start(extra_info: Any, step: int) -> tuple[Session, TrainingSetup]:
-    """A row's session, and its setup. The members of a group share a step, and so their ids and faults."""
+def start(extra_info: Any, step: int) -> tuple[Session, TrainingSetup, bool]:
+    """A row's session, its setup, and whether it is held out. A group shares a step, and so its ids and faults."""
     if not (extra_info or {}).get(NAME):
         raise CallgymError("This row names no suite. Make the dataset with callgym.trainers.verl.dataset_rows.")
     suite, setup, held_out = _loaded(extra_info[NAME])
-    return setup.start(suite, extra_info["task_id"], 0 if held_out else step), setup
+    return setup.start(suite, extra_info["task_id"], 0 if held_out else step), setup, held_out
 
 
 @cache
