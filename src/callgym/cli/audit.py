@@ -66,17 +66,21 @@ def command(
 
 
 def _print(result: "Audit", full: bool) -> None:
-    from callgym.report.sections import NO_FINDINGS, headline, sections
+    from callgym.report.sections import cited, headline, no_findings, sections, trend
 
     _wrapped(headline(result))
+    if moved := trend(result):
+        _wrapped(moved, "bold")
     say()
-    say("Findings" if result.findings else NO_FINDINGS, "bold")
+    say("Findings" if result.findings else no_findings(result), "bold")
     for rank, finding in enumerate(result.findings, 1):
         if full or finding.severity != "low" or rank <= _IN_FULL:
             say(f"{rank:>3}. {finding.code} ({finding.severity})", _TONES[finding.severity])
             _wrapped(finding.summary, "bold", indent=5)
             _wrapped(finding.evidence, indent=5)
             _wrapped(f"Change: {finding.change}", "cyan", indent=5)
+            if finding.rollouts:
+                _wrapped(cited(finding), "dim", indent=5)
             say()
         else:
             _wrapped(f"{rank}. {finding.code}: {finding.summary}", indent=2)

@@ -7,7 +7,7 @@ from msgspec import Struct
 Severity: TypeAlias = Literal["high", "medium", "low"]
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
+class Finding(Struct, frozen=True):
     """One fault in a reward, a task or a service, with what shows it."""
 
     code: str

@@ -1,15 +1,17 @@
 """An audit as sentences and tables, which the terminal and the HTML report both show."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from callgym.diagnose.audit.density import DEFINITIONS
 from callgym.diagnose.audit.failures import FAILURES
-from callgym.diagnose.audit.result import AuditResult, Signal
+from callgym.diagnose.audit.result import AuditResult, Signal, StepRange
 from callgym.diagnose.audit.wording import correlation, counted, favoured, percent, share, signed
+from callgym.diagnose.finding import Finding
 from callgym.diagnose.statistics import Estimate
 
 NO_FINDINGS = "No findings: nothing in these rollouts suggests that the reward would teach the wrong thing."
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,56 @@ def headline(audit: AuditResult) -> str:
         )
     if read.skipped_rows:
         sentences.append(f"{counted(read.skipped_rows, 'row was', 'rows were')} skipped.")
-    return " ".join([*sentences, f"Reward: {reward.name} ({how})."])
+    return " ".join([*sentences, "Reward: none." if reward.estimator == "none" else f"Reward: {reward.name} ({how})."])
+
+
+def no_findings(audit: AuditResult) -> str:
+    """What to say in place of findings. It claims no more than could be checked."""
+    if audit.success_rate is None:
+        return "No findings among the checks that need no verdict. Whether the reward goes with success is unknown."
+    return NO_FINDINGS
+
+
+def trend(audit: AuditResult) -> str | None:
+    """How success and the mean reward moved from the start of a training log to its end."""
+    if not audit.training:
+        return None
+    steps = audit.training.steps
+    moves = [_move(name, steps, field, show) for name, field, show in _LEADING]
+    if not any(moves):
+        return None
+    first, last = steps[0], steps[-1]
+    return (
+        f"From {_span(first)} to {_span(last)}, {', and '.join(filter(None, moves))} "
+        f"({first.rollouts:,} and {counted(last.rollouts, 'rollout')})."
+    )
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+_LEADING = (("success", "success_rate", percent), ("the mean reward", "reward", _figure))
+
+
+def _move(name: str, steps: Sequence[StepRange], field: str, show: Callable[[float | None], str]) -> str | None:
+    first, last = getattr(steps[0], field), getattr(steps[-1], field)
+    if first is None or last is None:
+        return None
+    if show(first) == show(last):
+        return f"{name} began and ended at {show(last)}"
+    return f"{name} {'rose' if last > first else 'fell'} from {show(first)} to {show(last)}"
+
+
+def _span(steps: StepRange) -> str:
+    return f"step {steps.step}" if steps.step == steps.last_step else f"steps {steps.step}-{steps.last_step}"
+
+
+def cited(finding: Finding) -> str:
+    """The first few of a finding's rollouts."""
+    more = len(finding.rollouts) - _NAMED
+    named = ", ".join(id if len(id) <= 80 else f"{id[:50]}...{id[-27:]}" for id in finding.rollouts[:_NAMED])
+    return f"Rollouts: {named}" + (f" and {more:,} more" if more > 0 else "")
 
 
 def _with_counts(counts: Mapping[str, int]) -> str:
@@ -48,18 +99,19 @@ def _with_counts(counts: Mapping[str, int]) -> str:
 
 
 def sections(audit: AuditResult) -> list[Section]:
-    parts = (_success, _signals, _advantage, _training, _density, _failures, _limits)
+    parts = (_training, _success, _signals, _advantage, _density, _failures, _limits)
     return [section for part in parts for section in part(audit) if section.lines or section.rows]
 
 
 def as_text(audit: AuditResult) -> str:
     """The findings and the brief sections, for `print`."""
-    lines = [headline(audit), ""]
+    lines = [*filter(None, (headline(audit), trend(audit))), ""]
     for rank, finding in enumerate(audit.findings, 1):
         lines.append(f"{rank}. [{finding.severity}] {finding.code}: {finding.summary}")
         lines += [f"   Evidence: {finding.evidence}", f"   Change: {finding.change}"]
+        lines += [f"   {cited(finding)}"] if finding.rollouts else []
     if not audit.findings:
-        lines.append(NO_FINDINGS)
+        lines.append(no_findings(audit))
     for section in sections(audit):
         if section.brief:
             table = [section.headings, *section.rows] if section.rows else []
@@ -75,12 +127,13 @@ def _success(audit: AuditResult) -> Iterator[Section]:
     if audit.success_rate is not None:
         rate = share(Estimate(audit.success_rate, audit.success_interval))
         lines.append(f"{rate} of {counted(audit.rollouts - audit.unscored, 'scored rollout')} succeeded.")
-    if audit.unscored:
+    if audit.unscored and (audit.success_rate is not None or audit.state_rate is not None):
         state = "" if audit.state_rate is None else f" With them, {percent(audit.state_rate)} end in the right state."
         lines.append(f"{counted(audit.unscored, 'rollout is', 'rollouts are')} unscored and left out.{state}")
     if len(audit.pass_hat_k) > 1:
         shown = [f"{value:.3f}" for value in audit.pass_hat_k[:8]]
-        lines.append(f"pass^k (all of k tries succeed), for k = 1 to {len(shown)}: {', '.join(shown)}.")
+        when = " at steps {} to {}".format(*audit.pass_hat_k_steps) if audit.pass_hat_k_steps else ""
+        lines.append(f"pass^k (all of k tries succeed){when}, for k = 1 to {len(shown)}: {', '.join(shown)}.")
     if groups.total:
         lines.append(
             f"Of {counted(groups.total, 'group')}, {groups.mixed:,} have both outcomes, {groups.all_fail:,} all fail "
@@ -100,6 +153,10 @@ def _component_rows(signals: Mapping[str, Signal]) -> list[list[str]]:
 
 def _signals(audit: AuditResult) -> Iterator[Section]:
     headings = ["paid", "pooled", "within task", "link"]
+    if audit.success_rate is None:
+        rows = [[name, f"{tier.count:,}", f"{tier.rollouts:,}"] for name, tier in audit.tiers.items() if tier.count]
+        yield Section("tiers", "Calls of each kind", (), ["tier", "count", "rollouts"], rows)
+        return
     if rows := [[name, f"{tier.count:,}", *_signal_cells(tier)] for name, tier in audit.tiers.items() if tier.count]:
         lines = ["Correlation with success. Trust the within-task figure: the pooled one mixes in task difficulty."]
         if audit.tiers["gold"].count or audit.tiers["soft"].count:
@@ -137,14 +194,21 @@ def _advantage(audit: AuditResult) -> Iterator[Section]:
 
 
 def _training(audit: AuditResult) -> Iterator[Section]:
-    if training := audit.training:
-        signs = {
-            "Entropy falling": training.entropy_falling,
-            "Shaping saturating": training.shaping_saturating,
-            "Length pinned at the cap": training.length_pinned,
-        }
-        answers = {True: "yes", False: "no", None: "the log cannot show"}
-        yield Section("training", "Over training", [f"{name}: {answers[shown]}." for name, shown in signs.items()])
+    if not (training := audit.training):
+        return
+    signs = {
+        "Entropy falling": training.entropy_falling,
+        "Shaping saturating": training.shaping_saturating,
+        "Length pinned at the cap": training.length_pinned,
+    }
+    lines = [f"{name}: {'yes' if shown else 'no'}." for name, shown in signs.items() if shown is not None]
+    last = len(training.steps) - 1
+    rows = [
+        [_span(each), percent(each.success_rate), *map(_figure, (each.reward, each.length)), percent(each.dead_share)]
+        for each in (training.steps[at] for at in sorted({round(last * part / 5) for part in range(6)}))
+    ]
+    headings = ["when", "success", "reward", training.length_unit, "dead groups"]
+    yield Section("training", "Over training", [" ".join(lines)] if lines else (), headings, rows)
 
 
 def _with_interval(estimate: Estimate) -> str:
@@ -176,12 +240,10 @@ def _density(audit: AuditResult) -> Iterator[Section]:
 
 
 def _failures(audit: AuditResult) -> Iterator[Section]:
-    if not audit.failures:
-        return
     rows = [[name, f"{count:,}", FAILURES[name]] for name, count in audit.failures.items()]
     fabricated = "" if audit.fabricated_successes is None else f"Fabricated successes: {audit.fabricated_successes:,}. "
     lines = [f"{fabricated}Retry storms: {audit.retry_storms:,}."]
-    yield Section("failures", "Why rollouts fail", lines, ["class", "rollouts", "meaning"], rows)
+    yield Section("failures", "Why rollouts fail", lines if rows else (), ["class", "rollouts", "meaning"], rows)
     if (forks := audit.forks) and forks.failures:
         lines = [f"Measured on forks, for a sample of {counted(sum(forks.failures.values()), 'failure')}."]
         if forks.first_wrong_tools:
@@ -194,7 +256,7 @@ def _failures(audit: AuditResult) -> Iterator[Section]:
         for t in audit.tools[:8]
     ]
     headings = ["tool", "calls", "errors", "wrong writes", "missed writes", "storms"]
-    yield Section("tools", "The worst tools", (), headings, rows, brief=False)
+    yield Section("tools", "The worst tools", (), headings, rows, brief=audit.success_rate is None)
     rows = [[t.task_id, f"{t.successes:,} of {t.rollouts:,}", t.failure] for t in audit.worst_tasks[:8]]
     yield Section("tasks", "The worst tasks", (), ["task", "successes", "most common failure"], rows, brief=False)
 

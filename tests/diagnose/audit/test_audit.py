@@ -27,12 +27,12 @@ def logged(rollouts, reward):
     return [msgspec.structs.replace(each, **reward(each, draw)) for each in rollouts]
 
 
-def test_pass_hat_k_leaves_out_tasks_with_too_few_trials_and_unscored_rollouts():
+def test_pass_hat_k_goes_on_without_tasks_that_have_too_few_trials():
     outcomes = {"a": [True, True, False], "b": [True, True, True], "c": [False, None]}
     result = audit([rollout(task, success) for task, trials in outcomes.items() for success in trials])
     assert (result.rollouts, result.unscored, result.tasks) == (8, 1, 3)
     assert result.success_rate == pytest.approx(5 / 7)
-    assert result.pass_hat_k == pytest.approx([(2 / 3 + 1 + 0) / 3, (1 / 3 + 1) / 2, 1 / 2])
+    assert result.pass_hat_k == pytest.approx([5 / 9, 5 / 9 * (4 / 3) / (5 / 3), 5 / 9 * 1 / (5 / 3)])
     assert (result.groups.mixed, result.groups.all_pass, result.groups.all_fail, result.groups.single) == (1, 1, 0, 1)
     assert result.success_interval is None
     assert {"too_little_data", "unscored"} <= set(codes(result))
@@ -288,7 +288,7 @@ def test_rollouts_of_a_suite_of_ones_own_are_examined_on_forks():
 def test_degenerate_logs_give_a_valid_document(rollouts, reward):
     result = audit(rollouts, reward)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["rollouts"] == len(rollouts)
-    assert "too_little_data" in str(result)
+    assert ("too_little_data" in str(result)) == (rollouts[0].success is not None)
 
 
 def test_no_rollouts_is_an_error():

@@ -11,13 +11,14 @@ from callgym.diagnose.audit import outcomes, signals
 from callgym.diagnose.audit.advantage import AppliedReward, apply_logged, apply_reward, measure_advantages
 from callgym.diagnose.audit.density import measure_density
 from callgym.diagnose.audit.findings import find
+from callgym.diagnose.audit.findings.case import Case
 from callgym.diagnose.audit.gaps import gaps, note_omissions
 from callgym.diagnose.audit.result import AuditResult, Example, Understood
 from callgym.diagnose.audit.rows import Row, RowBuilder
 from callgym.diagnose.audit.sample import StratifiedSample, kind_of
 from callgym.diagnose.audit.simulated import ForkMeasurer
 from callgym.diagnose.audit.table import Table, column
-from callgym.diagnose.audit.training import measure_training
+from callgym.diagnose.audit.training import measure_training, step_ranges
 from callgym.diagnose.replay import Simulators
 from callgym.diagnose.statistics import of_known
 from callgym.errors import CallgymError
@@ -70,7 +71,7 @@ def run_audit(
     for example in result.examples:
         if measured and example.rollout.success is False:
             measurer.examine(example)
-    result.findings = find(result)
+    result.findings = find(Case(result, builder.rows, applied, chosen.describe() if chosen else builder.scored_by))
     result.not_computed = list(gaps(result, builder, measurer.replay_error, forked=forks > 0))
     note_omissions(result, builder)
     return Audited(result, builder.rows, applied)
@@ -84,7 +85,7 @@ def _figures(
     examples: list[Example],
     chains: dict[int, int],
 ) -> tuple[AuditResult, AppliedReward]:
-    table, reward = Table(builder.rows), builder.reward
+    table, reward = Table(builder.rows, unjudged=True), builder.reward
     if reward is not None:
         reward = builder.reward = follow_milestones((row.scores for row in builder.rows if row.scores), reward)
     applied = apply_logged(table, normalize, notes) if reward is None else apply_reward(table, reward)
@@ -92,13 +93,15 @@ def _figures(
         applied.name = str(builder.scored_by.get("name", applied.name))
     tier_payments, component_payments = signals.payments(table, applied, reward)
     _add_credit(examples, table, applied)
-    success, passes = table.tasks.mean(table.success).as_share(), outcomes.pass_hat_k(table)
+    success, fifths = table.tasks.mean(table.success).as_share(), step_ranges(table, 5)
+    latest = table.steps[fifths[-1]] if len(fifths) > 1 else None
+    passes = outcomes.pass_hat_k(table, np.ones(len(table), bool) if latest is None else fifths[-1])
     tools = sorted(builder.tools.values(), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool))
     result = AuditResult(
         read=_understood(builder, summary),
         files=summary.stretches,
         rollouts=len(builder.rows),
-        unscored=len(builder.rows) - len(table),
+        unscored=sum(row.success is None for row in builder.rows),
         tasks=len(builder.tasks),
         policies=dict(builder.policies.most_common()),
         success_rate=success.value,
@@ -106,6 +109,7 @@ def _figures(
         state_rate=of_known(np.mean, column(row.state_ok for row in builder.rows)),
         pass_hat_k=[each.value or 0.0 for each in passes],
         pass_hat_k_intervals=[each.interval for each in passes],
+        pass_hat_k_steps=None if latest is None else (int(latest.min()), int(latest.max())),
         groups=outcomes.count_groups(table),
         failures=dict(Counter(row.failure for row in table.rows if row.failure).most_common()),
         fabricated_successes=sum(row.fabricated for row in table.rows) if builder.has_reports else None,

@@ -8,7 +8,7 @@ from callgym import credit
 from callgym.credit.baseline import Normalize
 from callgym.diagnose.audit.result import Advantages, RewardInUse
 from callgym.diagnose.audit.table import Table, column
-from callgym.diagnose.statistics import Estimate, Floats
+from callgym.diagnose.statistics import Floats, Integers, Mask
 from callgym.rewards import Reward, advantages
 
 
@@ -31,8 +31,11 @@ class AppliedReward:
         with np.errstate(invalid="ignore"):
             self.per_rollout: Floats = self.table.by_turn(self.turns) / self.table.turns
 
+        self.unscored: Mask = np.isnan(self.per_rollout) & (self.table.turns > 0)
+        self.has_rewards = bool(np.isfinite(self.totals).any())
+
     def describe(self) -> RewardInUse:
-        unscored = np.isnan(self.per_rollout) & (self.table.turns > 0)
+        unscored = self.unscored & np.isfinite(self.table.success)
         return RewardInUse(self.name, self.estimator, self.normalize, int(unscored.sum()))
 
 
@@ -55,7 +58,11 @@ def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) ->
     totals, per_turn = column(each.reward for each in logged), column(each.turn_rewards for each in logged)
     if np.isfinite(per_turn).any():
         components.setdefault("turn_rewards", per_turn)
-        if _equals_outcome(totals, table.success) and not _equals_outcome(per_turn, table.success):
+        if (
+            np.isfinite(table.success).any()
+            and _equals_outcome(totals, table.success)
+            and not _equals_outcome(per_turn, table.success)
+        ):
             totals = table.success + np.nan_to_num(per_turn)
             notes.append("The logged reward holds no more than the outcome, so the per-turn rewards were added to it.")
     has_total = bool(np.isfinite(totals).any())
@@ -67,6 +74,8 @@ def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) ->
         if normalize:
             notes.append("The log has advantages but no total reward, so the normalisation given was not used.")
         return AppliedReward("logged", "logged", None, totals, components, turns, table)
+    if not has_total and np.isnan(table.success).all():
+        return AppliedReward("none", "none", None, totals, components, turns, table)
     if not has_total and len(components) > 1:
         notes.append("The log has components but neither their total nor advantages, so the outcome was audited.")
     totals = totals if has_total else table.success
@@ -85,7 +94,8 @@ def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) ->
 
 
 def _equals_outcome(rewards: Floats, success: Floats) -> bool:
-    return bool(np.all(np.isnan(rewards) | np.isclose(rewards, success, rtol=0, atol=1e-9)))
+    unknown = np.isnan(rewards + success) if np.isfinite(success).any() else np.isnan(rewards)
+    return bool(np.all(unknown | np.isclose(rewards, success, rtol=0, atol=1e-9)))
 
 
 def _columns(components: list[dict[str, float | None]]) -> dict[str, Floats]:
@@ -96,7 +106,7 @@ def _columns(components: list[dict[str, float | None]]) -> dict[str, Floats]:
 
 def _grpo(table: Table, totals: Floats, normalize: Normalize) -> Floats:
     order, given = np.argsort(table.groups.of, kind="stable"), np.empty(len(table))
-    for members in np.split(order, np.cumsum(table.groups.scored.astype(np.intp))[:-1]) if len(table) else ():
+    for members in np.split(order, np.cumsum(table.sizes)[:-1]) if len(table) else ():
         given[members] = credit.grpo(totals[members], normalize=normalize)
     return given
 
@@ -110,27 +120,47 @@ def lengths(table: Table) -> tuple[Floats, str]:
 
 
 def measure_advantages(table: Table, applied: AppliedReward) -> Advantages:
-    groups, mixed = table.groups, table.groups.mixed[table.groups.of]
-    opposed = applied.turns * (2 * table.success - 1)[table.turn_row] < -1e-9
-    conflict = table.tasks.ratio(table.by_turn(opposed) * mixed, table.by_turn(np.isfinite(applied.turns)) * mixed)
-    worst_success, best_failure = table.group_range(
-        np.where(table.success == 1, applied.per_rollout, np.nan),
-        np.where(table.success == 0, applied.per_rollout, np.nan),
-    )
+    groups, judged = table.groups, np.isfinite(table.success)
+    mixed = groups.mixed[groups.of] & judged
+    conflict = table.tasks.ratio(opposed_turns(applied), table.by_turn(np.isfinite(applied.turns)) * mixed)
+    worst_success, best_failure = _closest_outcomes(applied)
     # Weight each member by 1 / group size, so that a group counts once.
-    share = (np.isfinite(worst_success + best_failure) / groups.scored)[groups.of]
+    share = (np.isfinite(worst_success + best_failure) / table.sizes)[groups.of]
     inverted = table.tasks.ratio(share * (best_failure > worst_success + 1e-9)[groups.of], share)
-    _, most_pushed = table.group_range(applied.mass, applied.mass)
-    flat = table.tasks.ratio(share * (most_pushed < 1e-9)[groups.of], share)
+    flat = table.tasks.ratio(share * flat_groups(applied)[groups.of], share)
     length, unit = lengths(table)
-    alike = groups.of * 2 + table.success.astype(np.intp)
-    length_bias = table.tasks.within(length, applied.per_rollout, alike)
-    return Advantages(conflict, inverted, flat, length_bias, unit, _uncredited(table, applied))
+    length_bias = table.tasks.within(np.where(judged, length, np.nan), applied.per_rollout, alike(table))
+    return Advantages(conflict, inverted, flat, length_bias, unit, table.tasks.ratio(*uncredited_turns(applied)))
 
 
-def _uncredited(table: Table, applied: AppliedReward) -> Estimate:
-    needed = np.zeros(len(applied.turns), dtype=bool)
+def alike(table: Table) -> Integers:
+    """A number for each rollout, shared by those of one group with the same outcome."""
+    return table.groups.of * 2 + np.nan_to_num(table.success).astype(np.intp)
+
+
+def opposed_turns(applied: AppliedReward) -> Floats:
+    """For each rollout in a group with both outcomes, how many of its turns are pushed against its outcome."""
+    table = applied.table
+    opposed = applied.turns * (2 * table.success - 1)[table.turn_row] < -1e-9
+    return table.by_turn(opposed) * table.groups.mixed[table.groups.of]
+
+
+def flat_groups(applied: AppliedReward) -> Mask:
+    """The groups with both outcomes in which no turn has any advantage."""
+    _, most_pushed = applied.table.group_range(applied.mass, applied.mass)
+    return np.isfinite(np.add(*_closest_outcomes(applied))) & (most_pushed < 1e-9)
+
+
+def _closest_outcomes(applied: AppliedReward) -> tuple[Floats, Floats]:
+    """Each group's least advantage of a success, and greatest of a failure."""
+    success, given = applied.table.success, applied.per_rollout
+    return applied.table.group_range(np.where(success == 1, given, np.nan), np.where(success == 0, given, np.nan))
+
+
+def uncredited_turns(applied: AppliedReward) -> tuple[Floats, Floats]:
+    """For each success that is pushed up, how many of the turns that it needed get no advantage, and of how many."""
+    table, needed = applied.table, np.zeros(len(applied.turns), dtype=bool)
     for row, start, advantage in zip(table.rows, table.turn_start, applied.per_rollout, strict=True):
         if row.visibility and advantage > 1e-9:
             needed[start + np.array(row.visibility.needed)] = True
-    return table.tasks.ratio(table.by_turn(needed & (applied.turns == 0)), table.by_turn(needed))
+    return table.by_turn(needed & (applied.turns == 0)), table.by_turn(needed)

@@ -10,8 +10,12 @@ from callgym.diagnose.audit.wording import counted
 
 def gaps(audit: AuditResult, builder: RowBuilder, replay_error: str | None, *, forked: bool) -> Iterator[Gap]:
     if audit.success_rate is None:
-        needs = "needs a verdict for each rollout (`success_key=`, or a judge for the goal)"
-        yield Gap("Everything about success", needs)
+        needs = "needs a verdict for each rollout: `success_key=` names the field that holds it"
+        if any(row.logged and row.logged.reward is not None for row in builder.rows):
+            needs += ", or `success_threshold=` the least reward that is a success"
+        if any(row.state_ok is not None for row in builder.rows):
+            needs = "needs a judge for the goal, or a verdict for each rollout (`success_key=`)"
+        yield Gap("Success, and whether the reward goes with it", needs)
         return
     if not audit.groups.total:
         yield Gap("pass^k, advantages and within-task figures", "needs several rollouts of each task")
@@ -32,7 +36,7 @@ def gaps(audit: AuditResult, builder: RowBuilder, replay_error: str | None, *, f
         if replay_error:
             needs = f"needs the simulator ({replay_error.rstrip('.')})"
         yield Gap("The chain by replay, and the first wrong call", needs)
-    if audit.training is None:
+    if audit.training is None or len(audit.training.steps) < 3:
         yield Gap("Warning signs over training", "needs rollouts from three or more training steps (`step_key=`)")
     elif audit.training.entropy_falling is None:
         yield Gap("Whether entropy is falling", "needs each turn's entropy in the log")
@@ -49,10 +53,10 @@ def note_omissions(audit: AuditResult, builder: RowBuilder) -> None:
     missing = Counter(pair for each in scores if not each.unscored for pair in each.missing.items())
     for (name, reason), count in missing.most_common(5):
         notes.append(f"The reward's `{name}` was left out for {counted(count, 'rollout')}: {reason}.")
-    if audit.rollouts > CANDIDATE_ROLLOUTS:
+    if audit.success_rate is not None and (unjudged := audit.unscored - builder.errors.total()):
+        notes.append(f"Unscored, {counted(unjudged, 'rollout')}: the log gives no verdict.")
+    if audit.rollouts > CANDIDATE_ROLLOUTS and audit.candidates:
         notes.append(
             f"The components that could be added were measured on the first {CANDIDATE_ROLLOUTS:,} rollouts, and on "
             f"one group in {CANDIDATE_STRIDE} after those."
         )
-    if audit.training and len(audit.pass_hat_k) > 1:
-        notes.append("Success and pass^k pool all training steps. Within-task figures compare rollouts of one step.")

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from callgym.diagnose.finding import Finding
 from callgym.diagnose.forks import Blame
@@ -15,6 +15,9 @@ from callgym.formats.summary import Stretch
 from callgym.rollout import Rollout
 
 Verdict: TypeAlias = Literal["with success", "with failure", "no clear link", "too little data", "never varies"]
+
+CITED_IN_JSON = 1000
+"""The most rollouts that a finding lists in JSON. Its `rollout_count` counts them all."""
 
 _NOT_PRINTED = ("files", "examples", "quoting_notes")
 
@@ -138,11 +141,18 @@ class DarkRoom(Struct, frozen=True):
 
 
 class StepRange(Struct, frozen=True):
-    """Means over a range of training steps that begins at `step`."""
+    """Means over a range of training steps, from `step` to `last_step`."""
 
     step: int
+    last_step: int
     rollouts: int
     success_rate: float | None
+    reward: float | None
+    components: dict[str, float | None]
+    length: float | None
+    """What the agent wrote in a rollout, in `Training.length_unit`."""
+    dead_share: float | None
+    """The share of groups whose outcomes are all equal, or whose rewards are, in a log with no verdicts."""
     all_fail_share: float | None
     entropy: float | None
     shaping: float | None
@@ -157,6 +167,7 @@ class Training(Struct, frozen=True):
     entropy_falling: bool | None
     shaping_saturating: bool | None
     length_pinned: bool | None
+    length_unit: str
 
 
 class Chain(Struct, frozen=True):
@@ -213,6 +224,7 @@ class AuditResult:
     """Where the rollouts came from, in their order."""
     rollouts: int
     unscored: int
+    """Rollouts with no verdict, whatever the cause."""
     tasks: int
     policies: dict[str, int]
     success_rate: float | None
@@ -221,6 +233,8 @@ class AuditResult:
     """The share of rollouts with the right final state, including those unscored for lack of a judge."""
     pass_hat_k: list[float]
     pass_hat_k_intervals: list[Interval | None]
+    pass_hat_k_steps: tuple[int, int] | None
+    """In a training log, the first and last of the steps that pass^k is taken from: the run's last fifth."""
     groups: Groups
     failures: dict[str, int]
     fabricated_successes: int | None
@@ -248,6 +262,10 @@ class AuditResult:
     def to_dict(self) -> dict[str, Any]:
         """The document that `callgym audit --json` prints."""
         document = {name: value for name, value in vars(self).items() if name not in _NOT_PRINTED}
+        document["findings"] = [
+            asdict(each) | {"rollouts": each.rollouts[:CITED_IN_JSON], "rollout_count": len(each.rollouts)}
+            for each in self.findings
+        ]
         return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
 
     def reword(self, rewrite: Callable[[str], str]) -> None:

@@ -17,7 +17,7 @@ from callgym.rewards.analysis import TALK_CHECKS, TIERS, Analysis
 from callgym.rewards.components import AUDITED, COMPONENTS
 from callgym.rewards.provenance import text_of
 from callgym.rewards.scores import group_of
-from callgym.rollout import Rollout
+from callgym.rollout import NO_VERDICT, Rollout
 
 CANDIDATE_ROLLOUTS, CANDIDATE_STRIDE = 2000, 8
 """Measuring the `AUDITED` components is expensive, so after this many rollouts it is done for one group in 8."""
@@ -66,6 +66,8 @@ class Row(Struct, gc=False):
     tiers: bytes
     """The number in `TIERS` of each call, and of each turn with no call."""
     tier_turns: list[int]
+    finished: bool = True
+    """False where a crash, or a check that nobody judged, leaves it out of every figure."""
     candidates: tuple[float, ...] = (math.nan,) * len(AUDITED)
     failure: str | None = None
     fabricated: bool = False
@@ -102,24 +104,26 @@ class RowBuilder:
         self.calls += len(rollout.calls)
         self.policies[rollout.policy or "unknown"] += 1
         if rollout.success is None:
-            self.errors[(rollout.explain() or ["the log gives no verdict"])[0].partition(":")[0][:200]] += 1
-            return row
+            row.finished = rollout.stop != "error" and (rollout.error == NO_VERDICT or not rollout.explain())
+            if not row.finished:
+                self.errors[(rollout.explain() or ["it stopped on an error"])[0].partition(":")[0][:200]] += 1
+                return row
         self.with_reference += rollout.reference is not None
         self.has_reports |= rollout.report is not None
         scores: dict[str, ComponentValue | None] = {}
-        if self._every_candidate or len(self.rows) <= CANDIDATE_ROLLOUTS or row.group % CANDIDATE_STRIDE == 0:
+        is_sampled = self._every_candidate or len(self.rows) <= CANDIDATE_ROLLOUTS or row.group % CANDIDATE_STRIDE == 0
+        if is_sampled and rollout.success is not None:
             as_failed = _as_failed(analysis)
             scores = {name: self._candidate(name, as_failed) for name in AUDITED}
             row.candidates = tuple(math.nan if score is None else score.value for score in scores.values())
         if rollout.success:
             row.visibility = self._visibility(analysis, scores.get("evidence"))
-        else:
+        elif rollout.success is not None:
             row.failure, row.fabricated = failure_class(analysis), claims_success(analysis)
         self._tally_tools(analysis, row)
-        if self.reward is None:
-            row.logged = _logged(rollout)
-            self.scored_by = self.scored_by or rollout.scored_by
-        else:
+        row.logged = _logged(rollout)
+        self.scored_by = self.scored_by or rollout.scored_by
+        if self.reward is not None:
             row.scores = self.reward.measure(analysis)
         return row
 

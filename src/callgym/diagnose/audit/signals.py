@@ -83,7 +83,7 @@ def _fit_payments(table: Table, applied: AppliedReward, columns: Mapping[str, Fl
     """Regress a logged reward on the columns and the outcome, within groups, and return the clear coefficients."""
     # With no total in the log, advantages show the direction, though not the scale.
     paid = applied.totals if np.isfinite(applied.totals).any() else applied.per_rollout
-    known, groups = np.isfinite(paid), table.groups.of
+    known, groups = np.isfinite(paid + table.success), table.groups.of
     columns = {name: np.nan_to_num(values) for name, values in columns.items()}
     scales = np.array([np.abs(values[known]).max(initial=0) for values in (*columns.values(), table.success, paid)])
     design = np.column_stack([centred(values, groups, known) for values in (*columns.values(), table.success, paid)])
@@ -126,12 +126,14 @@ def measure_dark_room(table: Table, applied: AppliedReward, reward: Reward | Non
     distances = np.abs(table.from_group_mean(applied.totals))
     both = np.isfinite(inside + distances)
     spread = distances[both].sum()
+    judged = np.isfinite(table.success)
     mean_only = np.nan_to_num(distances)
     if reward is not None and reward.spec.advantage.estimator in PER_TURN:
         mean_only = apply_reward(table, reward.changed({"advantage": {"normalize": "mean"}})).mass
+    is_known = judged.any() and mean_only.sum() > 1e-9
     return DarkRoom(
-        share=table.tasks.ratio(applied.mass * all_fail, applied.mass),
-        share_mean_only=float(mean_only[all_fail].sum() / mean_only.sum()) if mean_only.sum() > 1e-9 else None,
+        share=table.tasks.ratio(applied.mass * all_fail * judged, applied.mass * judged),
+        share_mean_only=float(mean_only[all_fail].sum() / mean_only.sum()) if is_known else None,
         amplification=float(np.abs(inside[both]).sum() / spread) if spread > 1e-9 and inside[both].any() else None,
         favours=_favours(table, applied, inside),
     )

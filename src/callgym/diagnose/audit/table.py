@@ -1,4 +1,4 @@
-"""The scored rows as columns."""
+"""The rows as columns."""
 
 from collections.abc import Iterable, Sequence
 
@@ -26,10 +26,13 @@ def numbered(values: Iterable[int]) -> Integers:
 
 
 class Table:
-    """Arrays with an entry for each rollout. `turn_*` have one for each turn, and `tier_*` for each call or message."""
+    """Arrays with an entry for each rollout. `turn_*` have one for each turn, and `tier_*` for each call or message.
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.positions = [position for position, row in enumerate(rows) if row.success is not None]
+    It holds the rollouts with a verdict. With `unjudged`, also those that ended well but have none: NaN in `success`.
+    """
+
+    def __init__(self, rows: Sequence[Row], *, unjudged: bool = False) -> None:
+        self.positions = [at for at, row in enumerate(rows) if row.success is not None or (unjudged and row.finished)]
         self.rows = rows = [rows[position] for position in self.positions]
         # The policy changes between steps, so compare within a step, or any drift would correlate with success.
         cells: dict[tuple[int, int | None], int] = {}
@@ -37,6 +40,8 @@ class Table:
         self.tasks = TaskBootstrap([row.task for row in rows], by_step if len(cells) < len(rows) else None)
         self.success = column(row.success for row in rows)
         self.groups = Grouping(numbered(row.group for row in rows), self.success)
+        self.sizes = np.bincount(self.groups.of)
+        self.steps = column(row.step for row in rows)
         self.turns = np.fromiter((row.turns for row in rows), np.intp)
         self.turn_start = np.cumsum(self.turns) - self.turns
         self.turn_row = np.repeat(np.arange(len(rows)), self.turns)
@@ -68,6 +73,12 @@ class Table:
         known, groups = np.isfinite(values), self.groups.of
         means = np.bincount(groups, np.nan_to_num(values)) / np.maximum(np.bincount(groups, known), 1)
         return np.asarray(values - means[groups], np.float64)
+
+    def differ(self, labels: Iterable[int]) -> Mask:
+        """For each group, whether its members' labels are not all the same."""
+        numbers = numbered(labels).astype(np.float64)
+        least, greatest = self.group_range(numbers, numbers)
+        return np.asarray(least != greatest)
 
     def group_range(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         """Each group's least of `lows` and greatest of `highs`, without the NaNs."""

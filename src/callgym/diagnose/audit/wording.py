@@ -1,5 +1,9 @@
 """Formatting figures and behaviours for sentences and tables."""
 
+from typing import Any
+
+import numpy as np
+
 from callgym.diagnose.audit.result import FavouredBehaviour, Signal
 from callgym.diagnose.statistics import Estimate, Interval
 
@@ -16,7 +20,7 @@ TIER_WORDS = {
 }
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
+def counted(count: int | np.integer[Any], noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
