@@ -1,5 +1,8 @@
 """Rollouts of the shop, from steps that are either words or a tool and its arguments."""
 
+from callgym import Rollout, formats
+from callgym.rollout import ReferenceCall
+
 FIND = ("find_customer", {"email": "ada@example.com"})
 LIST = ("list_orders", {"customer_id": "cus_ada"})
 CANCEL = ("cancel_order", {"order_id": "ord_101"})
@@ -35,3 +38,12 @@ def create(name):
 
 def subscribe(customer, plan):
     return "subscribe", {"customer_id": customer, "plan": plan}
+
+
+def as_logged(rollout):
+    """What another system would log of a rollout: the messages, the verdict and the reference, with no state."""
+    reference = [ReferenceCall(call.tool, call.arguments) for call in rollout.reference or ()]
+    bare = Rollout.from_messages(rollout.messages, task_id="t", success=False, tools=rollout.tools, reference=reference)
+    writes = [name for name, traits in rollout.traits.items() if traits.writes]
+    [labelled] = formats.labelled([bare], writes=writes, warn=lambda _: None)
+    return labelled

@@ -5,12 +5,12 @@ import pytest
 
 import callgym
 from callgym import Rollout
-from callgym.diagnose.forks import first_wrong_call
+from callgym.diagnose.forks import first_wrong_call, first_wrong_step
 from callgym.runner import mutations as mistakes
 from callgym.runner.playback import Playback
 from callgym.runner.reference import ReferenceRun
 from callgym.tasks.catalogue import GENERATED
-from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, ask, create, played, subscribe
+from tests.diagnose.forks.plays import ASK, CANCEL, FIND, LIST, TELL, as_logged, ask, create, played, subscribe
 from tests.shop import shop_suite
 
 SUITE = shop_suite()
@@ -125,7 +125,7 @@ def test_a_success_has_no_blame():
 
 
 def planted(suite, seeds):
-    """For each failure that one mistake in a reference causes: its kind, its turn, and what was blamed."""
+    """For each failure that one mistake in a reference causes: its kind, its turn, and the rollout."""
     for task in suite.tasks:
         reference = ReferenceRun(suite, task, 0)
         for at, step in reference.call_steps.items():
@@ -145,7 +145,7 @@ def planted(suite, seeds):
                         branch.results |= dict.fromkeys(step.names, result.body)
                     rollout = branch.play(reference.steps[at + 1 :]).finish()
                     if rollout.success is False:
-                        yield kind, turn if proposals else None, first_wrong_call(Playback(rollout, suite))
+                        yield kind, turn if proposals else None, rollout
 
 
 def is_found(kind, turn, blame):
@@ -158,13 +158,18 @@ def is_found(kind, turn, blame):
 def test_every_mistake_planted_in_the_shop_is_found_at_its_step():
     cases = list(planted(SUITE, range(3)))
     assert len(cases) > 100
-    assert [case for case in cases if not is_found(*case)] == []
+    blamed = [(kind, turn, first_wrong_call(Playback(rollout, SUITE))) for kind, turn, rollout in cases]
+    assert [case for case in blamed if not is_found(*case)] == []
+    assert sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases) > 100
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", GENERATED)
 def test_mistakes_planted_in_the_built_in_suites_are_found_at_their_steps(name):
-    cases = list(planted(callgym.load(name, size=20), range(1)))
-    found = sum(is_found(*case) for case in cases)
-    print(f"{name}: {found} of {len(cases)}")
-    assert found >= 0.9 * len(cases) > 0
+    suite = callgym.load(name, size=20)
+    cases = list(planted(suite, range(1)))
+    on_forks = sum(is_found(kind, turn, first_wrong_call(Playback(rollout, suite))) for kind, turn, rollout in cases)
+    from_log = sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases)
+    print(f"{name}: of {len(cases)}, {on_forks} on forks and {from_log} from the reference")
+    assert on_forks >= 0.9 * len(cases) > 0
+    assert from_log >= 0.75 * len(cases)

@@ -13,6 +13,7 @@ from callgym.rewards.analysis import Analysis
 from callgym.rewards.provenance import Supply, traced_values
 from callgym.rollout import FINAL_REPORT, CheckKind, GoalCheck, Rollout
 from callgym.sim.api.arguments import dotted
+from callgym.sim.api.support_tools import HAND_OVER
 from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT
 from callgym.sim.state.frozen import same
@@ -38,7 +39,8 @@ FailureClass: TypeAlias = Literal[
 ]
 Method: TypeAlias = Literal["forks", "reference"]
 
-_ID_NAMES = ("id", "ids", "number")
+_LONG_ID = 6
+
 
 
 class Blame(Struct, frozen=True):
@@ -58,8 +60,8 @@ class Blame(Struct, frozen=True):
 
 
 def first_wrong_step(rollout: Rollout) -> Blame | None:
-    """The earliest mistake that was never fixed, found with no simulator. None unless it failed and has a reference."""
-    if rollout.success is not False or rollout.reference is None:
+    """A failure's earliest mistake that was never fixed, with no simulator. It needs a reference, or the state."""
+    if rollout.success is not False or (rollout.reference is None and rollout.diff is None):
         return None
     return FailureAnalysis(Analysis(rollout)).blame()
 
@@ -117,7 +119,7 @@ class FailureAnalysis:
                 needs.append(match.reference)
                 misused += analysis.supplies_of(at)
         for reference in needs:
-            yield from self._look_up_behind(reference, misused)
+            yield from self._look_ups_behind(reference, misused)
 
     def _suspects(self) -> Iterator[Blame]:
         """Differences from the reference that are often harmless, the likeliest cause first."""
@@ -132,12 +134,12 @@ class FailureAnalysis:
             for reference, at in writes.items():
                 if (early := self._made_too_early(reference)) is not None and early < at:
                     yield self._as_wrong_write(early)
-        if rollout.stop in (None, "completed") and all(check.kind == "report" for check in _failed(rollout)):
+        if rollout.stop in (None, "completed") and all(each.kind in ("report", "called") for each in _failed(rollout)):
             # The answer rests on the look-ups, and the log does not say on which.
             reads = (at for at, writes in enumerate(analysis.reference_writes) if not writes and at not in self._exact)
             attempts = [self._attempt_at(at) for at in reads if self._reference[at].ok is not False]
             yield from (each for each in attempts if each.call is not None and each.failure != "rejected")
-            yield from attempts if not rollout.goal else ()
+            yield from attempts if unmet(rollout, "called") or not rollout.goal else ()
 
     def _missing(self) -> list[int]:
         """The reference's calls that the goal needs, for their changes or for themselves, and that never worked."""
@@ -178,18 +180,22 @@ class FailureAnalysis:
             if call.tool in (check.tools or ()) and fits and at not in self._exact.values():
                 yield Blame("prohibited", at, call.turn, f"the goal asks that {check.description}")
 
-    def _look_up_behind(self, reference: int, misused: Collection[Supply]) -> Iterator[Blame]:
-        """The look-ups that went wrong before a reference call, if it needs an id that the agent was never shown."""
-        misleading = {supply.call for supply in misused}
+    def _look_ups_behind(self, reference: int, misused: Collection[Supply]) -> Iterator[Blame]:
+        """The look-ups that went wrong before a reference call, for as far back as an id was never shown to the agent.
+
+        The log does not say which look-up gives an id, so it is taken to be the nearest that was not made.
+        """
+        analysis, misleading, needy = self._analysis, {supply.call for supply in misused}, reference
         for source in reversed(range(reference)):
-            if not self._lacks_an_id(reference):
-                return
-            if source in self._exact or self._analysis.reference_writes[source] or self._reference[source].ok is False:
+            if source in self._exact or analysis.reference_writes[source] or self._reference[source].ok is False:
                 continue
-            attempt = self._attempt_at(reference := source)
+            attempt = self._attempt_at(source)
+            if not (self._lacks_an_id(needy) or self._was_dead_end(attempt.call)):
+                return
+            needy = source
             if attempt.call in misleading:
-                misleading |= {supply.call for supply in self._analysis.supplies_of(attempt.call)}
-            elif attempt.call is not None and self._analysis.took_effect[attempt.call]:
+                misleading |= {supply.call for supply in analysis.supplies_of(attempt.call)}
+            elif attempt.call is not None and self._was_browsing(attempt.call):
                 continue
             if attempt.failure != "rejected":
                 yield attempt
@@ -197,11 +203,24 @@ class FailureAnalysis:
     def _lacks_an_id(self, reference: int) -> bool:
         shown_by, end = self._analysis.sources.of, self._analysis.turn_count
         values = traced_values(self._reference[reference].arguments)
-        return any(name.lower().endswith(_ID_NAMES) and shown_by(value, end) is None for name, value in values)
+        return any(_is_id(name, value) and shown_by(value, end) is None for name, value in values)
+
+    def _was_dead_end(self, at: int | None) -> bool:
+        """Whether a call failed, and the agent got nothing more from any tool."""
+        analysis = self._analysis
+        rest = range(len(self._calls) if at is None else at, len(self._calls))
+        return at is not None and not any(analysis.took_effect[each] and not analysis.talks[each] for each in rest)
+
+    def _was_browsing(self, at: int) -> bool:
+        """Whether a look-up worked and was one of several with its tool, so that it need not have been a mistake."""
+        return self._analysis.took_effect[at] and sum(call.tool == self._calls[at].tool for call in self._calls) > 1
+
+    def _record_of(self, reference: int) -> str | None:
+        """The record that a reference call acts on, which is taken to be its first argument."""
+        return _first_value(self._reference[reference].arguments)
 
     def _is_about(self, at: int, reference: int) -> bool:
-        """Whether a call names the record of a reference call, which is taken to be its first argument."""
-        record = next((value for _, value in traced_values(self._reference[reference].arguments)), None)
+        record = self._record_of(reference)
         return any(value == record for _, value in traced_values(self._analysis.arguments[at]))
 
     def _made_too_early(self, reference: int) -> int | None:
@@ -240,22 +259,22 @@ class FailureAnalysis:
         return Blame("missing_call", None, calls[later].turn if later < len(calls) else self._last_turn, reason)
 
     def _turn_that_gave_up(self, reference: int) -> int | None:
-        """Where a dialogue left a call out: the turn that spoke to the user, once it could be made and work had ended.
-
-        If the agent went on to the reference's next write to the same record, it is that write's turn.
-        """
-        wanted, analysis = self._reference[reference], self._analysis
-        is_write = analysis.reference_writes[reference]
-        if is_write and (passed := self._made_too_early(reference)) is not None:
-            return self._calls[passed].turn
-        known = [self._speech.known_from(value) or 0 for _, value in traced_values(wanted.arguments)]
-        work = [
-            call.turn + 1
-            for at, call in enumerate(self._calls)
-            if call.tool == wanted.tool or (is_write and (analysis.writes[at] or self._is_about(at, reference)))
-        ]
-        spoken = self._speech.first_from(max([0, *known, *work]))
-        return self._last_turn if spoken is None else spoken
+        """Where a dialogue left a call out. Until the agent's last call, it could still have been meant for later."""
+        calls, speech = self._calls, self._speech
+        if self._analysis.reference_writes[reference]:
+            if (passed := self._made_too_early(reference)) is not None:
+                return calls[passed].turn
+        elif alike := [call.turn for call in calls if call.tool == self._reference[reference].tool]:
+            return _earliest(speech.first_from(alike[-1]), self._last_turn)
+        start = max((call.turn for call in calls if call.tool not in (HAND_OVER, FINAL_REPORT)), default=None)
+        handed_over = next((call.turn for call in reversed(calls) if call.tool == HAND_OVER), None)
+        if start is None:
+            # Its first words may only have asked who the user is.
+            return _earliest(handed_over, self._last_turn)
+        if handed_over is not None and handed_over >= start:
+            return _earliest(speech.first_from(start), handed_over)
+        named = speech.last_naming(self._record_of(reference), start)
+        return _earliest(speech.first_from(start) if named is None else named, self._last_turn)
 
     def _has_arguments_of(self, at: int, reference: int) -> bool:
         """Whether a call gave a reference call's arguments to another tool."""
@@ -339,7 +358,7 @@ class FailureAnalysis:
         return max(self._speech.texts, default=self._last_turn) if spoken is None else spoken
 
     def _blame_on_ending(self) -> Blame:
-        reason = "; ".join(self._rollout.explain()) or "the calls are right, so the fault is in what was said"
+        reason = "; ".join(self._rollout.explain()) or "no change differs from the reference's, so the log does not show why"
         if self._rollout.stop not in (None, "completed"):
             return Blame("stopped", None, self._last_turn, reason)
         if unmet(self._rollout, "asked"):
@@ -352,6 +371,21 @@ class FailureAnalysis:
         return Blame("other", None, self._last_turn, reason)
 
 
+def _earliest(*turns: int | None) -> int | None:
+    return min((turn for turn in turns if turn is not None), default=None)
+
+
+def _is_id(name: str, value: str) -> bool:
+    """Whether an argument has to be looked up: by its name, or as a long word with a digit that is no date."""
+    if name.lower().endswith(("id", "ids", "number")):
+        return True
+    return len(value) >= _LONG_ID and " " not in value and any(map(str.isdigit, value)) and value[4::3][:2] != "--"
+
+
+def _first_value(value: object) -> str | None:
+    return next((text for _, text in traced_values(value)), None)
+
+
 def _failed(rollout: Rollout) -> list[GoalCheck]:
     return [check for check in rollout.goal or () if check.passed is False]
 
@@ -359,6 +393,6 @@ def _failed(rollout: Rollout) -> list[GoalCheck]:
 def _record_in(result: str | None) -> str | None:
     """The first value of a result, which is the id of the record that a write returns."""
     try:
-        return next((value for _, value in traced_values(msgspec.json.decode(result or ""))), None)
+        return _first_value(msgspec.json.decode(result or ""))
     except (msgspec.DecodeError, RecursionError):
         return result

@@ -52,7 +52,12 @@ class Speech:
         """The first turn from this one on that speaks to the user."""
         return min((each for each in self.texts if each >= turn), default=None)
 
-    def known_from(self, value: str) -> int | None:
+    def last_naming(self, value: str | None, start: int) -> int | None:
+        """The last turn from `start` on that names the value to the user."""
+        turns = (turn for turn, text in self.texts.items() if value and turn >= start and holds(text, value))
+        return max(turns, default=None)
+
+    def _known_from(self, value: str) -> int | None:
         """The first turn that could use a value from a result. None if the user gave it, or nothing did."""
         source = self._analysis.sources.of(value, self._analysis.turn_count)
         return None if source in (None, GIVEN) else self._calls[source or 0].turn + 1
@@ -62,7 +67,7 @@ class Speech:
 
         The agent must have kept to it until the turn `before`, and never offered a right one.
         """
-        known = {value: turn for value in wrong if (turn := self.known_from(value)) is not None}
+        known = {value: turn for value in wrong if (turn := self._known_from(value)) is not None}
         for value, turn in known.items() if right else ():
             texts = [text for each, text in self.texts.items() if turn <= each < before]
             if texts and all(holds(text, value) and not any(holds(text, each) for each in right) for text in texts):

@@ -34,7 +34,7 @@ class _ForkAnalysis(FailureAnalysis):
         if wrong is not None and (corrupted := self._analysis.matches[wrong]):
             needs[corrupted.reference] = self._goal.sources(corrupted.reference, corrupted.differing)
         in_words = self._goal.sources(None) if unmet(self._rollout, "said") or unmet(self._rollout, "report") else set()
-        yield from self._look_ups_behind(needs, in_words)
+        yield from self._sources_behind(needs, in_words)
 
     def _suspects(self) -> Iterator[Blame]:
         """None, since the forks have cleared every other call."""
@@ -53,7 +53,7 @@ class _ForkAnalysis(FailureAnalysis):
             )
         ]
 
-    def _look_ups_behind(self, needs: dict[int, set[int]], in_words: set[int]) -> Iterator[Blame]:
+    def _sources_behind(self, needs: dict[int, set[int]], in_words: set[int]) -> Iterator[Blame]:
         """Mistakes in the reads that supply those calls or the last words, and in the reads that supply these.
 
         An agent may learn a value in another way, so a read counts only where it was tried and went wrong, or where
