@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from callgym.benchmarks.tau2.log import database_check, domain_tools
+from callgym.formats import files
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number
 from callgym.formats.tools import Tools, chat_tools, reference_calls
 from callgym.rollout import GoalCheck, Rollout, ToolTraits
 
+_TOOLS_IN_PROMPT = "\n#Available tools\n"
 _THINK = {
     "name": "think",
     "description": "Note down a thought. Nothing is looked up or changed.",
@@ -31,6 +33,11 @@ def _rollout(trial: Row, format: LogFormat) -> Rollout:
     info, reward = trial["info"], as_number(trial["reward"], "reward")
     # The benchmark parsed the calls itself, so text that only looks like a call was said to the user.
     messages = [{"tool_calls": None, **message} for message in trial["traj"]]
+    if messages and _TOOLS_IN_PROMPT in str(messages[0].get("content")):
+        messages = [*_from_text_actions(messages)]
+    for message in messages:
+        if message["role"] == "tool" and str(message.get("content")).startswith("Unknown action "):
+            message["is_error"] = True
     domain = _domain(messages)
     tools, traits = _tools(domain)
     made = Rollout.from_messages(messages, task_id=trial["task_id"], suite=f"tau/{domain}", tools=tools, traits=traits)
@@ -40,17 +47,41 @@ def _rollout(trial: Row, format: LogFormat) -> Rollout:
         return made
     made.reward = reward
     format.judge(made, "reward", reward)
-    if "task" in info:
-        made.reference = reference_calls([call for call in info["task"]["actions"] if call["name"] != "respond"])
+    if (actions := (info.get("task") or {}).get("actions")) is not None:
+        made.reference = reference_calls([call for call in actions if call["name"] != "respond"])
     if "reward_info" in info:
         made.stop = "completed" if info["reward_info"] else "turn_cap"
-    verdict = (info.get("reward_info") or {}).get("info") or {}
+    # The first release put the verdict's parts in `info` itself.
+    verdict = (info.get("reward_info") or {}).get("info") or info
     if "r_actions" in verdict or verdict.get("r_outputs"):
         # Where a task has outputs, their verdict replaces the database's. If they hold, the reward still gives it.
         made.state_ok = bool(verdict.get("r_actions", made.success))
-    said = [GoalCheck("said", f"says {text}", bool(held)) for text, held in verdict.get("outputs", {}).items()]
+    said = [GoalCheck("said", f"says {text}", bool(held)) for text, held in (verdict.get("outputs") or {}).items()]
     made.goal = [*database_check(made.state_ok), *said] or None
     return made
+
+
+def _from_text_actions(messages: list[Row]) -> Iterator[Row]:
+    """The messages of the `act` and `react` agents, which write each action as JSON and get its result as the user."""
+    has_called = False
+    for message in messages:
+        text = str(message.get("content") or "")
+        if message["role"] != "assistant":
+            is_result, has_called = has_called, False
+            yield {"role": "tool", "content": text.removeprefix("API output: ")} if is_result else message
+            continue
+        thought, _, written = text.rpartition("Action:")
+        turn = {"role": "assistant", "content": written.strip(), "tool_calls": None, "reasoning": thought.strip()}
+        try:
+            action = files.decoded(written.encode())
+        except files.BrokenJsonError:
+            # The benchmark says such text to the user.
+            yield turn
+            continue
+        has_called = action["name"] != "respond"
+        yield turn | (
+            {"content": None, "tool_calls": [action]} if has_called else {"content": action["arguments"]["content"]}
+        )
 
 
 @functools.cache

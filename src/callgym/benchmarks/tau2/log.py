@@ -1,18 +1,26 @@
-"""Reading the results of tau2-bench: one document with the run's settings, its tasks and its simulations."""
+"""Reading the results of tau2-bench: the run's settings, its tasks and its simulations.
+
+They are one document, or else `results.json` holds the first two and `simulations/` beside it has a file for each.
+"""
 
 import functools
 import importlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
+from callgym.benchmarks.tau2 import telecom
+from callgym.benchmarks.tau2.conversation import agents_view
+from callgym.errors import CallgymError
+from callgym.formats import files
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
+from callgym.formats.positions import RenumberedMessages
 from callgym.formats.tools import Tools, reference_calls
-from callgym.rollout import GoalCheck, Rollout, Stop, ToolTraits
+from callgym.rollout import GoalCheck, ReferenceCall, Rollout, Stop, ToolTraits
 
-_GREETING = "Hi! How can I help you today?"
 _STOPS: dict[str, Stop] = {
     "user_stop": "completed",
     "agent_stop": "completed",
@@ -23,6 +31,19 @@ _STOPS: dict[str, Stop] = {
     "agent_error": "agent_error",
 }
 """Any other reason, such as `user_error` or `infrastructure_error`, is not the agent's fault."""
+_FOLDER, _INDEX = "simulations", "results.json"
+
+
+class _Run(NamedTuple):
+    """What the simulations of one run share."""
+
+    info: Row
+    tasks: dict[str, Row]
+
+    @classmethod
+    def of(cls, results: Row) -> "_Run":
+        tasks = (task for task in results.get("tasks") or () if isinstance(task, dict))
+        return cls(results.get("info") or {}, {str(task.get("id")): task for task in tasks})
 
 
 class Tau2Format(LogFormat):
@@ -31,62 +52,163 @@ class Tau2Format(LogFormat):
     name, takes_keys = "tau2", False
 
     def recognises(self, row: Row) -> bool:
-        return isinstance(row.get("simulations"), list)
+        return isinstance(row.get("simulations"), list) or _is_index(row) or _is_simulation(row)
 
-    def rollouts(self, row: Row) -> Iterator[Rollout]:
-        tasks = {str(task["id"]): task for task in row.get("tasks") or ()}
-        info = row.get("info") or {}
-        return self.file.each(row["simulations"], "simulation", lambda each: [self._rollout(each, info, tasks)])
+    def from_file(self) -> Iterable[Rollout] | None:
+        """Nothing, for a simulation's file that has been read with its `results.json`."""
+        index = _index_of(self.file.path)
+        return () if index and index in self._files_read() and _run_in(index) else None
 
-    def _rollout(self, simulation: Row, info: Row, tasks: dict[str, Row]) -> Rollout:
-        agent, user, environment = (info.get(f"{part}_info") or {} for part in ("agent", "user", "environment"))
+    def rollouts(self, row: Row) -> Iterable[Rollout]:
+        if _is_simulation(row):
+            index = _index_of(self.file.path)
+            if (run := index and _run_in(index)) is None:
+                self.file.warn(f"A tau2 simulation has no {_INDEX} above its folder, so its task is unknown.")
+            return [self._rollout(row, run or _Run({}, {}))]
+        run = _Run.of(row)
+        if _is_index(row):
+            return self._from_folder(row, run)
+        return self.file.each(row["simulations"], "simulation", lambda each: [self._rollout(each, run)])
+
+    def _files_read(self) -> set[Path]:
+        return {Path(each.path).resolve() for each in self.file.summary.stretches if each.format == self.name}
+
+    def _from_folder(self, index: Row, run: _Run) -> Iterator[Rollout]:
+        folder, read = self.file.path.resolve().parent / _FOLDER, self._files_read()
+        paths = [path for path in files.logs_in(folder) if path.parent == folder]
+        found = {path.name.removesuffix(".gz") for path in paths}
+        if lost := sum(f"{entry['id']}.json" not in found for entry in index.get("simulation_index") or ()):
+            self.file.warn(f"{self.file.path}: {lost:,} of the simulations that it lists have no file in {_FOLDER}/.")
+        place = self.file.place
+        for path in (each for each in paths if each not in read):
+            self.file.place = f"{place}, {_FOLDER}/{path.name}"
+            yield from self.file.attempt(lambda each: [self._rollout(_document(each), run)], path)
+        self.file.place = place
+
+    def _rollout(self, simulation: Row, run: _Run) -> Rollout:
+        agent, user, environment = (run.info.get(f"{part}_info") or {} for part in ("agent", "user", "environment"))
         domain = str(environment.get("domain_name") or "unknown")
         tools, traits = domain_tools(domain)
-        messages = _agents_view(simulation["messages"] or [])
-        policy = [{"role": "system", "content": environment["policy"]}] if environment.get("policy") else []
+        numbered = agents_view(simulation)
+        is_solo = "solo" in str(agent.get("implementation")) or user.get("implementation") == "dummy_user"
+        policy = simulation.get("policy") or environment.get("policy")
         made = Rollout.from_messages(
-            policy + messages,
+            [{"role": "system", "content": policy}] * bool(policy) + [message for _, message in numbered],
             task_id=simulation["task_id"],
             id=simulation.get("id"),
             suite=f"tau2/{domain}",
             policy=agent.get("llm"),
-            user=user.get("llm"),
+            user=None if is_solo else user.get("llm"),
             settings=sampling_settings(agent.get("llm_args")),
             tools=tools,
             traits=traits,
         )
-        for turn, message in zip(made.turns, (each for each in messages if each["role"] == "assistant"), strict=True):
+        turns = [(number, message) for number, message in numbered if message["role"] == "assistant"]
+        made.messages = RenumberedMessages(made.messages, (number for number, _ in turns))
+        for turn, (_, message) in zip(made.turns, turns, strict=True):
             turn.tokens = (message.get("usage") or {}).get("completion_tokens")
-        if task := tasks.get(made.task_id):
+        verdict = simulation.get("reward_info") or {}
+        if task := run.tasks.get(made.task_id):
             made.logged_task = task
-            actions = (task.get("evaluation_criteria") or {}).get("actions") or []
-            made.reference = reference_calls([action for action in actions if action.get("requestor") != "user"])
-        self._add_verdict(made, str(simulation.get("termination_reason")), simulation.get("reward_info") or {})
+            made.reference = _reference(task, verdict, is_solo)
+        self._add_verdict(made, str(simulation.get("termination_reason")), verdict, is_solo)
         return made
 
-    def _add_verdict(self, made: Rollout, reason: str, verdict: Row) -> None:
+    def _add_verdict(self, made: Rollout, reason: str, verdict: Row, is_solo: bool) -> None:
         made.stop = _STOPS.get(reason, "error")
         if made.stop == "error":
             made.error = f"tau2 ended the episode with {reason[:40]}."
             return
         made.reward = as_number(verdict.get("reward"), "reward")
         self.judge(made, "reward_info.reward", 0 if made.reward is None and made.stop != "completed" else made.reward)
-        made.state_ok = (verdict.get("db_check") or {}).get("db_match")
         made.metrics = {k: v for k, v in numbers_in(verdict.get("reward_breakdown")).items() if v is not None} or None
-        basis = verdict.get("reward_basis") or ("DB", "COMMUNICATE")
-        goal = database_check(made.state_ok) if "DB" in basis else []
-        if "COMMUNICATE" in basis:
-            said = verdict.get("communicate_checks") or ()
-            goal += [GoalCheck("said", f"says {check['info']}", check["met"]) for check in said]
-        if "NL_ASSERTION" in basis:
-            judged = verdict.get("nl_assertions") or ()
-            goal += [GoalCheck("judged", check["nl_assertion"], check["met"]) for check in judged]
-        made.goal = goal or None
+        made.goal = [*_goal(verdict, is_solo)] or None
+        # Where assertions decide, tau2 still compares the databases, which then differ in many a success.
+        held = [check.passed for check in made.goal or () if check.kind == "state"]
+        made.state_ok = all(held) if held else (verdict.get("db_check") or {}).get("db_match")
+
+
+def _is_simulation(row: Row) -> bool:
+    return "termination_reason" in row and {"reward_info", "task_id", "start_time"} <= row.keys()
+
+
+def _is_index(row: Row) -> bool:
+    """Whether it is a run's `results.json` whose simulations are in files of their own."""
+    if "tasks" not in row or row.get("simulations") or not isinstance(info := row.get("info"), dict):
+        return False
+    return "agent_info" in info and "environment_info" in info
+
+
+def _index_of(path: Path) -> Path | None:
+    folder = path.absolute().parent
+    return index.resolve() if folder.name == _FOLDER and (index := folder.with_name(_INDEX)).is_file() else None
+
+
+def _run_in(index: Path) -> _Run | None:
+    return _cached_run(index, index.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1)
+def _cached_run(index: Path, _modified: int) -> _Run | None:
+    row = _document(index)
+    return _Run.of(row) if isinstance(row, dict) and _is_index(row) else None
+
+
+def _document(path: Path) -> Any:
+    for line, text in files.texts(path):
+        return files.decoded_at(path, line, text)
+    raise CallgymError("the file is empty.")
+
+
+def _reference(task: Row, verdict: Row, is_solo: bool) -> list[ReferenceCall]:
+    """The task's actions that are the agent's to make. In solo mode it holds the user's tools too."""
+    actions = (task.get("evaluation_criteria") or {}).get("actions") or ()
+    calls = reference_calls([action for action in actions if is_solo or action.get("requestor") != "user"])
+    kinds = {check["action"]["name"]: check.get("tool_type") for check in verdict.get("action_checks") or ()}
+    for call in calls:
+        call.writes = kinds[call.tool] == "write" if kinds.get(call.tool) else None
+    return calls
+
+
+def _goal(verdict: Row, is_solo: bool) -> Iterator[GoalCheck]:
+    """The checks that the reward rests on."""
+    basis, actions = verdict.get("reward_basis") or ("DB", "COMMUNICATE"), verdict.get("action_checks") or ()
+    if "DB" in basis:
+        yield from database_check((verdict.get("db_check") or {}).get("db_match"))
+    if "ENV_ASSERTION" in basis:
+        left = [check["action"] for check in actions if not (check["action_match"] or is_solo)]
+        users = ", ".join(dict.fromkeys(action["name"] for action in left if action.get("requestor") == "user"))
+        for check in verdict.get("env_assertions") or ():
+            asserted, held = check["env_assertion"], check["met"]
+            name = _call_text(asserted["func_name"], asserted.get("arguments"))
+            detail = f"the user did not make the reference's {users}" if users and not held else None
+            description = f"{name} is {str(asserted.get('assert_value', True)).lower()}"
+            yield GoalCheck("state", description, held, detail=detail, collection=str(asserted.get("env_type")))
+    for check in actions if "ACTION" in basis else ():
+        action = check["action"]
+        names, arguments = action.get("compare_args"), action.get("arguments") or {}
+        compared = {name: value for name, value in arguments.items() if names is None or name in names}
+        who = "user" if action.get("requestor") == "user" and not is_solo else "agent"
+        description = f"the {who} calls {_call_text(action['name'], compared)}"
+        yield GoalCheck("called", description, check["action_match"], tools=[action["name"]])
+    if "COMMUNICATE" in basis:
+        said = verdict.get("communicate_checks") or ()
+        yield from (GoalCheck("said", f"says {check['info']}", check["met"]) for check in said)
+    if "NL_ASSERTION" in basis:
+        judged = verdict.get("nl_assertions") or ()
+        yield from (GoalCheck("judged", check["nl_assertion"], check["met"]) for check in judged)
+
+
+def _call_text(name: str, arguments: Row | None) -> str:
+    given = (f"{key}={msgspec.json.encode(value).decode()}" for key, value in (arguments or {}).items())
+    return f"{name}({', '.join(given)})"
 
 
 @functools.cache
 def domain_tools(domain: str) -> tuple[Tools | None, dict[str, ToolTraits] | None]:
-    """The schemas and traits of a domain's tools, where callgym simulates that domain."""
+    """The schemas and traits of a domain's tools, as far as callgym knows them."""
+    if domain in telecom.DOMAINS:
+        return None, telecom.TRAITS
     if domain not in ("airline", "retail"):
         return None, None
     operations = importlib.import_module(f"callgym.apis.{domain}.service").service.operations
@@ -96,15 +218,3 @@ def domain_tools(domain: str) -> tuple[Tools | None, dict[str, ToolTraits] | Non
 
 def database_check(matches: bool | None) -> list[GoalCheck]:
     return [] if matches is None else [GoalCheck("state", "the database is as the reference leaves it", matches)]
-
-
-def _agents_view(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The messages without the fixed greeting, which no policy wrote, and without the simulated user's own calls."""
-    if messages and messages[0]["role"] == "assistant" and messages[0].get("content") == _GREETING:
-        messages = messages[1:]
-    return [
-        {"tool_calls": None, **message}
-        for entry in messages
-        for message in entry.get("tool_messages") or [entry]
-        if message.get("requestor") != "user" and not (message["role"] == "user" and message.get("tool_calls"))
-    ]
