@@ -68,7 +68,7 @@ class Simulators:
     """
 
     def __init__(self, data: catalogue.DataPaths = None, suites: Iterable[Suite] = ()) -> None:
-        self._data = data
+        self._data, self._has_data = data, bool(catalogue.data_paths(data))
         self._suites = {suite.name: suite for suite in suites}
         self._loadable = {*catalogue.GENERATED, *catalogue.BENCHMARKS, *catalogue.installed("suite")}
 
@@ -77,6 +77,8 @@ class Simulators:
         if (name := rollout.suite) is None:
             raise UnavailableError("The rollout names no suite, so it cannot be run again.")
         if name not in self._suites:
+            if name not in self._loadable and name.partition("/")[0] in ("tau", "tau2"):
+                raise UnavailableError(f"callgym has no simulator of {name}.")
             if name not in self._loadable:
                 raise UnavailableError(
                     f"Suite {name!r} is not built in, so its rollouts cannot be run again. If it is your own, give it "
@@ -98,6 +100,19 @@ class Simulators:
         if rollout.suite_version is None and (benchmark := _benchmark_replay(suite.name)):
             task = benchmark.logged_task(rollout, suite.name.partition("/")[2])
         return Playback(rollout, suite, task)
+
+    def playback_or_reason(self, rollout: Rollout) -> Playback | str:
+        """As `playback`, but where there is no simulator, why not. Data that was given and is wrong still raises."""
+        if rollout.suite in catalogue.BENCHMARKS and rollout.suite not in self._suites and not self._has_data:
+            return f"The simulator of {rollout.suite} needs the benchmark's data (`data=`)."
+        try:
+            suite = self.suite(rollout)
+        except UnavailableError as error:
+            return str(error)
+        try:
+            return self.playback(rollout)
+        except CallgymError as error:
+            return f"{suite.name} cannot play it. {error}"
 
     def replay(self, rollout: Rollout) -> ReplayResult:
         playback = self.playback(rollout)

@@ -42,7 +42,6 @@ Method: TypeAlias = Literal["forks", "reference"]
 _LONG_ID = 6
 
 
-
 class Blame(Struct, frozen=True):
     """A failed rollout's first mistake. `call` is a position in `rollout.calls`, or None for something not done.
 
@@ -125,7 +124,9 @@ class FailureAnalysis:
         """Differences from the reference that are often harmless, the likeliest cause first."""
         analysis, rollout = self._analysis, self._rollout
         if not rollout.state_ok and (unmet(rollout, "state") or not rollout.explain()):
-            yield from map(self._as_wrong_write, analysis.wrong_writes)
+            # A check that gives its own cause is not explained by a write which it may not even see.
+            if not any(check.detail for check in unmet(rollout, "state")):
+                yield from map(self._as_wrong_write, analysis.wrong_writes)
             yield from map(self._attempt_at, self._missing())
             writes = {each: at for each, at in self._exact.items() if analysis.writes[at]}
             for reference, at in writes.items():
@@ -254,7 +255,7 @@ class FailureAnalysis:
         reason = f"{wanted.tool} {shown(wanted.arguments)} was never called"
         if later == len(calls) and self._rollout.stop not in (None, "completed"):
             return Blame("stopped", None, self._last_turn, f"{reason} ({self._rollout.stop})")
-        if self._speech.is_dialogue:
+        if self._speech.is_dialogue and wanted.tool != HAND_OVER:
             return Blame("missing_call", None, self._turn_that_gave_up(reference), reason)
         return Blame("missing_call", None, calls[later].turn if later < len(calls) else self._last_turn, reason)
 
@@ -268,11 +269,17 @@ class FailureAnalysis:
             return _earliest(speech.first_from(alike[-1]), self._last_turn)
         start = max((call.turn for call in calls if call.tool not in (HAND_OVER, FINAL_REPORT)), default=None)
         handed_over = next((call.turn for call in reversed(calls) if call.tool == HAND_OVER), None)
+        if handed_over is not None and handed_over >= (start or 0):
+            return handed_over - 1 if handed_over - 1 in speech.texts else handed_over
         if start is None:
-            # Its first words may only have asked who the user is.
-            return _earliest(handed_over, self._last_turn)
-        if handed_over is not None and handed_over >= start:
-            return _earliest(speech.first_from(start), handed_over)
+            # With no call at all, it went wrong once the user had given an id to work with.
+            ids = [
+                value
+                for call in self._reference
+                for name, value in traced_values(call.arguments)
+                if _is_id(name, value)
+            ]
+            return _earliest(speech.first_knowing(ids), self._last_turn)
         named = speech.last_naming(self._record_of(reference), start)
         return _earliest(speech.first_from(start) if named is None else named, self._last_turn)
 
@@ -280,7 +287,10 @@ class FailureAnalysis:
         """Whether a call gave a reference call's arguments to another tool."""
         call, wanted = self._calls[at], self._reference[reference].arguments
         is_other_tool = call.tool != self._reference[reference].tool and call.failure != "fault"
-        return is_other_tool and self._analysis.arguments[at] == wanted and bool(wanted or call.failure)
+        # Reading a record is a step towards writing it, and no try at that.
+        is_step = self._analysis.reference_writes[reference] and not self._analysis.writes[at]
+        is_try = bool(call.failure or (wanted and not is_step))
+        return is_other_tool and self._analysis.arguments[at] == wanted and is_try
 
     def _as_wrong_tool(self, at: int, reference: int) -> Blame:
         call, wanted = self._calls[at], self._reference[reference]
@@ -358,7 +368,9 @@ class FailureAnalysis:
         return max(self._speech.texts, default=self._last_turn) if spoken is None else spoken
 
     def _blame_on_ending(self) -> Blame:
-        reason = "; ".join(self._rollout.explain()) or "no change differs from the reference's, so the log does not show why"
+        reason = (
+            "; ".join(self._rollout.explain()) or "no change differs from the reference's, so the log does not show why"
+        )
         if self._rollout.stop not in (None, "completed"):
             return Blame("stopped", None, self._last_turn, reason)
         if unmet(self._rollout, "asked"):
@@ -368,7 +380,8 @@ class FailureAnalysis:
             return Blame("wrong_report", next(reports, None), self._last_turn, reason)
         if unmet(self._rollout, "said"):
             return Blame("unsaid", None, self._turn_to_tell(), reason)
-        return Blame("other", None, self._last_turn, reason)
+        handed_over = (call.turn for call in self._calls if call.tool == HAND_OVER and unmet(self._rollout, "state"))
+        return Blame("other", None, next(handed_over, self._last_turn), reason)
 
 
 def _earliest(*turns: int | None) -> int | None:

@@ -52,6 +52,11 @@ class Speech:
         """The first turn from this one on that speaks to the user."""
         return min((each for each in self.texts if each >= turn), default=None)
 
+    def first_knowing(self, values: Collection[str]) -> int | None:
+        """The first turn that speaks to the user when the agent has been given one of the values."""
+        source = self._analysis.sources.of
+        return next((turn for turn in self.texts if any(source(each, turn) is not None for each in values)), None)
+
     def last_naming(self, value: str | None, start: int) -> int | None:
         """The last turn from `start` on that names the value to the user."""
         turns = (turn for turn, text in self.texts.items() if value and turn >= start and holds(text, value))

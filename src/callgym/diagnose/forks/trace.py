@@ -2,17 +2,18 @@
 
 from msgspec import Struct
 
-from callgym.diagnose.forks.blame import Blame
+from callgym.diagnose.forks.blame import Blame, first_wrong_step
 from callgym.diagnose.forks.branching import Branching
 from callgym.diagnose.forks.chain import chain_by_replay
 from callgym.diagnose.forks.tested import first_wrong_call
 from callgym.errors import UnavailableError
 from callgym.rewards.analysis import Analysis
+from callgym.rollout import Rollout
 from callgym.runner.playback import Playback
 
 
 class Trace(Struct, kw_only=True):
-    """What forks show about one rollout. Turns and calls count from 0, and what does not apply is None."""
+    """What was measured of one rollout. Turns and calls count from 0, and what does not apply is None."""
 
     id: str | None
     task_id: str
@@ -27,15 +28,19 @@ class Trace(Struct, kw_only=True):
     """Why a measurement that does apply could not be made."""
 
 
-def trace(playback: Playback) -> Trace:
-    rollout = playback.rollout
+def trace(rollout: Rollout, playback: Playback | str) -> Trace:
+    """`playback` is the rollout in its simulator, or the reason why there is none."""
     provenance = Analysis(rollout).chain_turns
     found = Trace(id=rollout.id, task_id=rollout.task_id, success=rollout.success, provenance=provenance)
-    try:
-        found.blame = first_wrong_call(playback)
-    except UnavailableError as error:
-        found.unavailable = str(error)
-    if rollout.success:
+    if isinstance(playback, str):
+        found.unavailable = playback
+    elif rollout.success:
         found.replay = chain_by_replay(playback)
         found.unavailable = None if found.replay is not None else "It does not succeed when it is played again."
+    else:
+        try:
+            found.blame = first_wrong_call(playback)
+        except UnavailableError as error:
+            found.unavailable = str(error)
+    found.blame = found.blame or first_wrong_step(rollout)
     return found
