@@ -6,6 +6,7 @@ from typing import Any
 from callgym.chat.messages import Message, argument_text, tool_call
 from callgym.errors import CallgymError
 from callgym.formats.tools import Tools, chat_tools
+from callgym.rollout import Stop
 
 # The server runs these itself, so the item holds the result too, under this key.
 _HOSTED = {
@@ -43,6 +44,22 @@ def function_tools(tools: Any) -> Tools | None:
         return None
     flat = [each for tool in tools for each in (tool["tools"] if tool.get("type") == "namespace" else [tool])]
     return chat_tools(flat) if all(tool.get("type", "function") == "function" for tool in flat) else None
+
+
+def with_instructions(request: dict[str, Any]) -> list[Any]:
+    """The items of a request's input, after those of its instructions. Either may be plain text."""
+    items: list[Any] = []
+    for key, role in ("instructions", "system"), ("input", "user"):
+        given = request.get(key) or []
+        items += [{"role": role, "content": given}] if isinstance(given, str) else given
+    return items
+
+
+def response_stop(response: dict[str, Any]) -> Stop | None:
+    """Why a Response ended early, if it did."""
+    if response.get("error") or response.get("status") in ("failed", "cancelled"):
+        return "error"
+    return "length" if (response.get("incomplete_details") or {}).get("reason") == "max_output_tokens" else None
 
 
 def _is_item(item: dict[str, Any]) -> bool:

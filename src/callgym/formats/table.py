@@ -12,6 +12,14 @@ _FORMATS = (
     "callgym.benchmarks.tau.log:TauFormat",
     "callgym.formats.producers.trl:TrlFormat",
     "callgym.formats.producers.verl:VerlFormat",
+    "callgym.formats.producers.prime_rl:PrimeRlFormat",
+    "callgym.formats.producers.verifiers:VerifiersFormat",
+    "callgym.formats.producers.nemo_gym:NemoGymFormat",
+    "callgym.formats.producers.nemo_rl:NemoRlFormat",
+    "callgym.formats.producers.rllm:RllmFormat",
+    "callgym.formats.producers.atropos:AtroposFormat",
+    "callgym.formats.producers.eval_protocol:EvalProtocolFormat",
+    "callgym.formats.producers.openai_responses:ResponsesFormat",
     "callgym.formats.chat:ChatFormat",
 )
 
