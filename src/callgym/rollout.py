@@ -272,7 +272,7 @@ class Rollout(Struct, kw_only=True):
     @classmethod
     def from_messages(cls, messages: Sequence[Any], *, task_id: str, **fields: Any) -> "Rollout":
         """A rollout from another system's conversation. `fields` are any others here, such as `success` and `tools`."""
-        chat = transcript.normalised(messages)
+        chat = transcript.normalised(messages, fields.get("tools"))
         turns = [Turn(position) for position, message in enumerate(chat) if message["role"] == "assistant"]
         calls = [
             Call(each.turn, each.tool, each.arguments, each.result, each.ok, failure=each.failure)

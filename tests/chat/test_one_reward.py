@@ -9,6 +9,7 @@ from callgym.chat.dialects import looks_like_a_call
 from callgym.chat.dialects.hermes import as_user_message
 from callgym.trainers.gymnasium import SuiteEnv
 from callgym.trainers.transcripts import TranscriptReward
+from tests.chat.spellings import SPELLINGS
 from tests.formats.logs import read, saved
 from tests.shop import shop_suite
 from tests.trainers.turns import BROKEN, FIND, call
@@ -39,11 +40,25 @@ CASES = {
     "no JSON": ("<tool_call>delete her</tool_call>", [("", "unknown_tool")]),
     "after a broken call": (BROKEN + DELETE, [("find_customer", "format"), RUN]),
 }
+CASES |= {name: (spell(("delete_customer", {"customer_id": "cus_ada"})), [RUN]) for name, spell in SPELLINGS.items()}
+CASES |= {
+    "typed by the schema": (
+        SPELLINGS["glm-4.7"](
+            ("find_customer", {"email": "123"}), ("list_orders", {"customer_id": "cus_ada", "limit": 1})
+        ),
+        [("find_customer", "rejected"), ("list_orders", None)],
+    ),
+    "an answer like a call": ('{"name": "Ada", "parameters": {}}', []),
+    "a broken call with no marker": ('[delete_customer(customer_id="cus_ada"]', [MALFORMED]),
+    "two dialects": (DELETE + "[TOOL_CALLS]delete_customer[ARGS]{}", [RUN, MALFORMED]),
+}
 LAST_WORDS = "<think>Was it cus_123456?</think>Done."
 
 
-@pytest.mark.parametrize("results_as", [list, as_user_message])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "results_as"),
+    [*((case, list) for case in CASES), *((case, as_user_message) for case in CASES if case not in SPELLINGS)],
+)
 def test_one_text_gets_one_reward(tmp_path, case, results_as):
     text, expected = CASES[case]
     suite, script = shop_suite(TASK), [FIND, text, LAST_WORDS] if expected else [FIND, text]

@@ -4,7 +4,9 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from callgym import CallgymError, Rollout
-from callgym.chat.transcript import looks_like_write, normalised, reports_failure
+from callgym.chat.results import failure_sign
+from callgym.chat.transcript import looks_like_write, normalised
+from tests.chat.spellings import RESULTS
 from tests.formats.logs import call
 
 ASK = {"role": "user", "content": "Cancel A1."}
@@ -67,11 +69,11 @@ def test_every_dialect_gives_the_same_call(dialect):
 @pytest.mark.parametrize(
     "message",
     [
-        assistant('[TOOL_CALLS] [{"name": "cancel", "arguments": {}}]'),
+        assistant('<|tool_call_start|>[cancel(id="A1")]<|tool_call_end|>'),
         assistant('<function_calls><invoke name="cancel"></invoke></function_calls>'),
         assistant('Thought: cancel it.\nAction: cancel\nAction Input: {"id": "A1"}'),
-        assistant('{"name": "cancel", "parameters": {"id": "A1"}}'),
-        assistant('[cancel(id="A1")]'),
+        assistant('{"tool": "cancel", "args": {"id": "A1"}}'),
+        assistant('cancel(id="A1")'),
         assistant([{"functionCall": {"name": "cancel", "args": {}}}]),
         assistant([{"toolUse": {"name": "cancel", "input": {}}}]),
         assistant(toolCalls=[{"name": "cancel"}]),
@@ -85,6 +87,14 @@ def test_every_dialect_gives_the_same_call(dialect):
 def test_an_unknown_dialect_is_refused(message):
     with pytest.raises(CallgymError, match="Calls are read from"):
         calls(ASK, message)
+
+
+@pytest.mark.parametrize("markup", RESULTS)
+@pytest.mark.parametrize("role", ["user", "tool", "ipython", "observation"])
+def test_results_are_read_from_each_dialects_markup(markup, role):
+    both = "".join(RESULTS[markup].replace("TEXT", text) for text in ("ok", "Error: no"))
+    made = calls(ASK, assistant(TAGGED * 2), {"role": role, "content": both})
+    assert [(each.result, each.ok) for each in made] == [("ok", True), ("Error: no", False)]
 
 
 def test_a_call_that_the_server_left_as_text_was_never_made():
@@ -116,7 +126,7 @@ def test_a_broken_tagged_call_is_malformed_and_takes_no_other_calls_result():
     assert (sound.ok, sound.result) == (True, "ok")
 
 
-@pytest.mark.parametrize(("text", "flag"), [("no such order", True), ("Error log is empty", False)])
+@pytest.mark.parametrize(("text", "flag"), [("no such order", True), ("Error: none", False)])
 def test_the_logs_error_flag_overrules_the_text(text, flag):
     [made] = calls(assistant(tool_calls=[call("1", "a")]), tool(text, is_error=flag))
     assert made.ok is not flag
@@ -135,12 +145,31 @@ def test_the_logs_error_flag_overrules_the_text(text, flag):
         ("{'error': None, 'id': 1}", False),
         ("{'job': {'error': 'disk full'}}", False),
         ('{"id": "ch_1", "status": "failed"}', False),
+        ("An error occurred while running the tool. Please try again.", True),
+        ("API request failed: Failed to execute action: order_not_found", True),
+        ("Code execution failed at line 'x' due to: NameError", True),
+        ("Tool 'find' timed out after 5 seconds.", True),
+        ("Tool execution was not approved.", True),
+        ("MCP error -32602: Invalid params", True),
+        ("1 validation error for find", True),
+        ("Input validation error: 'id' is a required property", True),
+        ("404 Client Error: Not Found for url", True),
+        ("requests.exceptions.HTTPError: 500", True),
+        ('"Error: no such user"', True),
+        ('{"output": "Error executing tool \'find\': no id"}', True),
+        ("Failed to cancel A1", True),
+        ("Failed: 0, passed: 12", False),
+        ("Payment failed on 3 May", False),
+        ("Speed test failed: no connection", False),
+        ("Could not find any flights", False),
+        ("Query error rate is 2%", False),
+        ("404 Main Street", False),
         ("Errors found: 0", False),
         ("", False),
     ],
 )
 def test_failure_is_read_from_inside_a_result(result, failed):
-    assert reports_failure(result) is failed
+    assert bool(failure_sign(result)) is failed
 
 
 def test_the_first_verb_of_a_name_decides_whether_it_writes():

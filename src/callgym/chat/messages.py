@@ -23,6 +23,7 @@ _SIGNED = frozenset(
 
 _NAME = re.compile(r'"name"\s*:\s*"([^"]{1,200})"')
 _encode = msgspec.json.Encoder().encode
+_decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def valid_text(text: str) -> str:
@@ -53,10 +54,18 @@ def tool_call(id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def malformed_call(text: str) -> dict[str, str]:
+def malformed_call(text: str, name: str | None = None) -> dict[str, str]:
     """A call that could not be parsed. Its arguments are its whole text, marker included, so never valid JSON."""
-    name = _NAME.search(text)
-    return {"name": name[1] if name else "", "arguments": text}
+    return {"name": name or (found[1] if (found := _NAME.search(text)) else ""), "arguments": text}
+
+
+def is_object(arguments: str) -> bool:
+    """Whether a call's arguments are a JSON object. No text at all is the empty one."""
+    try:
+        _decode_object(arguments or "{}")
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return False
+    return True
 
 
 def assistant_message(given: Any, calls_so_far: int) -> Message:

@@ -4,59 +4,155 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from callgym.chat.dialects import MARKERS, dialect_of
+from callgym.chat.dialects import MARKER, MARKERS, Dialect, bare, deepseek, dialect_at, harmony, llama
+from callgym.chat.dialects.base import Read, Tools
 from callgym.chat.messages import Message, malformed_call, valid_text
 
-_CALL_START = re.compile("|".join(map(re.escape, MARKERS)))
-_MARKUP = re.compile(f"</?think>|{_CALL_START.pattern}")
+_THOUGHTS = {"</think>": "<think>", "[/THINK]": "[THINK]"}
+_THOUGHT_END = re.compile("|".join(map(re.escape, _THOUGHTS)))
+_THOUGHT_START = re.compile(rf"\s*+(?:{'|'.join(map(re.escape, _THOUGHTS.values()))})")
+_TURN_ENDS = (
+    *(f"<|{name}|>" for name in ("im_end", "endoftext", "eot_id", "eom_id", "eot", "eom", "observation", "user")),
+    deepseek.token("end of sentence"),
+    "</s>",
+)
+_MARKUP = re.compile(rf"</?think>|\[/?THINK\]|{MARKER.pattern}")
+QUOTED = r"```.*?(?:```|\Z)|`[^`\n]*+`"
+"""A pattern for code in Markdown, for use with `re.DOTALL`."""
+_QUOTED_OR_MARKER = re.compile(f"{QUOTED}|({MARKER.pattern})", re.DOTALL)
 
 
-def read_turn(text: str, results: int = 0) -> Message:
+def read_turn(text: str, tools: Tools = None, *, results: int = 0, dialect: Dialect | None = None) -> Message:
     """The assistant message that a model's text spells. A call that cannot be parsed is kept as a malformed call.
 
-    `results` is how many tool results follow the text in a log. Calls drafted in the reasoning count only where there
-    are more results than other calls, since some trainers, such as verl, run them.
+    Args:
+        tools: Their schemas give types to values that are written with none.
+        results: How many tool results follow the text in a log. Calls drafted in the reasoning count only where there
+            are more results than other calls, since some trainers, such as verl, run them.
+        dialect: The model's own, where it is known. By default it is that of the turn's first valid call. A call in
+            any other is malformed, since the model's server would not run it.
     """
-    text = valid_text(text)
-    thought, spoken = split_thought(text)
-    words, calls = _read_calls(spoken)
-    if len(calls) < results:
-        words, calls = _read_calls(text)
-        thought, words = split_thought(words)
-    return {"role": "assistant", "content": words.strip(), "tool_calls": calls, **thought}
+    text = _without_end(valid_text(text))
+    if channels := harmony.whole_turn(text):
+        calls, _, words, thought = _scan(channels, tools, dialect or harmony)
+    else:
+        thought, spoken = _split_thought(text)
+        calls, _, words, more = _scan(spoken, tools, dialect)
+        thought = thought or more
+        if not calls and dialect in (None, llama) and (calls := bare.read(spoken, tools, results > 0)):
+            words = ""
+        if len(calls) < results and len((everywhere := _scan(text, tools, dialect)).calls) > len(calls):
+            calls, (thought, words) = everywhere.calls, _split_thought(everywhere.words)
+    return {"role": "assistant", "content": words.strip(), "tool_calls": calls, **_as_field(thought)}
 
 
-def _read_calls(text: str) -> tuple[str, list[Message]]:
-    return dialect.read(text) if (dialect := dialect_of(text)) else (text, [])
+def _without_end(text: str) -> str:
+    """The text without the token that ended the turn."""
+    trimmed = text.rstrip()
+    if not trimmed.endswith(_TURN_ENDS) or (trimmed.endswith("</s>") and "<s>" in text):
+        return text
+    return trimmed[: trimmed.rindex("<")]
+
+
+def _scan(text: str, tools: Tools, own: Dialect | None) -> Read:
+    """Reads from left to right, so that a marker inside a call's arguments starts nothing."""
+    calls: list[Message] = []
+    words: list[str] = []
+    thoughts, at, first = [], 0, bare.leading(text).end
+    while marker := MARKER.search(text, max(at, first)):
+        dialect = dialect_at(marker)
+        read = dialect.read(text, marker.start(), tools)
+        if read.calls and own not in (None, dialect):
+            calls.append(malformed_call(text[marker.start() : read.end], read.calls[0]["name"]))
+        else:
+            calls += read.calls
+            own = own or (None if all(map(is_malformed, read.calls)) else dialect)
+        words += text[at : marker.start()], read.words
+        thoughts.append(read.thought)
+        at = read.end
+    return Read(calls, len(text), "".join(words) + text[at:], "\n".join(filter(None, thoughts)))
+
+
+def is_malformed(call: Message) -> bool:
+    """Whether a call is one that `read_turn` could not parse."""
+    return bool(call.get("function", call)["arguments"].startswith(MARKERS))
+
+
+def dialect_of(text: str) -> Dialect | None:
+    """The dialect of a turn that makes a call."""
+    if harmony.whole_turn(text):
+        return harmony
+    spoken = _split_thought(text)[1]
+    return dialect_at(marker) if (marker := MARKER.search(spoken)) else llama if bare.may_be_calls(spoken) else None
 
 
 def has_markup(text: str) -> bool:
     """Whether the text may hold reasoning or calls, and so needs `read_turn`."""
-    return _MARKUP.search(text) is not None
+    if ("<" in text or "[" in text) and _MARKUP.search(text):
+        return True
+    return (("{" in text or "[" in text) and bare.may_be_calls(text)) or harmony.whole_turn(text) is not None
 
 
-def with_calls_read(turn: Any) -> Any:
+def first_unquoted_marker(text: str) -> int | None:
+    """Where the first marker is that is not quoted as code."""
+    return next((found.start() for found in _QUOTED_OR_MARKER.finditer(text) if found[1]), None)
+
+
+def with_calls_read(turn: Any, tools: Tools) -> Any:
     """An agent's turn, as text or a message, with the reasoning and calls in its text moved to their own fields."""
     turn = turn.model_dump(exclude_none=True) if hasattr(turn, "model_dump") else turn
     text = turn.get("content") if isinstance(turn, Mapping) and not turn.get("tool_calls") else turn
     if not (isinstance(text, str) and has_markup(text)):
         return turn
-    return read_turn(text) if text is turn else {**turn, **read_turn(text), "role": turn.get("role", "assistant")}
+    read = read_turn(text, tools)
+    return read if text is turn else {**turn, **read, "role": turn.get("role", "assistant")}
 
 
 def split_thought(text: str) -> tuple[dict[str, str], str]:
-    """The reasoning as a message's field, if there is any, and the rest of the text.
+    """The reasoning as a message's field, if there is any, and the rest of the text."""
+    if channels := harmony.whole_turn(text := valid_text(text)):
+        _, _, words, thought = _scan(channels, None, harmony)
+    else:
+        thought, words = _split_thought(text)
+    return _as_field(thought), words
+
+
+def _as_field(thought: str) -> dict[str, str]:
+    return {"reasoning_content": thought} if thought else {}
+
+
+def _split_thought(text: str) -> tuple[str, str]:
+    """The reasoning between tags, and the rest.
 
     As in vLLM, `<think>` may be missing, since many templates put it in the prompt, and any call after the first
     `</think>` counts. As in its `qwen3` parser, a call also ends reasoning that is never closed.
     """
-    closed_at = text.find("</think>")
-    if closed_at < 0 and not text.lstrip().startswith("<think>"):
-        return {}, text
-    end = call.start() if (call := _CALL_START.search(text, max(closed_at, 0))) else len(text)
-    thought, _, words = text[:end].rpartition("</think>") if closed_at >= 0 else (text[:end], "", "")
-    thought = thought.strip().removeprefix("<think>").strip()
-    return {"reasoning_content": thought} if thought else {}, words + text[end:]
+    opened = _THOUGHT_START.match(text)
+    closed = _THOUGHT_END.search(text)
+    if closed and not opened:
+        closed = _thought_end_outside_calls(text)
+    if not (opened or closed):
+        return "", text
+    end = call.start() if (call := MARKER.search(text, closed.start() if closed else 0)) else len(text)
+    if closed and bare.may_be_calls(text[closed.end() :]):
+        end = closed.end()
+    thought, _, words = text[:end].rpartition(closed[0]) if closed else (text[:end], "", "")
+    return thought[opened.end() if opened else 0 :].strip(), words + text[end:]
+
+
+def _thought_end_outside_calls(text: str) -> re.Match[str] | None:
+    """The first closing tag that is not in the arguments of a valid call."""
+    at = bare.leading(text).end
+    closed = _THOUGHT_END.search(text, at)
+    while closed and (marker := MARKER.search(text, at, closed.start())):
+        dialect = dialect_at(marker)
+        calls, at, *_ = dialect.read(text, marker.start(), None)
+        if at > closed.start():
+            # A draft that was left open would take the real call for a value.
+            if not calls or any(map(is_malformed, calls)) or dialect.SIGNATURE.search(text, closed.end(), at):
+                break
+            closed = _THOUGHT_END.search(text, at)
+    return closed
 
 
 def words_said(text: str) -> str:

@@ -11,27 +11,22 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from callgym.chat.dialects import DIALECTS, MARKERS, looks_like_a_call
-from callgym.chat.messages import Message, tool_call
-from callgym.chat.text import has_markup, read_turn
+from callgym.chat.dialects import DIALECTS, MARKERS, bare, looks_like_a_call
+from callgym.chat.dialects.base import Tools
+from callgym.chat.messages import Message, is_object, tool_call
+from callgym.chat.results import failure_sign, split_results, starts_with_result
+from callgym.chat.text import first_unquoted_marker, has_markup, is_malformed, read_turn, words_said
 from callgym.errors import CallgymError
 
-_KNOWN = "Calls are read from OpenAI's tool_calls, Anthropic's tool_use blocks and JSON between <tool_call> tags."
-_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
+_KNOWN = "Calls are read from OpenAI's tool_calls, Anthropic's tool_use blocks and the text of the common open models."
+RESULT_ROLES = ("tool", "function", "ipython", "observation")
+_ROLES = {role: role for role in ("system", "user", "assistant")} | {"developer": "system"}
+_ROLES |= dict.fromkeys(RESULT_ROLES, "tool")
 _CALL_KEY = re.compile("call|tool|function|action|parts|invo|kwargs", re.IGNORECASE)
 _READ_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "tool_call_id", "name"})
 _CALL_FIELDS = frozenset({"id", "type", "index", "arguments", "input", "args", "parameters"})
+_TURN_FIELDS = ("role", "content", "reasoning_content", "tool_calls")
 _MEDIA = frozenset({"image", "image_url", "input_image", "input_audio", "audio", "document", "file", "video"})
-TAGGED_RESULT = re.compile(r"<tool_response>\n?(.*?)\n?(?:</tool_response>|\Z)", re.DOTALL)
-_ERROR_TEXT = re.compile(
-    r"\s*(?:error\b|\w*(?:Error|Exception):|Traceback \(|<tool_use_error>|tool (?:call |execution )?(?:error|failed)"
-    r"|unknown (?:function|tool)\b|invalid (?:json|tool call|arguments)\b)",
-    re.IGNORECASE,
-)
-# For Python reprs, and JSON that was cut short: only keys before the first nested value are known to be top-level.
-_ERROR_FIELD = re.compile(
-    r"""\{[^{\[]{0,300}?(?:['"]error['"]: ?(?! |null|None|[Ff]alse|""|'')|['"](?:ok|success)['"]: ?[Ff]alse)"""
-)
 _VERB = re.compile(
     r"(?<![a-z])(?:(?P<reads>browse|calc|calculate|calculator|check|compute|count|describe|exists|fetch|find|get|grep"
     r"|has|history|info|inspect|is|list|load|look|lookup|ls|preview|query|read|replies|retrieve|search|show|think"
@@ -59,25 +54,40 @@ class LoggedCall(NamedTuple):
     failure: Literal["format", "rejected"] | None
 
 
-class _FailureFields(msgspec.Struct):
-    """The fields by which APIs report a failure inside a response."""
+class TextTurn(dict[str, Any]):
+    """An assistant message whose calls were looked for in its text. It keeps that text until the tools are known.
 
-    error: Any = None
-    errors: Any = None
-    ok: Any = None
-    success: Any = None
-    status: Any = None
-    is_error: Any = msgspec.field(default=None, name="isError")
+    `results` is how many follow it, and `was_parsed` whether a server read it first.
+    """
+
+    __slots__ = ("calls_before", "logged", "results", "was_parsed")
+
+    def __init__(self, logged: Message, was_parsed: bool, results: int, calls_before: int, tools: Tools) -> None:
+        self.logged, self.was_parsed, self.results, self.calls_before = logged, was_parsed, results, calls_before
+        super().__init__(self._read(tools))
+
+    @property
+    def has_no_marker(self) -> bool:
+        return bare.may_be_calls(words_said(self.logged["content"]))
+
+    def settled(self, tools: Tools) -> Message:
+        """The plain message, given the tools."""
+        text = self.logged["content"]
+        may_change = (tools and ("parameter" in text or "<arg_key>" in text)) if self.results else True
+        # A log's reader may have added fields of its own.
+        added = {key: value for key, value in self.items() if key not in _TURN_FIELDS}
+        return self._read(tools) | added if may_change else dict(self)
+
+    def _read(self, tools: Tools) -> Message:
+        read = read_logged_text(self.logged["content"], self.was_parsed, self.results, tools)
+        reasoning = read.get("reasoning_content", self.logged["reasoning_content"])
+        return _turn(read["content"], reasoning, read["tool_calls"], self.calls_before)
 
 
-_decode_failure_fields = msgspec.json.Decoder(_FailureFields).decode
-_decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-
-
-def normalised(messages: Sequence[Any]) -> list[Message]:
+def normalised(messages: Sequence[Any], tools: Tools = None) -> list[Message]:
     """OpenAI chat messages with text content, an id on each call and result, and none of the log's other fields.
 
-    A result keeps the log's error flag, as `is_error`, only where its text would suggest the opposite.
+    A result keeps the log's error flag, as `is_error`, where it is set or where the text would suggest that it is.
     """
     if isinstance(messages, str | Mapping):
         raise CallgymError("the messages must be a list.")
@@ -92,7 +102,7 @@ def normalised(messages: Sequence[Any]) -> list[Message]:
             if role is None:
                 raise CallgymError(f"it has no role among system, user, assistant and tool. {_KNOWN}")
             if role == "assistant":
-                chat.append(turn := _assistant(message, calls, given, number))
+                chat.append(turn := _assistant(message, calls, given, number, tools))
                 made = turn.get("tool_calls", ())
                 if not has_proper_call:
                     arguments = [call["function"]["arguments"] for call in made]
@@ -105,8 +115,10 @@ def normalised(messages: Sequence[Any]) -> list[Message]:
                 calls += len(waiting)
             elif role == "tool":
                 flag = message.get("is_error", message.get("error"))
-                chat.append(_result(message.get("tool_call_id"), message.get("content"), flag, waiting))
-            elif isinstance(text := message.get("content"), str) and "<tool_response>" not in text:
+                content = message.get("content")
+                for body in split_results(str(content))[0] if _is_wrapped(content, len(waiting)) else [content]:
+                    chat.append(_result(message.get("tool_call_id"), body, flag, waiting))
+            elif isinstance(text := message.get("content"), str) and not starts_with_result(text):
                 chat.append({"role": role, "content": text})
             else:
                 chat += _results_and_text(role, message.get("content"), waiting)
@@ -117,20 +129,19 @@ def normalised(messages: Sequence[Any]) -> list[Message]:
     return chat
 
 
-def read_logged_text(message: Message, text: str, results: int) -> Message:
+def read_logged_text(text: str, was_parsed: bool, results: int, tools: Tools) -> Message:
     """The turn that the text of a logged assistant message spells, given how many tool results follow it.
 
-    An empty `tool_calls` key with no results shows that a server read the text and ran nothing, so a valid call in it
-    was never made and stays text.
+    An empty `tool_calls` key shows that a server read the text. With no results it ran nothing, so a valid call in the
+    text was never made and stays text, as does a marker that is only quoted or mentioned.
     """
-    turn = read_turn(text, results)
-    if results or "tool_calls" not in message or all(map(is_malformed, turn["tool_calls"])):
+    turn = read_turn(text, tools, results=results)
+    if results or not was_parsed or not turn["tool_calls"]:
+        return turn
+    is_attempt = not all(is_foreign(call["arguments"]) for call in turn["tool_calls"])
+    if is_attempt and all(map(is_malformed, turn["tool_calls"])) and first_unquoted_marker(text) is not None:
         return turn
     return {"role": "assistant", "content": text, "tool_calls": []}
-
-
-def is_malformed(call: Message) -> bool:
-    return bool(call.get("function", call)["arguments"].startswith(MARKERS))
 
 
 def is_foreign(arguments: str) -> bool:
@@ -150,11 +161,24 @@ def _results_from(messages: list[Message], start: int) -> int:
     """The number of tool results in a row from position `start`."""
     count = 0
     for position in range(start, len(messages)):
-        role, content = messages[position].get("role"), str(messages[position].get("content"))
-        if not (found := 1 if role == "tool" else content.count("<tool_response>") if role == "user" else 0):
+        role, content = _ROLES.get(str(messages[position].get("role")).lower()), messages[position].get("content")
+        if role == "user" and isinstance(content, list):
+            content = "\n".join(str(block.get("text", "")) for block in content if isinstance(block, dict))
+        if role != "assistant" and starts_with_result(content):
+            count += len(split_results(str(content))[0])
+        elif role == "tool":
+            count += 1
+        else:
             break
-        count += found
     return count
+
+
+def _is_wrapped(content: Any, waiting: int) -> bool:
+    """Whether a tool's message is nothing but results in a template's markup, with a call for each."""
+    if not starts_with_result(content):
+        return False
+    results, words = split_results(content)
+    return not words and len(results) <= waiting
 
 
 def _blocks(content: Any) -> list[Message]:
@@ -175,7 +199,7 @@ def _block_text(block: Message) -> str:
     raise CallgymError(f"its content has a block in an unknown dialect ({block.get('type') or [*block][:3]}). {_KNOWN}")
 
 
-def _assistant(message: Message, calls_so_far: int, conversation: list[Message], next_at: int) -> Message:
+def _assistant(message: Message, calls_so_far: int, conversation: list[Message], next_at: int, tools: Tools) -> Message:
     for key in () if _READ_KEYS.issuperset(message) else message.keys() - _READ_KEYS:
         if _is_call_key(key) and message[key] and isinstance(message[key], list | dict):
             raise CallgymError(f"{key!r} holds calls in an unknown dialect. {_KNOWN}")
@@ -191,8 +215,13 @@ def _assistant(message: Message, calls_so_far: int, conversation: list[Message],
         silent = ("tool_use", "thinking", "redacted_thinking", "reasoning")
         text = "\n".join(_block_text(block) for block in blocks if block.get("type") not in silent)
     if not calls and has_markup(text):
-        read = read_logged_text(message, text, _results_from(conversation, next_at))
-        text, calls, reasoning = read["content"], read["tool_calls"], read.get("reasoning_content", reasoning)
+        logged, results = {"content": text, "reasoning_content": reasoning}, _results_from(conversation, next_at)
+        read = TextTurn(logged, "tool_calls" in message, results, calls_so_far, tools)
+        return read if "tool_calls" in read or read.has_no_marker else dict(read)
+    return _turn(text, reasoning, calls, calls_so_far)
+
+
+def _turn(text: str, reasoning: Any, calls: list[Any], calls_so_far: int) -> Message:
     turn: Message = {"role": "assistant", "content": text or (None if calls else "")}
     if reasoning and isinstance(reasoning, str):
         turn["reasoning_content"] = reasoning
@@ -241,7 +270,7 @@ def _result(id: Any, content: Any, is_error: Any, waiting: list[str]) -> Message
     elif not isinstance(content, str):
         content = "" if content is None else _encode(content).decode()
     result = {"role": "tool", "tool_call_id": id, "content": content}
-    if isinstance(is_error, bool) and is_error != reports_failure(content):
+    if isinstance(is_error, bool) and (is_error or failure_sign(content)):
         result["is_error"] = is_error
     return result
 
@@ -260,9 +289,9 @@ def _results_and_text(role: str, content: Any, waiting: list[str]) -> list[Messa
             if block.get("type") == "tool_result":
                 results.append(_result(block.get("tool_use_id"), block.get("content"), block.get("is_error"), waiting))
         text = "\n".join(_block_text(block) for block in blocks if block.get("type") != "tool_result")
-    if role == "user" and text.lstrip().startswith("<tool_response>"):
-        results += [_result(None, body, None, waiting) for body in TAGGED_RESULT.findall(text)]
-        text = TAGGED_RESULT.sub("", text).strip()
+    if (role == "user" or waiting) and starts_with_result(text):
+        bodies, text = split_results(text)
+        results += [_result(None, body, None, waiting) for body in bodies]
     return results if results and not text else [*results, {"role": role, "content": text}]
 
 
@@ -284,32 +313,12 @@ def exchanges(messages: Sequence[Message]) -> Iterator[LoggedCall]:
             if answers := results.get(call["id"]):
                 answer = answers.pop(0)
                 result = answer["content"]
-                failed = answer["is_error"] if "is_error" in answer else reports_failure(result)
-            if not tool or not _is_object(arguments):
+                failed = answer["is_error"] if "is_error" in answer else failure_sign(result) is not None
+            if not tool or not is_object(arguments):
                 yield LoggedCall(turn, tool, arguments, result, False, "format")
             else:
                 ok = None if failed is None else not failed
                 yield LoggedCall(turn, tool, arguments, result, ok, "rejected" if failed else None)
-
-
-def _is_object(arguments: str) -> bool:
-    try:
-        _decode_object(arguments or "{}")
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
-        return False
-    return True
-
-
-def reports_failure(result: str) -> bool:
-    """Whether a result's text says that the call failed."""
-    if not result.startswith("{"):
-        return bool(_ERROR_TEXT.match(result[:200]))
-    try:
-        said = _decode_failure_fields(result)
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
-        return bool(_ERROR_FIELD.match(result))
-    failed = said.error or said.errors or said.is_error
-    return bool(failed) or said.ok is False or said.success is False or said.status == "error"
 
 
 @functools.lru_cache(maxsize=4096)

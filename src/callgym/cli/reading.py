@@ -29,6 +29,9 @@ def _reading(
     references: Annotated[Path | None, _option("A file of the right calls for each task id.")] = None,
     tools: Annotated[Path | None, _option("A file of tool schemas.")] = None,
     writes: Annotated[list[str] | None, _option("The tools that write: names or patterns, with commas.")] = None,
+    failure_signs: Annotated[
+        list[str] | None, _option("Text in a result that means the call failed. Repeat it for several.")
+    ] = None,
     max_line_mb: Annotated[int, _option("The longest line to read.", min=1)] = MAX_LINE_BYTES // 10**6,
 ) -> ReadOptions:
     return ReadOptions(
@@ -42,6 +45,7 @@ def _reading(
         references=references,
         tools=tools,
         writes=[name.strip() for names in writes for name in names.split(",") if name.strip()] if writes else None,
+        failure_signs=failure_signs,
         max_line_bytes=max_line_mb * 10**6,
         warn=once_each(lambda text: complain(f"warning: {text}")),
     )

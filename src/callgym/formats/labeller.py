@@ -1,19 +1,22 @@
-"""Adding what a log leaves out about its calls: schemas, references, and which tools write."""
+"""Adding what a log leaves out about its calls: schemas, references, which tools write, and which calls failed."""
 
 import fnmatch
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from callgym.chat.results import PLAIN_SIGNS, failure_sign
 from callgym.chat.transcript import looks_like_write
 from callgym.errors import CallgymError
 from callgym.files.documents import read_document
 from callgym.formats.files import decoded_at, texts
 from callgym.formats.options import Location, ReadOptions, Warn
+from callgym.formats.text_calls import settle
 from callgym.formats.tools import Tools, chat_tools, reference_calls
 from callgym.rollout import TALK_TOOLS, TALKS, Call, ReferenceCall, Rollout, ToolTraits
 from callgym.sim.api.arguments import Validator, parse_arguments
@@ -60,9 +63,15 @@ class Labeller:
     def __init__(self, options: ReadOptions, warn: Warn) -> None:
         writes = options.get("writes")
         self._patterns = None if writes is None else [writes] if isinstance(writes, str) else list(writes)
-        self._tools: Tools | None = _option(options.get("tools"), chat_tools)
+        self.tools: Tools | None = _option(options.get("tools"), chat_tools)
         self._references: dict[str, list[ReferenceCall]] | None = _option(options.get("references"), _references)
+        signs = options.get("failure_signs") or ()
+        self._signs = dict.fromkeys([signs] if isinstance(signs, str) else signs, False)
+        """Each of the user's signs of failure, and whether any result has had it."""
+        if not all(isinstance(sign, str) and sign.strip() for sign in self._signs):
+            raise CallgymError("Each of `failure_signs=` must be text that is not blank, or every call would fail.")
         self._warn = warn
+        self._failures: Counter[str] = Counter()
         self._listed: dict[str, bool] = {}
         self._guessed: dict[str, bool] = {}
         self._unreferenced: set[str] = set()
@@ -70,8 +79,10 @@ class Labeller:
     def label(self, rollout: Rollout) -> Rollout:
         if rollout.diff is not None:
             return rollout
-        if self._tools is not None:
-            rollout.tools = self._tools
+        if self.tools is not None:
+            rollout.tools = self.tools
+        settle(rollout)
+        self._mark_failures(rollout)
         if self._references is not None:
             rollout.reference = self._references.get(rollout.task_id, rollout.reference)
             if rollout.reference is None:
@@ -94,6 +105,19 @@ class Labeller:
             if call.failure in ("rejected", "format") and offered:
                 _classify(call, offered.get(call.tool))
         return rollout
+
+    def _mark_failures(self, rollout: Rollout) -> None:
+        """Fail the calls that have one of the user's signs, and count those that were failed by a built-in one."""
+        for sign in self._signs:
+            for message in rollout.messages:
+                if message["role"] == "tool" and sign in message["content"]:
+                    message["is_error"] = self._signs[sign] = True
+            for call in rollout.calls:
+                if call.ok and sign in (call.result or ""):
+                    call.ok, call.failure = False, "rejected"
+        if failed := [call.result for call in rollout.calls if call.failure == "rejected" and call.result]:
+            flagged = {message["content"] for message in rollout.messages if message.get("is_error")}
+            self._failures.update(filter(None, (failure_sign(result) for result in failed if result not in flagged)))
 
     def _is_listed(self, name: str) -> bool:
         if name not in self._listed:
@@ -121,6 +145,14 @@ class Labeller:
                 f"Guessed from their names that these tools write: {_short_list(writes)}; and that these only read: "
                 f"{_short_list(reads)}. If that is wrong, list the tools that write with `writes=`."
             )
+        if not PLAIN_SIGNS.issuperset(self._failures):
+            kinds = ", ".join(f"{count:,} like {kind}" for kind, count in self._failures.most_common())
+            self._warn(
+                f"Guessed from how their results begin that these calls failed: {kinds}. If others failed too, name "
+                "text that their results hold with `failure_signs=`."
+            )
+        if unseen := [sign for sign, was_seen in self._signs.items() if not was_seen]:
+            self._warn(f"`failure_signs=` names text that is in no result of the logs: {_short_list(unseen)}.")
         unused = [each for each in self._patterns or () if not fnmatch.filter(self._listed, each)]
         if self._listed and unused:
             self._warn(f"`writes=` names tools that the logs never call: {_short_list(unused)}.")

@@ -30,6 +30,8 @@ class ReadOptions(TypedDict, total=False):
     """Tool schemas in OpenAI's, Anthropic's or MCP's form."""
     writes: Iterable[str] | None
     """Names or glob patterns of the tools that change something. Every other tool then reads."""
+    failure_signs: Iterable[str] | None
+    """Texts that mark a call as failed wherever they are in its result, besides the built-in signs."""
     max_line_bytes: int | None
     warn: Warn | None
     """Gets each warning once. By default they are raised as `LogWarning`."""

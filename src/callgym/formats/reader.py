@@ -17,6 +17,7 @@ from callgym.formats.native import NativeFormat
 from callgym.formats.options import MAX_LINE_BYTES, Location, ReadOptions, WholeLogError, once_each
 from callgym.formats.summary import LogSummary
 from callgym.formats.table import log_formats
+from callgym.formats.text_calls import with_unparsed_marked
 from callgym.formats.verdicts import PENDING, LateGradedRewardError, with_verdicts
 from callgym.rollout import Rollout
 
@@ -79,8 +80,9 @@ class _Reader:
         self._simulated = self._has_calls = False
 
     def read(self, paths: list[Path]) -> Iterator[Rollout]:
-        found = (rollout for path in paths for rollout in self._file_or_folder(path))
-        yield from with_verdicts(chain(found, self._held_back()), self._summary, self._warn)
+        logs = (*map(self._file_or_folder, paths), self._held_back())
+        found = chain.from_iterable(map(with_unparsed_marked, logs))
+        yield from with_verdicts(map(self._labeller.label, found), self._summary, self._warn)
         if not self._count:
             raise CallgymError(f"{', '.join(map(str, paths)) or 'No file was given'}: there are no rollouts.")
         if self._summary.skipped > _NAMED_ROWS:
@@ -128,7 +130,7 @@ class _Reader:
             one.name_skipped()
 
     def _completed(self, rollout: Rollout) -> Rollout:
-        """The rollout with an id and labels, and counted for the warnings at the end."""
+        """The rollout with an id, and counted for the warnings at the end."""
         if rollout.id is None and rollout.diff is None:
             rollout.id = f"{rollout.task_id}-{self._unnamed[rollout.task_id]}"
             self._unnamed[rollout.task_id] += 1
@@ -136,7 +138,7 @@ class _Reader:
         if not self._path_has_calls and not all(is_foreign(call.arguments) for call in rollout.calls):
             self._has_calls = self._path_has_calls = True
         self._simulated = self._simulated or rollout.diff is not None
-        return self._labeller.label(rollout)
+        return rollout
 
 
 class _FileReader:

@@ -42,7 +42,7 @@ class FunctionAgent:
             # Taken for a message, a whole completion would read as silence, and fail every task.
             if hasattr(given, "choices") or (isinstance(given, dict) and "choices" in given):
                 raise TypeError("it returned a whole completion. Return its choices[0].message.")
-            return assistant_message(with_calls_read(given), len(episode.calls))
+            return assistant_message(with_calls_read(given, episode.tools), len(episode.calls))
         except NoAnswer:
             raise
         except Exception as error:

@@ -198,9 +198,9 @@ class Episode:
     ) -> Step:
         """Take a whole turn: run the message's calls in order or, where it has none, let the user reply.
 
-        Text with calls between `<tool_call>` tags is read as those calls, unless `read_tags` is off.
+        Text with calls in a model's own dialect is read as those calls, unless `read_tags` is off.
         """
-        message = assistant_message(with_calls_read(message) if read_tags else message, len(self._calls))
+        message = assistant_message(with_calls_read(message, self.tools) if read_tags else message, len(self._calls))
         self._begin_turn(message, token_count(tokens), None if entropy is None else float(entropy))
         replies_from = len(self._messages)
         results = []

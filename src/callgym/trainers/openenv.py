@@ -29,7 +29,7 @@ class Turn(Action):  # type: ignore[misc]
     """One turn of the assistant."""
 
     message: dict[str, Any] | str
-    """An OpenAI assistant message, or the model's text with calls between `<tool_call>` tags."""
+    """An OpenAI assistant message, or the model's text with calls in its own dialect."""
 
 
 class Replies(Observation):  # type: ignore[misc]

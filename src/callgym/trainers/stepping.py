@@ -68,7 +68,8 @@ class ScoredSession:
         # If the user's model failed at the opening, the first turn only collects the unscored rollout.
         if session.waiting_for == "agent":
             cut_off = isinstance(action, Mapping) and action.get("finish_reason") == "length"
-            session.agent_turn(read_turn(action) if isinstance(action, str) else action, cut_off=cut_off)
+            turn = read_turn(action, self.episode.tools) if isinstance(action, str) else action
+            session.agent_turn(turn, cut_off=cut_off, read_tags=turn is action)
             self._setup.serve(session)
         if session.waiting_for is None:
             [self.rollout] = score(self._setup.finish(session), self._reward)

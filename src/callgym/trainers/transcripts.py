@@ -8,14 +8,16 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from callgym.chat.decoded import split_messages
+from callgym.chat.dialects.base import Tools
 from callgym.chat.messages import valid_text
-from callgym.chat.transcript import TAGGED_RESULT, read_logged_text
+from callgym.chat.results import split_results, starts_with_result
+from callgym.chat.transcript import RESULT_ROLES, read_logged_text
 from callgym.errors import CallgymError
 from callgym.files.imports import import_attribute
 from callgym.formats.chat import as_context
 from callgym.formats.labeller import Labeller
-from callgym.formats.options import Location, once_each
-from callgym.formats.producers.verl import split_messages
+from callgym.formats.options import Location, ReadOptions, once_each
 from callgym.formats.tools import chat_tools, reference_calls
 from callgym.rewards import Scores, load_reward
 from callgym.rewards.analysis import Analysis
@@ -42,6 +44,7 @@ class TranscriptReward:
         reward: A preset's name, a TOML file, or anything else that `load_reward` takes.
         tools: Schemas, or a file of them, for rows that have none.
         writes: Names or glob patterns of the tools that change something. By default it is guessed from their names.
+        failure_signs: Texts that mark a call as failed wherever they are in its result, besides the built-in signs.
         success: With no simulator, only you can say whether a rollout succeeded: give `success(rollout, row)`, which
             may answer None for unscored. Or give `reference`: each of the reference's writes was made, and no other
             write; where the reference only reads, each of its calls was made; and the row's `ending`, if any, is met.
@@ -53,6 +56,7 @@ class TranscriptReward:
         *,
         tools: Location | Sequence[Mapping[str, Any]] | None = None,
         writes: Iterable[str] | None = None,
+        failure_signs: Iterable[str] | None = None,
         success: SuccessRule | None = None,
     ) -> None:
         turn_off_telemetry()
@@ -68,8 +72,9 @@ class TranscriptReward:
             )
         self._success = success
         self._warn = once_each(None)
-        self._labeller = Labeller({"tools": tools, "writes": writes}, self._warn)
-        self._row_labeller = Labeller({"writes": writes}, self._warn)
+        options = ReadOptions(writes=_texts(writes), failure_signs=_texts(failure_signs))
+        self._labeller = Labeller({**options, "tools": tools}, self._warn)
+        self._row_labeller = Labeller(options, self._warn)
 
     def measure(self, prompt: Any, completion: Any, row: Row, *, step: int | None = None) -> Scores:
         """One conversation's rewards, from text or messages. Nothing that a model writes makes this raise."""
@@ -77,7 +82,8 @@ class TranscriptReward:
         ending = _column(row, "ending", lambda given: msgspec.convert(given, RightEnding | None))
         if reference is not None:
             reference = [call for call in reference if call.tool not in TALK_TOOLS]
-        messages = as_context(_messages(prompt, "user")) + _without_log_errors(_messages(completion, "assistant"))
+        turns = _without_log_errors(_messages(completion, "assistant"), tools or self._labeller.tools)
+        messages = as_context(_messages(prompt, "user")) + turns
         rollout = Rollout.from_messages(
             messages, task_id=row.get("task_id", ""), step=step, tools=tools, reference=reference
         )
@@ -121,6 +127,7 @@ def compute_score(
     success: str | None = None,
     tools: str | None = None,
     writes: Iterable[str] | None = None,
+    failure_signs: Iterable[str] | None = None,
     **_: Any,
 ) -> dict[str, float]:
     """verl's custom reward function. `reward` and what follows it come from `reward_kwargs`.
@@ -133,8 +140,7 @@ def compute_score(
         raise CallgymError("verl does not pass the prompt on. Copy each row's prompt into extra_info, as prompt.")
     if row.get("reference") is None and (success == "reference" or _lists_calls(ground_truth)):
         row["reference"] = ground_truth
-    patterns = None if writes is None else (writes,) if isinstance(writes, str) else tuple(writes)
-    scores = _verl_reward(reward, success, tools, patterns).measure(
+    scores = _verl_reward(reward, success, tools, _texts(writes), _texts(failure_signs)).measure(
         prompt, split_messages(solution_str, "assistant"), row
     )
     if scores.total is None:
@@ -152,9 +158,17 @@ def verl_figures(scores: Scores) -> dict[str, float]:
 
 
 @cache
-def _verl_reward(reward: str, success: str | None, tools: str | None, writes: Iterable[str] | None) -> TranscriptReward:
+def _verl_reward(
+    reward: str, success: str | None, tools: str | None, writes: Iterable[str] | None, signs: Iterable[str] | None
+) -> TranscriptReward:
     verdict: Any = import_attribute(success) if success and ":" in success else success
-    return TranscriptReward(totals_only(reward, "verl's compute_score"), tools=tools, writes=writes, success=verdict)
+    return TranscriptReward(
+        totals_only(reward, "verl's compute_score"), tools=tools, writes=writes, failure_signs=signs, success=verdict
+    )
+
+
+def _texts(given: Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if given is None else (given,) if isinstance(given, str) else tuple(given)
 
 
 def _lists_calls(given: Any) -> bool:
@@ -178,32 +192,32 @@ def _messages(given: Any, role: str) -> list[Any]:
     return [{"role": role, "content": given}] if isinstance(given, str) else list(given)
 
 
-def _without_log_errors(completion: Sequence[Message]) -> list[Message]:
+def _without_log_errors(completion: Sequence[Message], tools: Tools) -> list[Message]:
     """A completion that `Rollout.from_messages` accepts. What it refuses in a log is here a mistake to score."""
     turns: list[tuple[Message, list[Message]]] = []
     for message in completion:
         role, text = message["role"], message.get("content")
         if role == "assistant":
             turns.append((message, []))
-        elif turns and role == "user" and isinstance(text, str) and text.lstrip().startswith("<tool_response>"):
-            turns[-1][1].extend({"role": "tool", "content": body} for body in TAGGED_RESULT.findall(text))
+        elif turns and starts_with_result(text) and "tool_call_id" not in message:
+            turns[-1][1].extend({"role": "tool", "content": body} for body in split_results(str(text))[0])
         elif turns:
-            turns[-1][1].append(message)
+            turns[-1][1].append({**message, "role": "tool"} if role in RESULT_ROLES else message)
     readable = []
     for message, replies in turns:
         results = [reply for reply in replies if reply["role"] == "tool"]
-        turn = _turn(message, len(results))
+        turn = _turn(message, len(results), tools)
         readable += [turn, *results[: len(turn["tool_calls"])], *(each for each in replies if each["role"] != "tool")]
     return readable
 
 
-def _turn(message: Message, results: int) -> Message:
+def _turn(message: Message, results: int, tools: Tools) -> Message:
     if calls := message.get("tool_calls"):
         return {**message, "tool_calls": list(map(_storable, calls))}
     text = message.get("content") or ""
     if not isinstance(text, str):
         text = "".join(block.get("text") or "" for block in text)
-    return {**message, **read_logged_text(message, valid_text(text), results)}
+    return {**message, **read_logged_text(valid_text(text), "tool_calls" in message, results, tools)}
 
 
 def _storable(call: Message) -> Message:

@@ -3,25 +3,30 @@
 import re
 from typing import Protocol
 
-from callgym.chat.dialects import hermes, qwen_xml
-from callgym.chat.messages import Message
+from callgym.chat.dialects import deepseek, dsml, glm, harmony, hermes, kimi, llama, mistral, qwen_xml
+from callgym.chat.dialects.base import Read, Tools
 
 
 class Dialect(Protocol):
     """What a dialect's module defines."""
 
-    MARKER: str
-    """The text that starts a call, valid or not."""
-    SIGNATURE: re.Pattern[str]
-    """Matches the start of a call in this dialect and in no other. Several dialects may share a marker."""
+    @property
+    def MARKERS(self) -> tuple[str, ...]:
+        """The texts that start a call, valid or not. Several dialects may share one."""
 
-    def read(self, text: str) -> tuple[str, list[Message]]:
-        """The words around the calls, and each call's `name` and `arguments` text, in linear time. Never raises."""
+    @property
+    def SIGNATURE(self) -> re.Pattern[str]:
+        """Matches the start of a call in this dialect and in no other."""
+
+    def read(self, text: str, at: int, tools: Tools) -> Read:
+        """What starts at the marker at `at`, in time linear in what it takes. Never raises."""
 
 
-DIALECTS: tuple[Dialect, ...] = (hermes, qwen_xml)
-MARKERS = tuple(dialect.MARKER for dialect in DIALECTS)
+DIALECTS: tuple[Dialect, ...] = (hermes, llama, qwen_xml, glm, mistral, deepseek, dsml, kimi, harmony)
+MARKERS = tuple(dict.fromkeys(marker for dialect in DIALECTS for marker in dialect.MARKERS))
+MARKER = re.compile("|".join(map(re.escape, MARKERS)))
 
+_SHARING = {marker: [dialect for dialect in DIALECTS if marker in dialect.MARKERS] for marker in MARKERS}
 _ANY_CALL = re.compile(
     r"\[TOOL_(?:CALLS|REQUEST)\]|<\|?(?:function|tool|invoke|python_tag|action)[\w|]*[ =>]|<.tool\u2581call"
     r"|to=functions\.|functools\[|```tool_(?:code|call)|^Action(?: Input)?: ?(?:[\w.]+ ?(?:[\[({]|$)|\{)"
@@ -32,10 +37,10 @@ _ANY_CALL = re.compile(
 )
 
 
-def dialect_of(text: str) -> Dialect | None:
-    """The dialect whose signature is in the text, else the first whose marker is."""
-    marked = [dialect for dialect in DIALECTS if dialect.MARKER in text]
-    return next((dialect for dialect in marked if dialect.SIGNATURE.search(text)), marked[0]) if marked else None
+def dialect_at(marker: re.Match[str]) -> Dialect:
+    """The dialect whose signature is at a match of `MARKER`, else the first that has that marker."""
+    dialects = _SHARING[marker[0]]
+    return next((each for each in dialects if each.SIGNATURE.match(marker.string, marker.start())), dialects[0])
 
 
 def looks_like_a_call(text: str) -> re.Match[str] | None:

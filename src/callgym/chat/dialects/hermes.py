@@ -9,12 +9,13 @@ from typing import Any
 
 import msgspec
 
+from callgym.chat.dialects.base import Read, Tools, json_end
 from callgym.chat.messages import Message, malformed_call
 
-MARKER = "<tool_call>"
+MARKERS = ("<tool_call>",)
 SIGNATURE = re.compile(r"<tool_call>\s*\{")
 
-_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+_TAIL = re.compile(r"\s*+(?:</tool_call>|\Z)")
 _HOW_TO_CALL = """\
 To use one, write this, and wait for its result:
 <tool_call>
@@ -27,17 +28,27 @@ class _Body(msgspec.Struct):
     arguments: msgspec.Raw
 
 
-def read(text: str) -> tuple[str, list[Message]]:
-    """The words around the calls, and the calls. A malformed call leaves the others valid, as when vLLM streams."""
-    parts = _CALL.split(text)
-    return "".join(parts[::2]), [_call(body) for body in parts[1::2]]
+_decode = msgspec.json.Decoder(_Body).decode
 
 
-def _call(body: str) -> Message:
+def read(text: str, at: int, tools: Tools) -> Read:
+    """A malformed call leaves the others valid, as when vLLM streams."""
+    start = at + len("<tool_call>")
+    stop = found if (found := text.find("</tool_call>", start)) >= 0 else len(text)
+    end = min(stop + len("</tool_call>"), len(text))
+    if call := _call(text[start:stop]):
+        return Read([call], end)
+    # The closing tag may be inside a string.
+    if (last := json_end(text, start)) and (tail := _TAIL.match(text, last)) and (call := _call(text[start:last])):
+        return Read([call], tail.end())
+    return Read([malformed_call(text[at:stop])], end)
+
+
+def _call(body: str) -> Message | None:
     try:
-        call = msgspec.json.decode(body, type=_Body)
+        call = _decode(body)
     except (msgspec.DecodeError, RecursionError):
-        return malformed_call(MARKER + body)
+        return None
     return {"name": call.name, "arguments": bytes(call.arguments).decode()}
 
 

@@ -1,23 +1,27 @@
-"""The dialect of Qwen3-Coder: `<function=NAME>` and `<parameter=KEY>` tags between `<tool_call>` tags."""
+"""The dialect of Qwen3-Coder, and of Qwen3.5 and later: `<function=NAME>` around `<parameter=KEY>` tags.
+
+As in vLLM and SGLang, the `<tool_call>` around it and a `</parameter>` may be missing.
+"""
 
 import re
 
-from callgym.chat.messages import Message, argument_text, malformed_call
+from callgym.chat.dialects.base import NAME, Read, Tagged, Tools
+from callgym.chat.dialects.values import typed
 
-MARKER = "<tool_call>"
-SIGNATURE = re.compile(r"<tool_call>\s*<function=")
+MARKERS = ("<tool_call>", "<function=")
+SIGNATURE = re.compile(rf"<tool_call>\s*<function=|<function={NAME}>\s*<")
 
-_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
-_NAME = re.compile(r"\s*<function=([^<>]+)>")
-_PARAMETER = re.compile(r"<parameter=([^<>]+)>\n?(.*?)\n?(?:</parameter>|\Z)", re.DOTALL)
+_CALL = Tagged(
+    head=re.compile(rf"(?:<tool_call>\s*+)?<function=(?P<name>{NAME})>"),
+    parameter=re.compile(
+        r"\s*+<parameter=(?P<key>[^<>]++)>\n?(?P<value>.*?)\n?"
+        r"(?:</parameter>|(?=<parameter=|</function>\s*+(?:</tool_call>|\Z))|\Z)",
+        re.DOTALL,
+    ),
+    tail=re.compile(r"\s*+(?:</function>(?:\s*+</tool_call>)?|</tool_call>)"),
+    closer=re.compile(r"</function>(?:\s*+</tool_call>)?|</tool_call>"),
+)
 
 
-def read(text: str) -> tuple[str, list[Message]]:
-    parts = _CALL.split(text)
-    return "".join(parts[::2]), [_call(body) for body in parts[1::2]]
-
-
-def _call(body: str) -> Message:
-    if not (name := _NAME.match(body)) or not body.rstrip().endswith("</function>"):
-        return malformed_call(MARKER + body)
-    return {"name": name[1], "arguments": argument_text(dict(_PARAMETER.findall(body)))}
+def read(text: str, at: int, tools: Tools) -> Read:
+    return _CALL.read(text, at, lambda tool, found: typed(found["value"], tool, found["key"].strip(), tools))

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from callgym.chat.decoded import split_messages
 from callgym.chat.text import has_markup
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number, sampling_settings
 from callgym.formats.conversations import digest, one_advantage, rollout_of, templated_messages
-from callgym.formats.producers.verl import split_messages
 from callgym.rollout import Rollout
 
 _NOT_TRAINED = -100

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from callgym.chat.decoded import split_messages
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat, as_context
 from callgym.formats.columns import Row
 from callgym.formats.files import BrokenJsonError, decoded, parquet_rows
 from callgym.formats.options import WholeLogError
-from callgym.formats.producers.verl import split_messages
 from callgym.rollout import NO_VERDICT, Rollout
 from callgym.values.walk import without
 

@@ -7,32 +7,17 @@ from typing import Any
 
 import msgspec
 
+from callgym.chat.decoded import split_messages
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat, as_context
 from callgym.formats.columns import USUAL_KEYS, Row, numbers_in
 from callgym.formats.tools import reference_calls
-from callgym.rollout import Message, Rollout
+from callgym.rollout import Rollout
 
-# A result is matched first and whole, so that a line of it which reads `user` starts no message.
-_RESULT_OR_ROLE = re.compile(
-    r"<tool_response>.*?(?:</tool_response>|\Z)|(?:\A|\n|(?<=</tool_call>)|(?<=</tool_response>))(system|user|assistant)\n",
-    re.DOTALL,
-)
 _TOOLS = re.compile(r"<tools>\s*(\{.*?\})\s*</tools>", re.DOTALL)
 _UID = re.compile(r"((.+)_\d+)_\d+")
 _NOT_REWARDS = {"input", "output", "gts", "uid", "request_id", "score", "advantage"}
 _NOT_REWARDS |= {key for role in ("task", "group", "step") for key in USUAL_KEYS[role]}
-
-
-def split_messages(text: str, role: str) -> list[Message]:
-    """The messages in a decoded text. It starts as `role`, until a line names another."""
-    found, start = [], 0
-    for mark in _RESULT_OR_ROLE.finditer(text):
-        if mark[1]:
-            found.append({"role": role, "content": text[start : mark.start()].strip()})
-            role, start = mark[1], mark.end()
-    found.append({"role": role, "content": text[start:].strip()})
-    return [message for message in found if message["content"]]
 
 
 class VerlFormat(ChatFormat):

@@ -9,8 +9,9 @@ from typing import Any
 from jinja2 import TemplateSyntaxError
 from trl import chat_template_utils as templates
 
-from callgym.chat.messages import tool_call
-from callgym.chat.text import malformed_turn, read_turn
+from callgym.chat.dialects import llama
+from callgym.chat.messages import is_object, tool_call
+from callgym.chat.text import dialect_of, malformed_turn, read_turn
 from callgym.errors import CallgymError
 from callgym.rollout import Message
 from callgym.sim.state.frozen import thaw
@@ -76,17 +77,24 @@ class ChatFormat:
         # TRL's parser turns "7" into 7 where the schema says so. That would hide a mistake that a server's parser
         # passes on, so it gets schemas only for formats that write arguments with no types.
         self._needs_schemas = not _is_the_probe(templates.parse_response(tokenizer, probe, asked))
-        if not _is_the_probe(templates.parse_response(tokenizer, probe, asked, _PROBE_TOOLS)):
+        self._trl_reads_it = _is_the_probe(templates.parse_response(tokenizer, probe, asked, _PROBE_TOOLS))
+        written = self._decoded(probe, skip=False)
+        calls = read_turn(written, _PROBE_TOOLS)["tool_calls"]
+        read = [call | {"arguments": json.loads(call["arguments"])} for call in calls if is_object(call["arguments"])]
+        self._dialect = dialect_of(written) if _is_the_probe({"tool_calls": read}) else None
+        # Many dialects are marked by special tokens. Llama's is too, though its template writes none.
+        self._skips = self._dialect is not llama and written == self._decoded(probe, skip=True)
+        if self._dialect is None:
+            self.require_trls_parser()
+        tagged = re.match(r"\s*(?:<think>.*</think>\s*)?(<[^<>]+>|\[\w+\])", tokenizer.decode(probe), re.DOTALL)
+        self._call_tag = tagged[1] if tagged and tagged[1] not in tokenizer.all_special_tokens else None
+
+    def require_trls_parser(self) -> None:
+        if not self._trl_reads_it:
             raise CallgymError(
                 "The calls that this chat template writes cannot be read back. Write them as Qwen2.5 does, as JSON "
                 "between <tool_call> tags, or set the tokenizer's response_template."
             )
-        tagged = re.match(r"\s*(?:<think>.*</think>\s*)?(<[^<>]+>|\[\w+\])", tokenizer.decode(probe), re.DOTALL)
-        self._call_tag = tagged[1] if tagged and tagged[1] not in tokenizer.all_special_tokens else None
-        calls = read_turn(self._decoded(probe))["tool_calls"]
-        self._has_known_dialect = [each["name"] for each in calls] == ["probe"] and calls[0]["arguments"].startswith(
-            "{"
-        )
 
     def prompt_ids(self, messages: Sequence[Message], tools: Tools) -> list[int]:
         return self._ids(templated(messages), tools)
@@ -121,16 +129,16 @@ class ChatFormat:
 
     def parse(self, ids: list[int], context: list[int], tools: Tools) -> Message:
         """The OpenAI message that sampled ids spell. A call that cannot be read is a malformed call, not a goodbye."""
-        if self._has_known_dialect:
+        if self._dialect is not None:
             # Our own reader, so that training and `score` read one text alike. A template may open the reasoning.
-            opening = "<think>" * self._decoded(context[-4:]).rstrip().endswith("<think>")
-            return read_turn(opening + self._decoded(ids))
+            opening = "<think>" * self._decoded(context[-4:], skip=self._skips).rstrip().endswith("<think>")
+            return read_turn(opening + self._decoded(ids, skip=self._skips), tools, dialect=self._dialect)
         try:
             parsed = templates.parse_response(
                 self.tokenizer, ids, context, thaw(tools) if self._needs_schemas else None
             )
         except RecursionError:
-            parsed = {"content": self._decoded(ids)}
+            parsed = {"content": self._decoded(ids, skip=True)}
         return self.as_turn(parsed)
 
     def as_turn(self, parsed: Mapping[str, Any]) -> Message:
@@ -142,8 +150,8 @@ class ChatFormat:
         calls = [{"name": each["name"], "arguments": _json(each["arguments"])} for each in functions]
         return {**parsed, "role": "assistant", "content": content, "tool_calls": calls}
 
-    def _decoded(self, ids: list[int]) -> str:
-        return str(self.tokenizer.decode(ids[:-1] if ids[-1] in self.stop_ids else ids, skip_special_tokens=True))
+    def _decoded(self, ids: list[int], *, skip: bool) -> str:
+        return str(self.tokenizer.decode(ids[:-1] if ids[-1] in self.stop_ids else ids, skip_special_tokens=skip))
 
     def _ids(self, messages: Sequence[Message], tools: Tools | None) -> list[int]:
         return list(

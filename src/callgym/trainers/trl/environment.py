@@ -98,6 +98,8 @@ def grpo_arguments(
             rows.append({"prompt": prompt, "task_id": task, "held_out": held_out, "environment": name})
         arguments["eval_dataset" if held_out else "train_dataset"] = Dataset.from_list(rows)
     chat = ChatFormat(tokenizer)
+    # In TRL's own loop, its parser decides which calls are made.
+    chat.require_trls_parser()
     if args is not None:
         arguments["args"] = args = with_room(args)
         lengths = [episode_length(args.max_completion_length, chat, each, setup) for each in suites.values()]

@@ -133,7 +133,7 @@ class Sampler:
         context = live.tokens.prompt + live.tokens.completion
         ids = live.tokens.add_turn(sample, live.room)
         turn = self.chat.parse(ids, context, live.session.episode.tools)
-        live.session.agent_turn(turn, tokens=len(ids), cut_off=ids[-1] not in self.chat.stop_ids)
+        live.session.agent_turn(turn, tokens=len(ids), cut_off=ids[-1] not in self.chat.stop_ids, read_tags=False)
 
     def _add_replies(self, live: _Live) -> None:
         session = live.session

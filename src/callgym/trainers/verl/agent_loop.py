@@ -14,6 +14,7 @@ from verl.experimental.agent_loop.tool_parser import ToolParser
 from verl.tools.schemas import OpenAIFunctionToolSchema
 from verl.utils.profiler import simple_timer
 
+from callgym.chat.dialects import Dialect, dsml, glm, harmony, hermes, kimi, qwen_xml
 from callgym.chat.text import malformed_turn, read_turn, split_thought
 from callgym.credit.tokens import turn_lengths
 from callgym.errors import CallgymError, UnavailableError
@@ -32,6 +33,16 @@ from callgym.trainers.verl import estimator, rows, saving
 from callgym.values.schemas import first_branch, types_of
 
 _log = logging.getLogger(__name__)
+
+_DIALECTS: dict[str, Dialect] = {
+    "hermes": hermes,
+    "qwen3_coder": qwen_xml,
+    "glm": glm,
+    "kimi": kimi,
+    "deepseek_v4": dsml,
+    "gpt-oss": harmony,
+}
+"""The values of `multi_turn.format` that callgym reads itself. Any other goes through verl's parser."""
 
 
 class _PaidByTurn(AgentLoopOutput):  # type: ignore[misc]
@@ -121,7 +132,8 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
             is_special = not self.tokenizer.decode([last], skip_special_tokens=True)
             turn = await self._read(parser, body if is_special and last not in stops else sample.token_ids, tools)
             with simple_timer("tool_calls", tokens.metrics):
-                session.agent_turn(turn, tokens=len(sample.token_ids), cut_off=not is_special and last not in stops)
+                cut_off = not is_special and last not in stops
+                session.agent_turn(turn, tokens=len(sample.token_ids), cut_off=cut_off, read_tags=False)
                 await setup.aserve(session)
             if session.waiting_for != "agent":
                 return None
@@ -146,8 +158,8 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
 
     async def _read(self, parser: Any, ids: list[int], tools: list[dict[str, Any]]) -> Message:
         """The turn that these tokens spell. A broken call is kept: verl would drop it, which would end the episode."""
-        if self.rollout_config.multi_turn.format == "hermes":
-            return read_turn(self.tokenizer.decode(ids))
+        if dialect := _DIALECTS.get(self.rollout_config.multi_turn.format):
+            return read_turn(self.tokenizer.decode(ids), tools, dialect=dialect)
         text, calls = await parser.extract_tool_calls(ids, list(map(_for_parser, tools)))
         thought, spoken = split_thought(text)
         if not calls and (tag := getattr(parser, "tool_call_start_token", None)) and tag in spoken:

@@ -1,0 +1,118 @@
+"""Tool results as text: the markup that chat templates put around them, and the words by which they report failure."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from callgym.chat.dialects.base import NAME
+from callgym.chat.dialects.deepseek import token
+
+_WRAPPERS = (
+    ("<tool_response>", "</tool_response>"),
+    ("<tool_result>", "</tool_result>"),
+    (r"<function_results>\s*+<result>", r"</result>(?:\s*+</function_results>)?"),
+    (r"\[TOOL_RESULTS\]", r"\[/TOOL_RESULTS\]"),
+    (
+        rf"(?:{token('tool outputs begin')})?{token('tool output begin')}",
+        rf"{token('tool output end')}(?:{token('tool outputs end')})?",
+    ),
+    (rf"<\|start\|>{NAME} to=assistant(?:<\|channel\|>\w++)?<\|message\|>", r"<\|end\|>"),
+    (r"<\|(?:start_header_id|header_start)\|>ipython<\|(?:end_header_id|header_end)\|>\n", r"<\|eot(?:_id)?\|>"),
+    (rf"## Return of {NAME}:\d++\n", rf"<\|im_end\|>|(?=## Return of {NAME}:\d)"),
+)
+RESULT_START = re.compile("|".join(opener for opener, _ in _WRAPPERS))
+_RESULT = "|".join(rf"{opener}\n?(.*?)\n?(?:{closer}|\Z)" for opener, closer in _WRAPPERS)
+RESULT = re.compile(_RESULT, re.DOTALL)
+"""One result in any dialect's markup. Its text is the last group that matched."""
+_FIRST = re.compile(rf"\s*+(?:{RESULT_START.pattern})")
+_NEXT_IN_BLOCK = re.compile(r"\s*+<result>(.*?)(?:</result>(?:\s*+</function_results>)?|\Z)", re.DOTALL)
+_MISTRAL = re.compile(
+    rf' ?\{{"content": (.*), "call_id": "{NAME}"\}}|{NAME}\[TOOL_CONTENT\](.*)|(.*)',
+    re.DOTALL,
+)
+
+_DOER = r"(?:api|tool|function|request|call|execution|operation|action|command|query|validation|invocation)"
+_OPENING_WORDS = {
+    "Error": r"\[?error\b(?!-| (?:logs?|rates?|counts?|budgets?)\b)|<(?:tool_use_)?error>|mcp error\b",
+    "SomeError:": r"[\w.]*(?:Error|Exception)[:(]|Traceback \(",
+    "An error occurred": r"an? (?:\w+ )?(?:error|exception) (?:has )?occurred",
+    "Failed to": r"failed(?: to\b|:(?! *\d+\s*(?:[,;\n]|$)))|failure:",
+    "Could not": r"(?:unable to|could not|couldn't|cannot|can't) (?!find any)\w",
+    "Request failed": rf"(?:[a-z]+ ){{0,2}}{_DOER} (?:failed|error(?=:|$| \()|timed out)\b",
+    "Tool not found": r"unknown (?:function|tool)\b|no such (?:function|tool)\b|tool execution (?:rejected|cancell?ed"
+    r"|was not approved)|(?:function|tool) \S+ (?:(?:was |is )?not (?:found|available)|does not exist|failed"
+    r"|timed out)",
+    "Invalid arguments": r"invalid (?:json|tool call|arguments?|input|parameters?|request)\b|\d+ validation errors? for"
+    r"|missing required (?:arguments?|parameters?|fields?)\b",
+    "Permission denied": r"(?:permission|access) denied\b|(?:unauthorized|forbidden)(?:[:.]|$)|rate limit exceeded",
+    "HTTP 404": r"HTTP(?: error|/[\d.]+)? [45]\d\d\b|[45]\d\d:? (?:(?:client|(?:internal )?server) error|not found"
+    r"|bad request|unauthorized|forbidden|too many requests|service unavailable)",
+}
+_KINDS = [f'"{words}"' for words in _OPENING_WORDS]
+# Some templates quote a result, and some servers put it in an object of one field.
+_OPENING = re.compile(
+    r'\s*+"?(?:' + "|".join(f"({pattern})" for pattern in _OPENING_WORDS.values()) + ")", re.IGNORECASE
+)
+_ONE_FIELD = re.compile(r'\{\s*+"(?:output|result)":\s*+(?=")')
+# For Python reprs, and JSON that was cut short: only keys before the first nested value are known to be top-level.
+_ERROR_FIELD = re.compile(
+    r"""\{[^{\[]{0,300}?(?:['"]error['"]: ?(?! |null|None|[Ff]alse|""|'')|['"](?:ok|success)['"]: ?[Ff]alse)"""
+)
+_IN_A_FIELD = '{"error": ...}'
+PLAIN_SIGNS = frozenset((*_KINDS[:2], _IN_A_FIELD))
+"""The signs that name an error outright. Any other is a guess."""
+
+
+class _FailureFields(msgspec.Struct):
+    """The fields by which APIs report a failure inside a response."""
+
+    error: Any = None
+    errors: Any = None
+    ok: Any = None
+    success: Any = None
+    status: Any = None
+    is_error: Any = msgspec.field(default=None, name="isError")
+
+
+_decode_failure_fields = msgspec.json.Decoder(_FailureFields).decode
+
+
+def starts_with_result(text: object) -> bool:
+    return isinstance(text, str) and _FIRST.match(text) is not None
+
+
+def split_results(text: str) -> tuple[list[str], str]:
+    """The results in a message that starts with one in any dialect's markup, and the words that are left."""
+    results, words, at = [], [], 0
+    while found := (_NEXT_IN_BLOCK.match(text, at) if at else None) or RESULT.search(text, at):
+        results.append(result_text(found))
+        words.append(text[at : found.start()])
+        at = found.end()
+    return results, ("".join(words) + text[at:]).strip()
+
+
+def result_text(found: re.Match[str]) -> str:
+    """The text of a match of `RESULT`. Mistral's templates put the call's id beside it."""
+    text = found[found.lastindex or 0]
+    if found[0].startswith("[TOOL_RESULTS]") and (inner := _MISTRAL.fullmatch(text)):
+        return inner[inner.lastindex or 0]
+    return text
+
+
+def failure_sign(result: str) -> str | None:
+    """The kind of sign by which a result's text says that the call failed, in our words, or None."""
+    start = 0
+    if result.startswith("{"):
+        try:
+            said = _decode_failure_fields(result)
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return _IN_A_FIELD if _ERROR_FIELD.match(result) else None
+        failed = said.error or said.errors or said.is_error
+        if failed or said.ok is False or said.success is False or said.status == "error":
+            return _IN_A_FIELD
+        if said.ok or said.success or not (field := _ONE_FIELD.match(result)):
+            return None
+        start = field.end()
+    found = _OPENING.match(result, start, start + 200)
+    return _KINDS[found.lastindex - 1] if found and found.lastindex else None
