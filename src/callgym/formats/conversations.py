@@ -89,6 +89,15 @@ def one_advantage(values: Any, counted: Any = None) -> float | None:
     return as_advantage("nan" if values[0] is None else values[0]) if len(set(values)) == 1 else None
 
 
+def as_name(value: Any) -> str | None:
+    """An id or a model's name as text. An object is none, since it may be a client's settings."""
+    return str(value) if isinstance(value, str | int) else None
+
+
+def as_step(value: Any) -> int | None:
+    return None if value is None else int(value)
+
+
 def digest(value: Any) -> str:
     """A short name for a JSON value."""
     return hashlib.blake2b(msgspec.json.encode(value, order="sorted"), digest_size=6).hexdigest()

@@ -30,13 +30,18 @@ def test_the_score_is_the_reward_unless_the_rollout_or_its_scoring_failed(tmp_pa
 def test_a_recording_joins_interleaved_steps_and_parts_appended_runs(tmp_path):
     def step(env, number):
         chat = conversation(f"A{env}")[: 3 + 2 * number]
-        chat[-1]["control_plane_step"] = {"reward": float(number)}
+        chat[-1]["control_plane_step" if env else "metadata"] = {"reward": float(number)}
         return {"env_index": env, "step": number, "messages": chat}
 
     path = saved(tmp_path / "recording.jsonl", [step(0, 0), step(1, 0), step(0, 1), step(1, 1), step(0, 0)])
     rollouts = read(path, success_key="control_plane_reward")
     assert sorted((len(each.calls), each.success) for each in rollouts) == [(1, False), (2, True), (2, True)]
     assert {each.step for each in rollouts} == {None} and len({each.task_id for each in rollouts}) == 2
+
+
+def test_a_chat_row_with_an_evaluation_of_its_own_is_not_claimed(tmp_path):
+    logged = {"messages": conversation(), "evaluation_result": {"score": 1}, "input_metadata": {}}
+    assert formats_in(saved(tmp_path / "log.jsonl", [logged])) == {"chat messages"}
 
 
 def test_a_log_of_finished_conversations_has_its_own_verdict(tmp_path):

@@ -68,6 +68,13 @@ def test_steps_give_the_turns_that_the_completion_lost_and_their_tokens(tmp_path
     assert results(made) == RESULTS and [turn.tokens for turn in made.turns] == [2, 7, None]
 
 
+def test_a_schema_loses_the_nulls_that_a_data_set_pads_it_with(tmp_path):
+    schema = {"properties": {"id": {"type": "string", "enum": None}, "query": None}}
+    info = {"oai_tools": [{"type": "function", "function": {**TOOL, "parameters": schema}}]}
+    [made] = read(saved(tmp_path / "r.jsonl", [result(info=info)]))
+    assert made.tools[0]["function"]["parameters"] == {"properties": {"id": {"type": "string"}}}
+
+
 def test_a_crash_is_unscored_and_a_limit_is_a_failure(tmp_path):
     rows = [
         result(reward=0.0, completion=None, error={"error": "ModelError", "error_chain_str": KEY}),

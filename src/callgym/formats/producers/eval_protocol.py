@@ -1,11 +1,12 @@
 """Eval Protocol's evaluation rows, and its recordings, which repeat the conversation so far at each step."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number, sampling_settings
-from callgym.formats.conversations import rollout_of
+from callgym.formats.conversations import as_name, rollout_of
 from callgym.formats.responses import function_tools
 from callgym.rollout import Rollout, Stop
 
@@ -29,7 +30,9 @@ class EvalProtocolFormat(LogFormat):
             return False
         if isinstance(about := row.get("metadata"), dict) and "control_plane_summary" in about:
             return True
-        return _is_recorded(row) or any(isinstance(row.get(key), dict) for key in _ROW_KEYS)
+        if isinstance(result := row.get("evaluation_result"), dict) and "is_score_valid" in result:
+            return True
+        return _is_recorded(row) or (isinstance(given := row.get("input_metadata"), dict) and "row_id" in given)
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
         if not _is_recorded(row):
@@ -48,18 +51,20 @@ class EvalProtocolFormat(LogFormat):
 
     def _recording(self, row: Row) -> Iterator[Rollout]:
         made = rollout_of(self.file, row["messages"])
+        made.task_id = self.file.columns.label(row, "task") or ""
         # Many environments pay 0 at every step and are judged afterwards, so this is no reward.
-        paid = [as_number((each.get("control_plane_step") or {}).get("reward"), "reward") for each in row["messages"]]
+        steps = [each.get("control_plane_step") or each.get("metadata") or {} for each in row["messages"]]
+        paid = [as_number(step.get("reward"), "reward") for step in steps]
         if any(each is not None for each in paid):
-            made.components = {"control_plane_reward": sum(filter(None, paid))}
+            made.components = {"control_plane_reward": math.fsum(filter(None, paid))}
         yield self.finished(made, row)
 
     def _evaluated(self, row: Row) -> Rollout:
         given, result, status = (row.get(key) or {} for key in _ROW_KEYS)
         ran, settings = row.get("execution_metadata") or {}, given.get("completion_params") or {}
         made = rollout_of(self.file, row["messages"], _stop(status, ran))
-        made.id, made.task_id = ran.get("rollout_id"), str(given.get("row_id") or "")
-        made.policy, made.settings = settings.get("model"), sampling_settings(settings)
+        made.id, made.task_id = as_name(ran.get("rollout_id")), as_name(given.get("row_id")) or ""
+        made.policy, made.settings = as_name(settings.get("model")), sampling_settings(settings)
         made.tools = function_tools(row.get("tools"))
         if not made.error and (result.get("error") or not result.get("is_score_valid", True)):
             made.error = "The log says that its score is not valid."
@@ -71,7 +76,7 @@ class EvalProtocolFormat(LogFormat):
 
 
 def _is_recorded(row: Row) -> bool:
-    return "env_index" in row and "step" in row and len(row) == 3
+    return "env_index" in row and "step" in row
 
 
 def _stop(status: Row, ran: Row) -> Stop | None:

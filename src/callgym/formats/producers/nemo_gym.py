@@ -8,7 +8,7 @@ from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat, NotALogError
 from callgym.formats.chat import as_context
 from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import joined, rollout_of
+from callgym.formats.conversations import as_name, joined, rollout_of
 from callgym.formats.responses import chat_messages, function_tools, response_stop, with_instructions
 from callgym.formats.tools import reference_calls
 from callgym.rollout import Message, Rollout
@@ -37,7 +37,7 @@ class NemoGymFormat(LogFormat):
             response = {"output": []}
         stop = "error" if has_failed else response_stop(response)
         made = rollout_of(self.file, _prompt(row, request) + _conversation(response["output"]), stop)
-        made.task_id, made.policy = _task(row), response.get("model") or request.get("model")
+        made.task_id, made.policy = _task(row), as_name(response.get("model") or request.get("model"))
         made.reward = None if made.error else as_number(row.get("reward"), "reward")
         made.components = numbers_in(row.get("reward_components")) or None
         made.tools, made.settings = function_tools(request.get("tools")), sampling_settings(request)

@@ -9,7 +9,7 @@ from callgym.chat.messages import argument_text, tool_call
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number, numbers_in
-from callgym.formats.conversations import digest, hold_out, joined, one_advantage, rollout_of
+from callgym.formats.conversations import as_step, digest, hold_out, joined, one_advantage, rollout_of
 from callgym.rollout import Rollout, Stop
 
 _VALIDATION = re.compile(r"val_step_\d+_epoch_\d+")
@@ -51,7 +51,7 @@ class RllmFormat(LogFormat):
         made.task_id = _task(episode) or batch
         if made.task_id and not is_alone:
             made.task_id += f"/{trajectory.get('name')}"
-        made.step = episode.get("training_step")
+        made.step = as_step(episode.get("training_step"))
         # An id is a task's place in its batch and a number. Only training compares the rollouts that share the first.
         made.group = batch or None if made.step is not None else None
         made.reward = None if made.error else as_number(trajectory.get("reward"), "reward")

@@ -10,16 +10,18 @@ from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat
 from callgym.formats.chat import as_context
 from callgym.formats.columns import USUAL_KEYS, Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import joined, rollout_of
+from callgym.formats.conversations import as_name, joined, rollout_of
 from callgym.formats.files import decoded
 from callgym.formats.producers.verifiers_traces import is_episode, is_trace, trace_rollout, traces_in
 from callgym.formats.responses import function_tools
+from callgym.formats.tools import reference_calls
 from callgym.rollout import Rollout, Stop
+from callgym.values.walk import without
 
 _FIRST_COLUMNS = [[id, "prompt", "completion", "task"] for id in ("id", "example_id")]
 _NOT_METRICS = {"id", "answer", "advantage", *(key for role in USUAL_KEYS for key in USUAL_KEYS[role])}
 # Rubrics log counts and times beside their rewards, and the log does not say which have a weight.
-_COUNT = re.compile(r"(?!.*reward)(?:num_.*|.*_(?:calls|count|tokens|turns|ms|time|seconds))")
+_COUNT = re.compile(r"(?!.*reward)(?:num_.*|(?:.*_)?(?:calls|count|size|tokens|turns|ms|time|seconds))")
 _STOPS: dict[Any, Stop] = {
     "max_turns_reached": "turn_cap",
     "prompt_too_long": "length",
@@ -72,15 +74,20 @@ class VerifiersFormat(LogFormat):
         if example is not None:
             named = (row.get("env_name"), row.get("task"), run.get("env_id"), run.get("env"))
             environment = next((f"{each}/" for each in named if isinstance(each, str) and each != "default"), "")
-            made.task_id = environment + str(int(example) if isinstance(example, float) else example)
+            made.task_id = ("" if "task_id" in row else environment) + str(
+                int(example) if isinstance(example, float) else example
+            )
         made.reward = None if made.error else as_number(row["reward"], "reward")
         made.advantage = as_advantage(row.get("advantage"))
         made.components = {key: value for key, value in metrics.items() if not _COUNT.fullmatch(key)} or None
         made.metrics = {k: v for k, v in metrics.items() if v is not None and _COUNT.fullmatch(k)} or None
         with suppress(CallgymError, AttributeError):
             tools = (row.get("tool_defs"), row.get("oai_tools"), info.get("oai_tools"), row.get("tools"))
-            made.tools = function_tools(next(filter(None, tools), None) or run.get("tools"))
-        made.policy = model if isinstance(model := row.get("model", run.get("model")), str) else None
+            # Saved through a data set, each schema has the properties of all the others, as nulls.
+            made.tools = function_tools(without(next(filter(None, tools), None) or run.get("tools")))
+        with suppress(CallgymError):
+            made.reference = reference_calls(row.get("reference"))
+        made.policy = as_name(row.get("model", run.get("model")))
         made.settings = sampling_settings(row.get("sampling_args") or run.get("sampling_args"))
         for turn, step in zip(made.turns, steps, strict=True) if len(steps) == len(made.turns) else ():
             turn.tokens = _tokens(step)

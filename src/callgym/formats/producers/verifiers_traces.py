@@ -6,7 +6,7 @@ from callgym.chat.messages import argument_text, token_count
 from callgym.formats.base import LogFile
 from callgym.formats.chat import as_context
 from callgym.formats.columns import Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import digest, one_advantage, rollout_of
+from callgym.formats.conversations import as_name, as_step, digest, one_advantage, rollout_of
 from callgym.formats.responses import function_tools
 from callgym.rollout import Rollout, Stop
 
@@ -29,7 +29,8 @@ def traces_in(row: Row) -> list[Row]:
     traces = [each for each in row["traces"] if (each.get("agent") or {}).get("trainable", True)] or row["traces"]
     traces = traces or [{"id": row.get("id"), "task": row.get("task") or {}, "nodes": [], "rewards": {}, "ok": False}]
     env = row["env"] if isinstance(row["env"], dict) else {"id": row["env"]}
-    shared = {"env_name": env.get("name") or env.get("id"), "group_id": (row.get("group") or {}).get("id")}
+    shared = {"env_name": env.get("name") or env.get("id")}
+    shared |= {"group_id": row["group"]["id"]} if row.get("group") else {}
     shared |= {"run": row["run"]} if row.get("run") else {}
     shared |= {"ok": False} if row.get("errors") and not row["ok"] else {}
     has_roles = len({(each.get("agent") or {}).get("name") for each in traces}) > 1
@@ -46,10 +47,10 @@ def trace_rollout(file: LogFile, trace: Row) -> Rollout:
     sampled = [at for at, node in enumerate(nodes) if node.get("sampled")]
     made = rollout_of(file, _conversation(nodes, sampled[0] if sampled else len(nodes)), _stop(trace, calls))
     parts = (trace.get("env_name") or info.get("env_name"), _task(trace["task"]), trace.get("role"))
-    made.id, made.task_id = trace.get("id"), "/".join(filter(None, parts))
-    made.group = trace.get("group_id") or info.get("group_id")
-    made.step = (run.get("work") or run).get("step")
-    made.policy, made.settings = config.get("model"), sampling_settings(config.get("sampling"))
+    made.id, made.task_id = as_name(trace.get("id")), "/".join(filter(None, parts))
+    made.group = as_name(trace.get("group_id", info.get("group_id")))
+    made.step = as_step((run.get("work") or run).get("step"))
+    made.policy, made.settings = as_name(config.get("model")), sampling_settings(config.get("sampling"))
     made.tools = function_tools(trace.get("tools"))
 
     # A reward was first logged with its weight applied, and later as a score and a weight.
