@@ -26,11 +26,12 @@ test-train: .venv-train/ready
 test-adapters: .venv-adapters/ready
 	.venv-adapters/bin/pytest -q tests/trainers/adapters
 
-# Each environments/producers-NAME.txt has its own venv, and its tests in tests/producers/NAME.
+# Each environments/producers-NAME.txt has its own venv, and its tests in tests/producers/NAME. Some producers bring
+# plugins for pytest, which would be imported before a conftest could keep them off the network.
 test-producers: $(PRODUCERS:%=test-producers-%)
 
 test-producers-%: .venv-producers-%/ready
-	.venv-producers-$*/bin/python -m pytest -q tests/producers/$*
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv-producers-$*/bin/python -m pytest -q tests/producers/$*
 
 # Needs llama.cpp's llama-server on PATH, and downloads a 270 MB model.
 test-llama: .venv-train/ready
