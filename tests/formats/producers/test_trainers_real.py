@@ -38,6 +38,15 @@ def test_verifiers_default_task_is_no_task(data):
     assert [each.task_id for each in read(path, task_key="answer")] == [row["answer"] for row in rows]
 
 
+def test_verifiers_old_ids_mix_prompts_and_the_reader_says_so(data):
+    path = data / "logs/verifiers/task-default.jsonl"
+    read(path, notes := [])
+    assert "same `id` have different prompts" in notes[0]
+    rollouts = read(path, notes := [], task_key="prompt", success_key="correct_answer_reward_func")
+    assert [len({each.task_id for each in rollouts[at::5]}) for at in range(5)] == [1] * 5
+    assert len({each.task_id for each in rollouts}) == 5 and "same `id`" not in str(notes)
+
+
 def test_logs_with_no_verdict_are_given_none(data):
     for name in "eval-protocol/airline.jsonl", "atropos/rubiks.jsonl":
         assert {each.success for each in read(data / "logs" / name)} == {None}

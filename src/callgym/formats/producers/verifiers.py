@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from callgym.errors import CallgymError
-from callgym.formats.base import LogFormat
+from callgym.formats.base import LogFile, LogFormat
 from callgym.formats.chat import as_context
 from callgym.formats.columns import USUAL_KEYS, Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, joined, rollout_of
+from callgym.formats.conversations import as_name, digest, joined, rollout_of
 from callgym.formats.files import decoded
 from callgym.formats.producers.verifiers_traces import is_episode, is_trace, trace_rollout, traces_in
 from callgym.formats.responses import function_tools
@@ -34,6 +34,10 @@ class VerifiersFormat(LogFormat):
 
     name = "verifiers"
 
+    def __init__(self, file: LogFile) -> None:
+        super().__init__(file)
+        self._prompts: dict[Any, str] = {}
+
     def recognises(self, row: Row) -> bool:
         if "completion" in row or ("trajectory" in row and "example_id" in row):
             return "reward" in row and "prompt" in row and "messages" not in row and self._is_result(row)
@@ -55,7 +59,20 @@ class VerifiersFormat(LogFormat):
         elif not _is_metadata(row):
             metrics = numbers_in(row.get("metrics"))
             metrics = metrics or {k: v for k, v in row.items() if type(v) is float and k not in _NOT_METRICS}
-            yield self.placed(self._result(row, metrics), {**metrics, **row})
+            scope = {**metrics, **row}
+            if self.file.columns.named.get("task") == "prompt" and isinstance(row["prompt"], list):
+                scope["prompt"] = f"prompt-{digest(row['prompt'])}"
+            elif "id" in row and "example_id" not in row and "task" not in self.file.columns.named:
+                self._check_id(row)
+            yield self.placed(self._result(row, metrics), scope)
+
+    def _check_id(self, row: Row) -> None:
+        """Version 0.1.3 plays the examples in turn, but numbers the rows as if each example's were together."""
+        if self._prompts.setdefault(row["id"], prompt := digest(row["prompt"])) != prompt:
+            self.file.warn(
+                "Rollouts with the same `id` have different prompts, as old versions of verifiers numbered them "
+                'wrongly. Figures by task are then wrong too. To tell tasks by their prompts: `task_key=` "prompt".'
+            )
 
     def placed(self, made: Rollout, row: Row) -> Rollout:
         """The rollout with its group, step and verdict."""
