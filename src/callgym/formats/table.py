@@ -10,6 +10,8 @@ _FORMATS = (
     "callgym.formats.native:NativeFormat",
     "callgym.benchmarks.tau2.log:Tau2Format",
     "callgym.benchmarks.tau.log:TauFormat",
+    "callgym.formats.producers.opentelemetry:OpenTelemetryFormat",
+    "callgym.formats.producers.langfuse:LangfuseFormat",
     "callgym.formats.producers.trl:TrlFormat",
     "callgym.formats.producers.verl:VerlFormat",
     "callgym.formats.producers.prime_rl:PrimeRlFormat",

@@ -1,0 +1,1 @@
+"""What OpenTelemetry and Langfuse share: making a rollout from the spans of a trace."""
