@@ -112,6 +112,13 @@ def test_a_column_that_the_advantages_cannot_place_is_named_unless_a_checkpoint_
     assert [made.success for made in read(tmp_path)] == table["outcome"]
 
 
+@pytest.mark.parametrize("scaled", [True, False])
+def test_pairs_show_the_weights_only_if_they_are_not_scaled(tmp_path, scaled):
+    batches = [batch(step, "abcdefgh", (1, 0.2), size=2, scaled=scaled) for step in (1, 2)]
+    read(run(tmp_path, *batches), notes := [])
+    assert ("do not confirm" if scaled else "1 * outcome + 0.2 * style") in "".join(notes)
+
+
 def test_a_column_after_one_of_text_is_an_extra(tmp_path):
     table = batch(1, weights=(1,), answer=lambda _, count: ["7"] * count, difficulty=by_prompt)
     assert [made.reward for made in read(run(tmp_path, table))] == table["outcome"]

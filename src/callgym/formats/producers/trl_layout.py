@@ -61,34 +61,46 @@ def layout_of(batches: Sequence[Sequence[Row]], names: Sequence[str], *, are_rew
     # A prompt may be drawn twice in a row, and an environment may give the members of a group unlike prompts.
     others = [size for size in range(2, max(map(len, batches)) + 1) if size != usual]
     for size in (usual, *others) if names else ():
-        groups = _groups(tables, size)
-        if any(advantages.any() for _, advantages in groups) and (weights := _weights(groups, len(names))):
+        by_batch = [groups for groups in _groups(tables, size) if groups]
+        groups = [group for each in by_batch for group in each]
+        if not any(advantages.any() for _, advantages in groups):
+            continue
+        # Unless each group has its own scale, a whole batch is one multiple, which says far more.
+        pooled = [(np.vstack([x for x, _ in each]), np.concatenate([a for _, a in each])) for each in by_batch]
+        if weights := (whole := _weights(pooled, len(names))) or _weights(groups, len(names)):
             varies = np.abs(np.vstack([values for values, _ in groups])).max(axis=0) > 1e-9
-            # What never differs within a group leaves no mark on the advantages.
-            unseen = next((at for at in range(len(weights), len(names)) if varies[at]), len(names))
-            weights += [1.0] * (unseen - len(weights))
-            last = max(at for at in range(unseen) if varies[at])
-            if are_rewards:
-                weights += [0.0 if varies[at] else 1.0 for at in range(unseen, len(names))]
-            return Layout(
-                size, dict(zip(names, weights, strict=False)), True, () if are_rewards else names[last + 1 : unseen]
-            )
+            # A pair with its own scale shows only which of the two is better.
+            return _completed(Layout(size, {}, size > 2 or bool(whole)), names, weights, varies.tolist(), are_rewards)
     return Layout(usual, dict.fromkeys(names, 1.0), False, () if are_rewards else names[1:])
 
 
-def _groups(tables: Sequence[Floats], size: int) -> list[Group]:
-    """The groups of this size, without unscored rows. There are none if the advantages of one do not add up to 0."""
-    groups = []
+def _completed(
+    layout: Layout, names: Sequence[str], weights: list[float], varies: list[bool], are_rewards: bool
+) -> Layout:
+    """The layout with the columns after those that give the advantages. One that never varies in a group stays."""
+    end = len(names) if are_rewards else next((at for at in range(len(weights), len(names)) if varies[at]), len(names))
+    rest = [0.0 if varies[at] else 1.0 for at in range(len(weights), end)]
+    layout.weights = dict(zip(names, weights + rest, strict=False))
+    if not are_rewards:
+        proven = max(at for at in range(end) if varies[at]) if layout.is_confirmed else 0
+        layout.doubtful = names[proven + 1 : end]
+    return layout
+
+
+def _groups(tables: Sequence[Floats], size: int) -> list[list[Group]]:
+    """Each table's groups of this size, without unscored rows. None if the advantages of one do not add up to 0."""
+    found: list[list[Group]] = []
     # A table that evaluation has added to may hold groups of two sizes.
-    whole = [table for table in tables if len(table) % size == 0]
-    for block in (block for table in whole for block in np.split(table, len(table) // size)):
-        scored = block[~np.isnan(block[:, :-1]).all(axis=1)]
-        if len(scored) and np.isfinite(advantages := scored[:, -1]).all() and not np.isinf(scored).any():
-            if abs(advantages.sum()) > _NOISE * size:
-                return []
-            values = np.nan_to_num(scored[:, :-1])
-            groups.append((values - values.mean(axis=0), advantages))
-    return groups if 2 * len(whole) > len(tables) else []
+    for table in (table for table in tables if len(table) % size == 0):
+        found.append([])
+        for block in np.split(table, len(table) // size):
+            scored = block[~np.isnan(block[:, :-1]).all(axis=1)]
+            if len(scored) and np.isfinite(advantages := scored[:, -1]).all() and not np.isinf(scored).any():
+                if abs(advantages.sum()) > _NOISE * size:
+                    return []
+                values = np.nan_to_num(scored[:, :-1])
+                found[-1].append((values - values.mean(axis=0), advantages))
+    return found if 2 * len(found) > len(tables) else []
 
 
 def _weights(groups: Sequence[Group], count: int) -> list[float] | None:
