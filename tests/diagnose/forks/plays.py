@@ -41,9 +41,13 @@ def subscribe(customer, plan):
 
 
 def as_logged(rollout):
-    """What another system would log of a rollout: the messages, the verdict and the reference, with no state."""
+    """What another system would log of a rollout: the messages with error flags, the verdict and the reference."""
     reference = [ReferenceCall(call.tool, call.arguments) for call in rollout.reference or ()]
-    bare = Rollout.from_messages(rollout.messages, task_id="t", success=False, tools=rollout.tools, reference=reference)
+    calls = iter(rollout.calls)
+    messages = [
+        each | {"is_error": not next(calls).ok} if each["role"] == "tool" else each for each in rollout.messages
+    ]
+    bare = Rollout.from_messages(messages, task_id="t", success=False, tools=rollout.tools, reference=reference)
     writes = [name for name, traits in rollout.traits.items() if traits.writes]
     [labelled] = formats.labelled([bare], writes=writes, warn=lambda _: None)
     return labelled

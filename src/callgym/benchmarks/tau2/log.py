@@ -7,7 +7,7 @@ import functools
 import importlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -46,6 +46,13 @@ class _Run(NamedTuple):
         return cls(results.get("info") or {}, {str(task.get("id")): task for task in tasks})
 
 
+class _Folders(NamedTuple):
+    """The files of single simulations that have been read, and the run of each folder of them."""
+
+    read: set[Path]
+    runs: dict[Path, _Run]
+
+
 class Tau2Format(LogFormat):
     """A results file is judged by its own tasks, which may be older than the benchmark's."""
 
@@ -56,31 +63,40 @@ class Tau2Format(LogFormat):
 
     def from_file(self) -> Iterable[Rollout] | None:
         """Nothing, for a simulation's file that has been read with its `results.json`."""
-        index = _index_of(self.file.path)
-        return () if index and index in self._files_read() and _run_in(index) else None
+        return () if self.file.path.resolve() in self._folders.read else None
 
     def rollouts(self, row: Row) -> Iterable[Rollout]:
         if _is_simulation(row):
-            index = _index_of(self.file.path)
-            if (run := index and _run_in(index)) is None:
-                self.file.warn(f"A tau2 simulation has no {_INDEX} above its folder, so its task is unknown.")
-            return [self._rollout(row, run or _Run({}, {}))]
+            self._folders.read.add(path := self.file.path.resolve())
+            return [self._rollout(row, self._run_of(path.parent))]
         run = _Run.of(row)
         if _is_index(row):
             return self._from_folder(row, run)
         return self.file.each(row["simulations"], "simulation", lambda each: [self._rollout(each, run)])
 
-    def _files_read(self) -> set[Path]:
-        return {Path(each.path).resolve() for each in self.file.summary.stretches if each.format == self.name}
+    @property
+    def _folders(self) -> _Folders:
+        return cast(_Folders, self.file.shared.setdefault(self.name, _Folders(set(), {})))
+
+    def _run_of(self, folder: Path) -> _Run:
+        """The run to which the simulations in a folder belong."""
+        if folder not in (runs := self._folders.runs):
+            index = folder.parent / _INDEX
+            row = _document(index) if folder.name == _FOLDER and index.is_file() else None
+            if not isinstance(row, dict):
+                self.file.warn(f"{folder}: no {_INDEX} goes with these simulations, so they have no reference.")
+            runs[folder] = _Run.of(row if isinstance(row, dict) else {})
+        return runs[folder]
 
     def _from_folder(self, index: Row, run: _Run) -> Iterator[Rollout]:
-        folder, read = self.file.path.resolve().parent / _FOLDER, self._files_read()
+        folder, read = self.file.path.resolve().parent / _FOLDER, self._folders.read
         paths = [path for path in files.logs_in(folder) if path.parent == folder]
         found = {path.name.removesuffix(".gz") for path in paths}
         if lost := sum(f"{entry['id']}.json" not in found for entry in index.get("simulation_index") or ()):
             self.file.warn(f"{self.file.path}: {lost:,} of the simulations that it lists have no file in {_FOLDER}/.")
         place = self.file.place
-        for path in (each for each in paths if each not in read):
+        for path in (each for each in paths if each.resolve() not in read):
+            read.add(path.resolve())
             self.file.place = f"{place}, {_FOLDER}/{path.name}"
             yield from self.file.attempt(lambda each: [self._rollout(_document(each), run)], path)
         self.file.place = place
@@ -137,21 +153,6 @@ def _is_index(row: Row) -> bool:
     if "tasks" not in row or row.get("simulations") or not isinstance(info := row.get("info"), dict):
         return False
     return "agent_info" in info and "environment_info" in info
-
-
-def _index_of(path: Path) -> Path | None:
-    folder = path.absolute().parent
-    return index.resolve() if folder.name == _FOLDER and (index := folder.with_name(_INDEX)).is_file() else None
-
-
-def _run_in(index: Path) -> _Run | None:
-    return _cached_run(index, index.stat().st_mtime_ns)
-
-
-@functools.lru_cache(maxsize=1)
-def _cached_run(index: Path, _modified: int) -> _Run | None:
-    row = _document(index)
-    return _Run.of(row) if isinstance(row, dict) and _is_index(row) else None
 
 
 def _document(path: Path) -> Any:

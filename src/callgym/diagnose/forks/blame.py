@@ -1,7 +1,7 @@
 """Why a rollout failed, and the first step that went wrong, as far as the log and its reference show."""
 
-from collections.abc import Collection, Iterator
-from typing import ClassVar, Literal, TypeAlias
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -82,6 +82,8 @@ class FailureAnalysis:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._rollout, self._calls = analysis, analysis.rollout, analysis.calls
         self._reference, self._speech = analysis.reference or [], Speech(analysis)
+        self._as_sent: Sequence[dict[str, Any] | None] = [call.arguments for call in self._reference]
+        """The reference's arguments. Only a simulator knows them from before names were resolved to ids."""
         self._done = carried_out(analysis)
         self._exact = {
             reference: at
@@ -285,10 +287,11 @@ class FailureAnalysis:
 
     def _has_arguments_of(self, at: int, reference: int) -> bool:
         """Whether a call gave a reference call's arguments to another tool."""
-        call, wanted = self._calls[at], self._reference[reference].arguments
+        call, wanted = self._calls[at], self._as_sent[reference]
         is_other_tool = call.tool != self._reference[reference].tool and call.failure != "fault"
-        # Reading a record is a step towards writing it, and no try at that.
-        is_step = self._analysis.reference_writes[reference] and not self._analysis.writes[at]
+        writes = self._analysis.reference_writes
+        # A record is read to talk it over with the user, which is no try at writing it.
+        is_step = self._speech.is_dialogue and writes[reference] and not self._analysis.writes[at]
         is_try = bool(call.failure or (wanted and not is_step))
         return is_other_tool and self._analysis.arguments[at] == wanted and is_try
 
@@ -299,14 +302,14 @@ class FailureAnalysis:
     def _as_failed_attempt(self, at: int, reference: int) -> Blame:
         call, match = self._calls[at], self._analysis.matches[at]
         for other in range(len(self._reference)) if call.failure == "schema" else ():
-            if other not in self._done and self._reference[other].arguments and self._has_arguments_of(at, other):
+            if other not in self._done and self._as_sent[other] and self._has_arguments_of(at, other):
                 return self._as_wrong_tool(at, other)
         answer = f"{call.tool} got {shown(call.result)}"
         if call.failure in ("format", "schema"):
             return Blame(call.failure, at, call.turn, answer)
         if call.failure in ("fault", "internal"):
             return Blame("unretried_fault", at, call.turn, f"{answer}, and was not tried again")
-        if (match and not match.differing) or self._analysis.arguments[at] == self._reference[reference].arguments:
+        if (match and not match.differing) or self._analysis.arguments[at] == self._as_sent[reference]:
             return Blame("rejected", at, call.turn, answer)
         return Blame("wrong_value", at, call.turn, self._difference(at, reference))
 

@@ -24,6 +24,7 @@ class _ForkAnalysis(FailureAnalysis):
         self._goal = GoalReachability(playback)
         self._wanted = self._goal.wanted
         super().__init__(self._goal.made)
+        self._as_sent = self._wanted.arguments
 
     def _mistakes(self) -> Iterator[Blame]:
         wrong, missing = self._goal.point_of_no_return(), self._missing()
