@@ -245,7 +245,9 @@ def _failures(audit: AuditResult) -> Iterator[Section]:
     lines = [f"{fabricated}Retry storms: {audit.retry_storms:,}."]
     yield Section("failures", "Why rollouts fail", lines if rows else (), ["class", "rollouts", "meaning"], rows)
     if (forks := audit.forks) and forks.failures:
-        lines = [f"Measured on forks, for a sample of {counted(sum(forks.failures.values()), 'failure')}."]
+        read, total = forks.from_reference, sum(forks.failures.values())
+        ways = {"measured on forks": total - read, "read from the reference, with no simulator": read}
+        lines = [f"A sample of {counted(count, 'failure')}, {way}." for way, count in ways.items() if count]
         if forks.first_wrong_tools:
             tools = ", ".join(f"{tool} ({count})" for tool, count in list(forks.first_wrong_tools.items())[:5])
             lines.append(f"The first wrong call is most often to {tools}.")

@@ -304,4 +304,4 @@ def test_only_a_small_sample_of_the_rollouts_is_kept():
         alive.extend(each for each in gc.get_objects() if type(each) is Rollout and each.policy == "streamed")
 
     assert audit(stream(), "irc").rollouts == 400
-    assert 0 < len(alive) <= 20
+    assert 0 < len(alive) <= 50

@@ -68,7 +68,7 @@ def test_the_simulator_adds_state_and_forks_and_keeps_the_logs_verdicts(data):
     alone, simulated = callgym.audit(log), callgym.audit(log, data=data)
     assert simulated.success_rate == alone.success_rate
     assert simulated.tiers["write"].count == 0
-    assert alone.forks is None
+    assert (alone.forks.from_reference, simulated.forks.from_reference) == (alone.forks.rollouts, 0)
     assert simulated.forks.failures
     assert simulated.density.definitions["replay"].chain >= 3
     assert any(example.rollout.diff for example in simulated.examples)

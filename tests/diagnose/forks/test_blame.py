@@ -160,7 +160,8 @@ def test_every_mistake_planted_in_the_shop_is_found_at_its_step():
     assert len(cases) > 100
     blamed = [(kind, turn, first_wrong_call(Playback(rollout, SUITE))) for kind, turn, rollout in cases]
     assert [case for case in blamed if not is_found(*case)] == []
-    assert sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases) > 100
+    from_log = sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases)
+    assert from_log >= 0.9 * len(cases)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from callgym import Rollout
 from callgym.diagnose.forks import first_wrong_call, first_wrong_step
 from callgym.diagnose.replay import Simulators
 from callgym.rollout import GoalCheck, ReferenceCall
-from tests.formats.logs import call
+from tests.formats.logs import call, row, saved
 
 ORDER = {"order_id": "W100", "total": 80.5, "tracking": "TR-555001"}
 LOOK = ("get_order", {"order_id": "W100"}, ORDER)
@@ -111,6 +111,13 @@ def test_a_second_record_is_not_set_right_by_adding_the_right_one():
 
 def test_only_a_failure_with_a_reference_is_blamed():
     assert [blamed(None, MOVE), blamed([], MOVE, success=True), blamed([], MOVE, success=None)] == [None] * 3
+
+
+def test_the_audit_sums_up_the_first_wrong_steps_of_a_log_with_only_references(tmp_path):
+    log = saved(tmp_path / "log.jsonl", [row(reward=0), row(reward=0), row(reward=1)])
+    result = callgym.audit(log, references={"t": [{"name": "cancel_order", "arguments": {"id": "B2"}}]}, warn=print)
+    assert (result.forks.failures, result.forks.from_reference) == ({"wrong_value": 2}, 2)
+    assert "The chain by replay" in [gap.what for gap in result.not_computed]
 
 
 @pytest.mark.slow

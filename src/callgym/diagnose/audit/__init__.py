@@ -60,7 +60,7 @@ def run_audit(
     for position, rollout in enumerate(rollouts):
         example = Example(rollout, kind_of(builder.add(rollout)), position)
         to_show.offer(example, example.kind)
-        if rollout.diff is not None:
+        if rollout.diff is not None or (rollout.success is False and rollout.reference is not None):
             to_fork.offer(example, rollout.success)
     if not builder.rows:
         raise CallgymError("There are no rollouts to audit.")

@@ -31,11 +31,11 @@ def gaps(audit: AuditResult, builder: RowBuilder, replay_error: str | None, *, f
         yield Gap(f"The component{'s' * (len(names) > 1)} {', '.join(names)}", reason)
     if audit.density.vd is None:
         yield Gap("Verifier information density", "needs a successful rollout that writes (`writes=` names such tools)")
-    if audit.forks is None and forked:
+    if forked and (audit.forks is None or audit.forks.from_reference == audit.forks.rollouts):
         needs = "needs a simulator (`data=`, for tau2's logs)"
         if replay_error:
             needs = f"needs the simulator ({replay_error.rstrip('.')})"
-        yield Gap("The chain by replay, and the first wrong call", needs)
+        yield Gap("The chain by replay" + ("" if audit.forks else ", and the first wrong step"), needs)
     if audit.training is None or len(audit.training.steps) < 3:
         yield Gap("Warning signs over training", "needs rollouts from three or more training steps (`step_key=`)")
     elif audit.training.entropy_falling is None:

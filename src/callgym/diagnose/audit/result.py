@@ -194,11 +194,13 @@ class Density(Struct, frozen=True):
 
 
 class Forks(Struct, frozen=True):
-    """What was measured by running a sample of the rollouts again in the simulator."""
+    """What was measured on a sample of the rollouts: in the simulator, or else against their references."""
 
     rollouts: int
     failures: dict[str, int]
     first_wrong_tools: dict[str, int]
+    from_reference: int
+    """How many of the failures had no simulator, so that their first wrong step was read from the reference."""
 
 
 class Example(Struct):

@@ -1,10 +1,10 @@
-"""Measuring a sample of rollouts on forks: the turns that a success needed, and a failure's first wrong call."""
+"""Measuring a sample of rollouts for the turns that a success needed, and a failure's first wrong step."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from callgym.diagnose.audit.result import Example, Forks
-from callgym.diagnose.forks import chain_by_replay, first_wrong_call
+from callgym.diagnose.forks import chain_by_replay, first_wrong_call, first_wrong_step
 from callgym.diagnose.replay import Simulators
 from callgym.errors import CallgymError
 
@@ -33,9 +33,10 @@ class ForkMeasurer:
     def measure(self, sample: Sequence[Example]) -> Forks | None:
         for example in sample:
             self.examine(example)
-        blamed = [(each.rollout, each.blame) for each in sample if each.blame]
+        blamed = [(each.rollout, blame) for each in sample if (blame := each.blame or first_wrong_step(each.rollout))]
         if not blamed and not self.chains:
             return None
         failures = Counter[str](blame.failure for _, blame in blamed)
         tools = Counter(rollout.calls[blame.call].tool for rollout, blame in blamed if blame.call is not None)
-        return Forks(len(blamed) + len(self.chains), dict(failures.most_common()), dict(tools.most_common(10)))
+        read = sum(blame.method == "reference" for _, blame in blamed)
+        return Forks(len(blamed) + len(self.chains), dict(failures.most_common()), dict(tools.most_common(10)), read)

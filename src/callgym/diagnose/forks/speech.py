@@ -16,8 +16,8 @@ from callgym.rollout import FINAL_REPORT
 
 _NUMBER = re.compile(r"(?<![\w.,:/#-])(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,18})(?:\.\d{1,9})?(?![\w:/%-]|[.,]\d)", re.ASCII)
 _LIST_MARKER = re.compile(r"^[ \t#*]{0,8}\d{1,3}[.)]\**(?=\s)", re.MULTILINE)
-_NEAR = 2 / 3
-"""A figure is taken for a try at another if the smaller is at least this share of the larger."""
+_NEAR, _FAR = 2 / 3, 1 / 5
+"""A figure is clearly, or possibly, a try at another if the smaller is at least this share of the larger."""
 
 
 class Misstatement(NamedTuple):
@@ -86,8 +86,8 @@ class Speech:
     def misstatement(self, fact: str) -> Misstatement | None:
         """Where the agent gave another value for a fact: one from the same field of a result, or the nearest figure."""
         if fields := {name for _, name in self._fields_with(fact) if name}:
-            rivals = {value for _, name, value in self._shown() if name in fields and not _is_same(value, fact)}
-            return self._only_rival(rivals)
+            rivals = (value for _, name, value in self._shown() if name in fields and not _is_same(value, fact))
+            return self._only_rival([*dict.fromkeys(rivals)][:MAX_TRACED])
         if not _NUMBER.fullmatch(fact) or not (wanted := _figure(fact)):
             return None
         # No result has it, so it had to be worked out, and figures that were only copied are no try at it.
@@ -97,14 +97,14 @@ class Speech:
             for turn, words in self.texts.items()
             for text in _NUMBER.findall(_LIST_MARKER.sub("", words))[:MAX_TRACED]
             if (figure := _figure(text)) != wanted and figure.is_integer() == wanted.is_integer()
-            if figure not in copied and self._analysis.sources.of(text, turn) != GIVEN
+            if figure not in copied
         ]
-        if not tries:
-            return None
-        share, turn, text = max(tries, key=lambda each: each[0])
-        return Misstatement(turn, text, share >= _NEAR) if share >= _NEAR**4 else None
+        for share, turn, text in sorted(tries, key=lambda each: -each[0])[:MAX_TRACED]:
+            if share >= _FAR and self._analysis.sources.of(text, turn) != GIVEN:
+                return Misstatement(turn, text, share >= _NEAR)
+        return None
 
-    def _only_rival(self, rivals: set[str]) -> Misstatement | None:
+    def _only_rival(self, rivals: list[str]) -> Misstatement | None:
         """The one turn that names just one of these values. Where many are named, they are a list and no answer."""
         named = (
             (turn, [each for each in rivals if holds(text.replace(",", ""), each)]) for turn, text in self.texts.items()
