@@ -30,6 +30,13 @@ NO_VERDICT = "The log gives it no verdict."
 TALK_TOOLS = (REQUEST_APPROVAL, FINAL_REPORT)
 OUTCOMES = ("done", "partly_done", "declined", "withdrawn", "handed_over", "failed")
 
+_NOT_MET = {
+    "said": "the agent never said it",
+    "called": "no such call worked",
+    "judged": "the judge found otherwise",
+    "asked": "the user was not asked",
+}
+
 Item = TypeVar("Item")
 
 
@@ -174,6 +181,13 @@ class GoalCheck(Struct, omit_defaults=True):
     """The tools that a `called` or `not_called` check is about."""
     arguments: dict[str, Any] | None = None
 
+    @property
+    def found(self) -> str:
+        """For a check that failed, a clause on what happened instead."""
+        if self.kind == "not_called" and self.detail:
+            return f"{self.detail} is such a call"
+        return self.detail or _NOT_MET.get(self.kind, "that is not so")
+
 
 class ReferenceCall(Struct, omit_defaults=True):
     """A call of the task's reference solution. Ids that it creates are given as this rollout's."""
@@ -289,7 +303,7 @@ class Rollout(Struct, kw_only=True):
             if check.passed is None:
                 reasons.append(f"not judged: {check.description}")
             elif not check.passed:
-                reasons.append(f"failed: {check.description}" + (f" ({check.detail})" if check.detail else ""))
+                reasons.append(f"failed: expected that {check.description.removesuffix('.')}, but {check.found}")
         for stray in self.strays or ():
             fields = sorted({*(stray.before or ()), *(stray.after or ())}) if stray.kind == "changed" else []
             where = f" ({', '.join(fields)})" if fields else ""

@@ -112,8 +112,8 @@ def test_a_request_that_is_left_out_is_the_write_unasked_and_a_wrong_report_fail
     assert tools_of(unasked.rejected) == ["cancel_order"] and "needs the user's yes" in unasked.reason
     reports = [each for each in found if tools_of(each.chosen) == tools_of(each.rejected) == ["final_report"]]
     assert {each.reason.partition(" is ")[0] for each in reports} == {
-        "failed: the report's outcome",
-        "failed: the report's refund_usd",
+        "failed: expected that the report's outcome",
+        "failed: expected that the report's refund_usd",
     }
     assert all(each.chosen["tool_calls"][0]["id"] == each.rejected["tool_calls"][0]["id"] for each in found)
 

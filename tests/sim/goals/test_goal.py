@@ -144,7 +144,9 @@ def test_a_function_is_a_goal_and_allows_only_what_the_reference_touches():
 
     reference = [Do(*CANCEL_101)]
     assert attempt(cancelled, CANCEL_101, reference=reference).success
-    assert attempt(cancelled, reference=reference).explain() == ["failed: The order is cancelled."]
+    assert attempt(cancelled, reference=reference).explain() == [
+        "failed: expected that The order is cancelled, but that is not so"
+    ]
     assert not attempt(cancelled, CANCEL_101, ("cancel_order", {"order_id": "ord_103"}), reference=reference).success
 
 

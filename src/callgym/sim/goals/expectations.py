@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 from callgym.rollout import Change
 from callgym.sim.checks import CheckOutcome
-from callgym.sim.patterns import Names, fits, shown
+from callgym.sim.patterns import Names, Pattern, fits, shown
 from callgym.sim.state.diff import ABSENT, Path, changed_paths, leaves, value_at
+from callgym.sim.state.differences import Difference, differences
 from callgym.sim.state.world import World
 
 
@@ -43,10 +45,20 @@ class Expectation:
         return missed
 
     def explain(self, record: dict[str, Any], missed: list[Path]) -> str:
-        return "; ".join(
-            f"{'.'.join(path)} is {shown(value_at(record, path))}, not {shown(self.fields.get(path, ABSENT))}"
-            for path in missed[:4]
+        parts = (
+            part
+            for path in missed
+            for part in _telling(Difference(".".join(path), self.fields.get(path, ABSENT), value_at(record, path)))
         )
+        return "; ".join(f"{path} is {shown(found)}, not {shown(wanted)}" for path, wanted, found in islice(parts, 4))
+
+
+def _telling(whole: Difference) -> list[Difference]:
+    """A miss as it is or, if that is too long to show, its parts: the two values might be cut before they differ."""
+    if not (shown(whole.before).endswith("…") or shown(whole.after).endswith("…")):
+        return [whole]
+    parts = differences(whole.before, whole.after, whole.path)
+    return [part for part in parts if not isinstance(part.before, Pattern)] or [whole]
 
 
 @dataclass(slots=True)
