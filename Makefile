@@ -2,6 +2,8 @@ PYTHON ?= python3
 DATA ?= $(CALLGYM_DATA)
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# The linter of the report's script and styles. It has no dependencies, so this version pins all of it.
+BIOME := npx --yes @biomejs/biome@2.6.12
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 PRODUCERS := $(patsubst environments/producers-%.txt,%,$(wildcard environments/producers-*.txt))
 
@@ -42,6 +44,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 benchmark-episodes: .venv/core .venv-tau2/ready
 	$(BIN)/python benchmarks/episodes.py --data "$(DATA)" --tau2-python .venv-tau2/bin/python

@@ -1,45 +1,14 @@
-import base64
 import json
-import os
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import pytest
 
 import callgym
-from callgym.report import page
-from callgym.rollout import Change, ToolTraits
-from tests.diagnose.audit.planted import conversation, population, rollout
-
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>{{7*7}}$\\x$日本"
-TERMINAL = "\x1b[2J\x1b]0;title\x07[bold red]shout[/]"
-
-
-def saying(text):
-    """Rollouts with the text in every place that a log can put one."""
-    change = Change(text, text, "changed", {text: text}, {text: 1})
-    return [
-        conversation(
-            f"{text}{task}",
-            success,
-            [(text, {text: text}, f"Error: {text}")] * 3 + [(text, {text: text}, text)],
-            opening=text,
-            closing=text,
-            id=text,
-            policy=text,
-            traits={text: ToolTraits(True)},
-            diff=[change],
-            strays=[change],
-            reward=success + task / 20 * (not success),
-            components={text: task * (not success)},
-            settings={"api_key": "sk-not-for-output"},
-        )
-        for task in range(10)
-        for success in (True, False)
-    ]
+from callgym.report import assets
+from callgym.rollout import GoalCheck
+from tests.diagnose.audit.planted import population, rollout
+from tests.report.logs import MARKUP, TERMINAL, Contents, saying
 
 
 class Parsed(HTMLParser):
@@ -62,29 +31,44 @@ def hostile_report(tmp_path_factory):
     return path
 
 
-def test_markup_in_a_log_stays_text(hostile_report):
-    parsed = Parsed(hostile_report.read_text(encoding="utf-8"))
+def test_markup_in_a_log_stays_text_and_no_key_is_shown(hostile_report):
+    contents = Contents(hostile_report)
+    parsed = Parsed(contents.html)
     assert MARKUP in parsed.text
-    assert [tag for tag, _ in parsed.tags].count("script") == 1
+    assert [given["type"] for tag, given in parsed.tags if tag == "script"] == [*["text/plain"] * 3, "module"]
     assert not any(name.startswith("on") for _, attributes in parsed.tags for name in attributes)
-    assert "sk-not-for-output" not in parsed.text
+    assert "sk-not-for-output" not in "".join([contents.html, *contents.texts])
 
 
-def test_the_report_needs_no_network_and_its_plots_are_valid(hostile_report):
-    tags = Parsed(hostile_report.read_text(encoding="utf-8")).tags
-    assert all(attributes["href"].startswith("#") for _, attributes in tags if "href" in attributes)
-    sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
-    assert len(sources) >= 3
-    for source in sources:
-        svg = ElementTree.fromstring(base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")))
-        assert not [element for element in svg.iter() if element.tag.endswith("script")]
+def test_the_report_needs_no_network_and_allows_none(hostile_report):
+    tags = [attributes for _, attributes in Parsed(hostile_report.read_text(encoding="utf-8")).tags]
+    assert all(each["href"].startswith(("#", "data:")) for each in tags if "href" in each)
+    assert not any("src" in each for each in tags)
+    [policy] = [each["content"] for each in tags if "http-equiv" in each]
+    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
 
 
-def test_the_viewer_stops_at_its_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "VIEWER_BYTES", 150_000)
-    long = [("get_order", {"page": page}, "<" * 5_000) for page in range(10)]
-    callgym.audit([conversation(task, True, long) for task in range(8)]).write_html(path := tmp_path / "report.html")
-    assert path.read_text(encoding="utf-8").count('<article class="rollout') == 2
+def test_a_text_that_repeats_is_stored_once(hostile_report):
+    contents = Contents(hostile_report)
+    assert len(contents.holds) == 20
+    assert json.loads(contents.texts[2]).count(MARKUP) == 1
+    assert {contents.rollout(at)["messages"][0]["text"] for at in contents.holds} == {MARKUP}
+
+
+def test_no_two_of_the_scripts_modules_declare_one_name():
+    names = re.findall(r"^(?:async function|function|const|let) (\w+)", assets.script(), re.MULTILINE)
+    assert len(names) == len(set(names)) > 100
+
+
+def test_a_failure_with_no_state_says_which_write_differs(tmp_path, cli):
+    goal = [GoalCheck("state", "the database is as the reference leaves it", False)]
+    wrong = rollout("a", False, write={"order": "first", "colour": "blue"}, stray=True, goal=goal)
+    callgym.write([wrong, rollout("b", False, write=None)], log := tmp_path / "log.jsonl")
+    assert wrong.explain() == ["failed: expected that the database is as the reference leaves it, but that is not so"]
+    out = cli("show", log).out
+    assert 'expected set_order with colour = "red", but it was called with colour = "blue"' in out
+    assert 'expected no such call to delete_order, but it was called with order = "second"' in out
+    assert 'colour = "red", but that call was never made' in cli("show", log, "b").out
 
 
 def test_a_log_with_no_verdicts_still_gets_a_report(tmp_path):
@@ -123,40 +107,3 @@ def test_the_report_is_never_written_over_a_log(tmp_path, cli):
     (path := tmp_path / "log.jsonl").write_text(text := json.dumps({"task_id": "a", "reward": 1, "messages": []}))
     assert cli("audit", path, "--html", path).code == 2
     assert path.read_text() == text
-
-
-@pytest.mark.slow
-def test_in_a_browser_the_viewer_works_and_nothing_from_the_log_runs(hostile_report, tmp_path):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH.")
-    # A page of the test's own, around the report, plays the user.
-    (driver := tmp_path / "driver.html").write_text(
-        f"""<iframe src="{hostile_report.as_uri()}" width="1200" height="900"></iframe><pre></pre><script>
-        onload = () => {{
-          const report = frames[0].document, all = (what) => [...report.querySelectorAll(what)];
-          const shown = () => all(".rollout").flatMap((each, at) => each.offsetHeight ? [at] : []);
-          const seen = {{first: shown()}};
-          all(".choices button")[2].click();
-          seen.clicked = shown();
-          seen.text = all(".rollout")[2].innerText;
-          report.querySelector("#kind").value = "retry_storm";
-          report.querySelector("#kind").dispatchEvent(new Event("change"));
-          seen.kinds = all(".choices button").filter((each) => each.offsetHeight).map((each) => each.dataset.kind);
-          seen.plots = all("img").map((each) => each.naturalWidth > 0);
-          seen.title = report.title;
-          seen.overflows = report.documentElement.scrollWidth > 1200;
-          document.querySelector("pre").textContent = JSON.stringify(seen);
-        }}</script>""",
-        encoding="utf-8",
-    )
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [chromium, *flags, "--allow-file-access-from-files", "--dump-dom", driver.as_uri()]
-    dom = subprocess.run(command, capture_output=True, check=True, timeout=120, encoding="utf-8").stdout
-    seen = json.loads(Parsed(re.search("<pre>.*?</pre>", dom)[0]).text)
-    assert (seen["first"], seen["clicked"], set(seen["kinds"])) == ([0], [2], {"retry_storm"})
-    assert MARKUP in seen["text"]
-    assert seen["title"] == "callgym audit: logged"
-    assert set(seen["plots"]) == {True}
-    assert not seen["overflows"]

@@ -236,8 +236,7 @@ def test_score_and_the_audit_follow_milestones_by_step_whatever_the_order_of_the
     messages = [{"role": "assistant", "content": "Done."}]
     rollouts = [Rollout.from_messages(messages, task_id="t", success=True, step=step) for step in (2, 0, 1)]
     assert [each.reward for each in callgym.score(rollouts, reward)] == [2, 1, 2]
-    audited = callgym.audit(rollouts, reward).examples
-    assert {each.rollout.step: each.reward for each in audited} == {0: 1, 1: 2, 2: 2}
+    assert {each.step: each.reward for each in callgym.audit(rollouts, reward).training.steps} == {0: 1, 1: 2, 2: 2}
 
 
 def test_a_log_with_no_verdict_is_scored_under_a_reward_that_needs_none(tmp_path):

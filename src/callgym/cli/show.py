@@ -1,7 +1,7 @@
 """`callgym show`"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -15,9 +15,12 @@ from callgym.cli.reading import with_reading
 from callgym.cli.score import passes
 from callgym.errors import CallgymError, suggestion
 from callgym.formats import ReadOptions
+from callgym.formats.summary import LogSummary
+from callgym.formats.verdicts import LateGradedRewardError
 from callgym.rollout import Call, Change, Rollout, Turn
 from callgym.sim.patterns import shown
-from callgym.sim.state.diff import ABSENT, changed_paths, value_at
+from callgym.sim.state.diff import ABSENT
+from callgym.sim.state.differences import differences
 
 _MARKS = {True: ("passed", "green"), False: ("FAILED", "red"), None: ("not judged", "yellow")}
 _VERDICTS = {True: ("success", "bold green"), False: ("failure", "bold red"), None: ("unscored", "bold yellow")}
@@ -31,11 +34,14 @@ Line = tuple[int, Text]
 
 @with_reading
 def command(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A rollout file, or another system's log.")],
-    id: Annotated[
-        str | None,
-        typer.Argument(metavar="[ID]", help="A rollout's id, a task's id, or @N for the Nth. Default: the first."),
-    ] = None,
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE... [ID]",
+            help="Rollout files or other systems' logs. Then a rollout's id, a task's id, or @N for the Nth. Default: "
+            "the first.",
+        ),
+    ],
     reward: Annotated[str | None, typer.Option(help="Score it first, by this preset or TOML file.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long messages and results.")] = False,
     data: Data = None,
@@ -44,15 +50,15 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Print one rollout turn by turn, with each turn's reward, advantage and the reasons for them."""
-    read = passes([file], data, reading)
-    if reward is None:
-        rollouts = read()
-    else:
-        from callgym.rewards import load_reward
-        from callgym.rewards.scoring import score_stream
-
-        rollouts = (rollout for rollout, _ in score_stream(read, load_reward(reward)))
-    rollout = _find(rollouts, id, file)
+    # The last of several arguments is the id even if a file has its name, as a folder may have its task's.
+    names, id = (arguments[:-1], arguments[-1]) if len(arguments) > 1 else (arguments, None)
+    files, summary = [*map(Path, names)], LogSummary()
+    read = passes(files, data, reading, summary)
+    try:
+        rollout = _find(_scored(read, reward), id, names)
+    except LateGradedRewardError:
+        # The summary now holds that reward, so no other is taken as a verdict.
+        rollout = _find(_scored(read, reward), id, names)
     if as_json:
         print_json(msgspec.json.decode(rollout.to_json()))
         return
@@ -64,11 +70,25 @@ def command(
             screen.print(Text(" " * indent) + line, soft_wrap=True)
 
 
-def _find(rollouts: Iterable[Rollout], id: str | None, file: Path) -> Rollout:
-    first_of_task, others, count = None, [], 0
+def _scored(read: Callable[[], Iterable[Rollout]], reward: str | None) -> Iterable[Rollout]:
+    if reward is None:
+        return read()
+    from callgym.rewards import load_reward
+    from callgym.rewards.scoring import score_stream
+
+    return (rollout for rollout, _ in score_stream(read, load_reward(reward)))
+
+
+def _find(rollouts: Iterable[Rollout], id: str | None, names: list[str]) -> Rollout:
+    first_of_task, others, count, repeats = None, [], 0, 0
     known: set[str] = set()
+    is_position = re.fullmatch(r"@[0-9]+", id or "")
+    # The audit calls the second rollout with an id `ID~2`.
+    repeated, _, nth = (id or "").rpartition("~")
     for count, rollout in enumerate(rollouts, 1):
-        if id in (None, rollout.id, f"@{count}"):
+        if id is None or id == (f"@{count}" if is_position else rollout.id):
+            return rollout
+        if (rollout.id or rollout.task_id) == repeated and str(repeats := repeats + 1) == nth:
             return rollout
         if rollout.task_id == id:
             first_of_task = first_of_task or rollout
@@ -77,7 +97,7 @@ def _find(rollouts: Iterable[Rollout], id: str | None, file: Path) -> Rollout:
             known.add(rollout.id or rollout.task_id)
     if first_of_task is None:
         hint = suggestion(id or "", known) or f" Give an id, or @1 to @{count}."
-        raise CallgymError(f"{file}: none of its {count:,} rollouts has the id or the task {id!r}.{hint}")
+        raise CallgymError(f"{', '.join(names)}: none of the {count:,} rollouts has the id or the task {id!r}.{hint}")
     if len(others) > 1:
         complain(f"Task {id} has {len(others)} rollouts. This is the first; the next are {', '.join(others[1:8])}.")
     return first_of_task
@@ -134,13 +154,23 @@ def _call(call: Call, limit: int | None) -> Iterator[Line]:
 
 
 def _ending(rollout: Rollout, limit: int | None) -> Iterator[Line]:
+    from callgym.report.misses import write_misses
+    from callgym.rewards.analysis import Analysis
+
     if rollout.goal or rollout.strays:
         yield from ((0, Text()), (0, plain("Goal", "bold")))
     for check in rollout.goal or ():
         word, style = _MARKS[check.passed]
-        detail = f" ({check.detail})" if check.detail and not check.passed else ""
-        yield 2, Text.assemble(plain(f"{word}: ", style), plain(_shorten(check.description, limit) + detail))
+        text = _shorten(check.description, limit)
+        if check.passed is False:
+            text = f"expected that {text.removesuffix('.')}, but {check.found}"
+        elif check.passed is None and check.detail:
+            text += f" ({check.detail})"
+        yield 2, Text.assemble(plain(f"{word}: ", style), plain(text))
     yield from ((2, plain(f"STRAY: {_change(stray, limit)}", "red")) for stray in rollout.strays or ())
+    if misses := write_misses(Analysis(rollout)):
+        yield from ((0, Text()), (0, plain("Against the reference", "bold")))
+        yield from ((2, plain(_shorten(miss.sentence, limit), "red")) for miss in misses)
     if rollout.metrics:
         yield 2, plain(", ".join(f"{name} {figure:.3g}" for name, figure in rollout.metrics.items()))
     if rollout.stop_detail:
@@ -169,10 +199,10 @@ def _change(change: Change, limit: int | None) -> str:
     before, after, width = change.before or {}, change.after or {}, 80 if limit else 10**9
     if change.kind != "changed":
         return f"{change.collection} {change.id} {change.kind}: {_shorten(shown(after or before, 10**9), limit)}"
-    fields = []
-    for path in changed_paths(before, after):
-        old, new = value_at(before, path), value_at(after, path)
-        fields.append(f"{'.'.join(path)} {'' if old is ABSENT else shown(old, width) + ' '}-> {shown(new, width)}")
+    fields = [
+        f"{path} {'' if old is ABSENT else shown(old, width) + ' '}-> {shown(new, width)}"
+        for path, old, new in differences(before, after)
+    ]
     return f"{change.collection} {change.id}: {'; '.join(fields)}"
 
 

@@ -11,7 +11,11 @@ from callgym.diagnose.replay import Simulators
 from callgym.diagnose.source import Source, consumed
 from callgym.formats import ReadOptions
 from callgym.formats.summary import LogSummary
+from callgym.report.evidence import Evidence
+from callgym.report.keeping import Keeper
+from callgym.report.origin import Origin
 from callgym.report.sections import as_text
+from callgym.rewards import load_reward
 from callgym.rewards.reward import Source as RewardSource
 from callgym.rollout import Rollout
 from callgym.sim.suite import Suite
@@ -21,11 +25,15 @@ from callgym.tasks.catalogue import DataPaths
 class Audit(AuditResult):
     """The result of `audit`. Print it, read its `findings`, or call `to_dict` or `write_html`."""
 
+    # A slot, so that it is none of the result's fields.
+    __slots__ = ("_evidence",)
+    _evidence: Evidence
+
     def write_html(self, path: str | Path, *, force: bool = False) -> None:
         """Write the report: one file that needs no network. Without `force`, it replaces only an earlier report."""
         from callgym.report.page import write_report
 
-        write_report(self, Path(path), force)
+        write_report(self, self._evidence, Path(path), force)
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -54,9 +62,15 @@ def audit(
         reading: The options of `callgym.read`.
     """
     notes: list[str] = []
-    simulators = Simulators(data, suites)
+    simulators, origin = Simulators(data, suites), Origin(rollouts, data, reading)
+    chosen = None if reward is None else load_reward(reward)
 
-    def audited(found: Iterable[Rollout], summary: LogSummary) -> AuditResult:
-        return run_audit(found, summary, reward, normalize, simulators, forks, notes).result
+    def audited(found: Iterable[Rollout], summary: LogSummary) -> Evidence:
+        keeper = Keeper(origin.again(summary))
+        figures = run_audit(keeper.watch(found), summary, chosen, normalize, simulators, forks, notes)
+        return Evidence(figures, keeper, chosen, simulators, origin.show_command(reward))
 
-    return Audit(**vars(consumed(audited, rollouts, data, notes, reading)))
+    evidence = consumed(audited, origin.source, data, notes, reading)
+    result = Audit(**vars(evidence.audited.result))
+    result._evidence = evidence
+    return result

@@ -1,0 +1,80 @@
+"""The rollouts behind each count of an audit. The page filters by these, so its lists agree with its tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from callgym.diagnose.audit.failures import FAILURES
+from callgym.diagnose.audit.result import AuditResult
+from callgym.diagnose.audit.training import dead_groups
+from callgym.diagnose.audit.wording import TIER_WORDS
+from callgym.report.evidence import Evidence
+
+_OUTCOMES = {True: ("success", "successes"), False: ("failure", "failures"), None: ("unscored", "unscored rollouts")}
+_GROUPS = {
+    "mixed": "groups with both outcomes",
+    "all_fail": "groups that all fail",
+    "all_pass": "groups that all pass",
+    "dead": "dead groups",
+}
+
+
+class Selection(NamedTuple):
+    """Some rollouts. Its key, `KIND:NAME`, is how a link names it."""
+
+    label: str
+    positions: list[int]
+    meaning: str = ""
+
+
+def selections(audit: AuditResult, evidence: Evidence) -> dict[str, Selection]:
+    parts = (_findings(audit, evidence), _outcomes(evidence), _groups(evidence), _tiers(evidence))
+    return {key: selection for part in parts for key, selection in part if selection.positions}
+
+
+def finding_keys(audit: AuditResult) -> list[str]:
+    """The key of each finding's selection. Two findings may have one code."""
+    codes = [finding.code for finding in audit.findings]
+    return [f"finding:{code}" + (f"~{at + 1}" if code in codes[:at] else "") for at, code in enumerate(codes)]
+
+
+def _findings(audit: AuditResult, evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    positions = {row.id: position for position, row in enumerate(evidence.audited.rows)}
+    for key, finding in zip(finding_keys(audit), audit.findings, strict=True):
+        cited = [positions[id] for id in dict.fromkeys(finding.rollouts)]
+        yield key, Selection(finding.code, cited, finding.summary)
+
+
+def _outcomes(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    rows = evidence.audited.rows
+    for success, (name, label) in _OUTCOMES.items():
+        yield f"outcome:{name}", Selection(label, [at for at, row in enumerate(rows) if row.success is success])
+    classes = defaultdict(list)
+    for position, row in enumerate(rows):
+        if row.failure:
+            classes[row.failure].append(position)
+    for name, positions in classes.items():
+        yield f"failure:{name}", Selection(name, positions, f"The rollout {FAILURES[name]}.")
+    yield "sign:storm", Selection("retry storms", [at for at, row in enumerate(rows) if row.storm])
+    yield "sign:fabricated", Selection("fabricated successes", [at for at, row in enumerate(rows) if row.fabricated])
+
+
+def _groups(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    table = evidence.audited.applied.table
+    groups, positions = table.groups, np.array(table.positions, np.intp)
+    masks = {"mixed": groups.mixed, "all_fail": groups.all_fail, "all_pass": groups.all_pass}
+    masks["dead"] = dead_groups(evidence.audited.applied)[0]
+    for name, mask in masks.items():
+        yield f"groups:{name}", Selection(_GROUPS[name], positions[mask[groups.of]].tolist())
+
+
+def _tiers(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    table = evidence.audited.applied.table
+    for tier, counts in table.counts.items():
+        having = np.array(table.positions, np.intp)[counts > 0].tolist()
+        yield (
+            f"tier:{tier}",
+            Selection(tier, having, f"The rollouts with {TIER_WORDS[tier]}: {counts.sum():,.0f} of those in all."),
+        )
