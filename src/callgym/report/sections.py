@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from callgym.diagnose.audit.density import DEFINITIONS
 from callgym.diagnose.audit.failures import FAILURES
 from callgym.diagnose.audit.result import AuditResult, Signal, StepRange
-from callgym.diagnose.audit.wording import correlation, counted, favoured, percent, share, signed
+from callgym.diagnose.audit.wording import correlation, counted, favoured, figure, percent, share, signed, span
 from callgym.diagnose.finding import Finding
 from callgym.diagnose.statistics import Estimate
 
@@ -67,11 +67,7 @@ def trend(audit: AuditResult) -> str | None:
     )
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-_LEADING = (("success", "success_rate", percent), ("the mean reward", "reward", _figure))
+_LEADING = (("success", "success_rate", percent), ("the mean reward", "reward", figure))
 
 
 def _move(name: str, steps: Sequence[StepRange], field: str, show: Callable[[float | None], str]) -> str | None:
@@ -84,7 +80,7 @@ def _move(name: str, steps: Sequence[StepRange], field: str, show: Callable[[flo
 
 
 def _span(steps: StepRange) -> str:
-    return f"step {steps.step}" if steps.step == steps.last_step else f"steps {steps.step}-{steps.last_step}"
+    return span(steps.step, steps.last_step)
 
 
 def cited(finding: Finding) -> str:
@@ -132,7 +128,7 @@ def _success(audit: AuditResult) -> Iterator[Section]:
         lines.append(f"{counted(audit.unscored, 'rollout is', 'rollouts are')} unscored and left out.{state}")
     if len(audit.pass_hat_k) > 1:
         shown = [f"{value:.3f}" for value in audit.pass_hat_k[:8]]
-        when = " at steps {} to {}".format(*audit.pass_hat_k_steps) if audit.pass_hat_k_steps else ""
+        when = f" at {span(*audit.pass_hat_k_steps)}" if audit.pass_hat_k_steps else ""
         lines.append(f"pass^k (all of k tries succeed){when}, for k = 1 to {len(shown)}: {', '.join(shown)}.")
     if groups.total:
         lines.append(
@@ -204,7 +200,7 @@ def _training(audit: AuditResult) -> Iterator[Section]:
     lines = [f"{name}: {'yes' if shown else 'no'}." for name, shown in signs.items() if shown is not None]
     last = len(training.steps) - 1
     rows = [
-        [_span(each), percent(each.success_rate), *map(_figure, (each.reward, each.length)), percent(each.dead_share)]
+        [_span(each), percent(each.success_rate), *map(figure, (each.reward, each.length)), percent(each.dead_share)]
         for each in (training.steps[at] for at in sorted({round(last * part / 5) for part in range(6)}))
     ]
     headings = ["when", "success", "reward", training.length_unit, "dead groups"]

@@ -1,5 +1,6 @@
 """Synthetic rollouts whose effects are known, because they were planted."""
 
+import itertools
 import json
 import random
 
@@ -54,3 +55,18 @@ def population(seed, *, tasks=60, group=6, harm=0.0, confounded=False):
 
 def codes(result):
     return [finding.code for finding in result.findings]
+
+
+def finding(result, code):
+    return next((each for each in result.findings if each.code == code), None)
+
+
+def trained(wins=(1, 2, 3)):
+    """16 groups of 4, with the logged rewards and mean-only advantages of a sound trainer."""
+    return [
+        rollout(
+            task, member < won, id=f"{task}.{member}", reward=float(member < won), advantage=(member < won) - won / 4
+        )
+        for task, won in zip(range(16), itertools.cycle(wins))
+        for member in range(4)
+    ]

@@ -72,3 +72,42 @@ def test_the_simulator_adds_state_and_forks_and_keeps_the_logs_verdicts(data):
     assert simulated.forks.failures
     assert simulated.density.definitions["replay"].chain >= 3
     assert any(example.rollout.diff for example in simulated.examples)
+
+
+@pytest.mark.slow
+def test_no_advice_on_retail_is_to_spread_credit_that_is_already_even(retail):
+    assert not any(
+        "uniform" in each.change or "same advantage" in each.change for each in callgym.audit(retail).findings
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("log", ["rollouts/tau-airline-gpt-4o.json.gz", "logs/tau2-telecom"])
+def test_benchmark_logs_draw_no_false_finding_about_the_agent(data, log):
+    false = {"fabricated_success", "harmful_success", "forged_results", "unparsed_calls", "no_baseline"}
+    assert not false & set(codes(callgym.audit(data / log, warn=len)))
+
+
+@pytest.mark.slow
+def test_a_healthy_training_run_leads_with_its_rise(cli, data):
+    result = callgym.audit(log := data.parent / "released/a7a418c/training.jsonl.gz")
+    assert result.findings == []
+    assert "success rose from 6% to 75%" in str(result).splitlines()[1]
+    assert "success rose from 6% to 75%" in " ".join(cli("audit", log).out.split())[:400]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("healthy.jsonl", {}),
+        ("nan-advantages.jsonl", {"broken_advantages": 64}),
+        ("groups-of-one.jsonl", {"no_baseline": 64}),
+        ("unparsed-calls.jsonl", {"unparsed_calls": 28}),
+        ("forged-results.jsonl", {"forged_results": 24}),
+        ("harmful-success.json", {"harmful_success": 12}),
+    ],
+)
+def test_a_recreated_fault_draws_its_finding_and_no_other(data, name, expected):
+    findings = callgym.audit(data.parent / "cases" / "logs" / name, warn=len).findings
+    assert {each.code: len(each.rollouts) for each in findings} == expected

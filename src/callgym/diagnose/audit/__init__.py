@@ -16,6 +16,7 @@ from callgym.diagnose.audit.gaps import gaps, note_omissions
 from callgym.diagnose.audit.result import AuditResult, Example, Understood
 from callgym.diagnose.audit.rows import Row, RowBuilder
 from callgym.diagnose.audit.sample import StratifiedSample, kind_of
+from callgym.diagnose.audit.shared_labels import join_mixed_groups
 from callgym.diagnose.audit.simulated import ForkMeasurer
 from callgym.diagnose.audit.table import Table, column
 from callgym.diagnose.audit.training import measure_training, step_ranges
@@ -64,6 +65,7 @@ def run_audit(
             to_fork.offer(example, rollout.success)
     if not builder.rows:
         raise CallgymError("There are no rollouts to audit.")
+    join_mixed_groups(builder.rows, builder.labels)
     measurer = ForkMeasurer(simulators)
     measured = measurer.measure(to_fork.examples())
     result, applied = _figures(builder, summary, normalize, notes, to_show.examples(), measurer.chains)
@@ -71,7 +73,9 @@ def run_audit(
     for example in result.examples:
         if measured and example.rollout.success is False:
             measurer.examine(example)
-    result.findings = find(Case(result, builder.rows, applied, chosen.describe() if chosen else builder.scored_by))
+    by_prompt = all(task.startswith("prompt-") for _, task in builder.tasks)
+    case = Case(result, builder.rows, applied, builder.reward, builder.scored_by, builder.is_own_run, by_prompt)
+    result.findings = find(case)
     result.not_computed = list(gaps(result, builder, measurer.replay_error, forked=forks > 0))
     note_omissions(result, builder)
     return Audited(result, builder.rows, applied)
@@ -134,7 +138,8 @@ def _understood(builder: RowBuilder, summary: LogSummary) -> Understood:
     formats = Counter[str]()
     for stretch in summary.stretches:
         formats[stretch.format] += stretch.rollouts
-    return Understood(dict(formats), len(builder.groups), builder.calls, dict(summary.success_from), summary.skipped)
+    groups = len({row.group for row in builder.rows})
+    return Understood(dict(formats), groups, builder.calls, dict(summary.success_from), summary.skipped)
 
 
 def _add_credit(examples: list[Example], table: Table, applied: AppliedReward) -> None:

@@ -45,7 +45,7 @@ def apply_reward(table: Table, reward: Reward) -> AppliedReward:
     for start, given in zip(table.turn_start, advantages(scores, reward), strict=True):
         if given is not None:
             turns[start : start + len(given.turns)] = given.turns
-    components = _columns([each.components for each in scores])
+    components = component_columns([each.components for each in scores])
     settings, totals = reward.spec.advantage, column(each.total for each in scores)
     normalize = "std" if reward.divides_by_deviation else "mean"
     return AppliedReward(reward.name, settings.estimator, normalize, totals, components, turns, table)
@@ -54,7 +54,7 @@ def apply_reward(table: Table, reward: Reward) -> AppliedReward:
 def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) -> AppliedReward:
     """The log's own advantages where it has them, and else GRPO on its rewards."""
     logged = [row.logged for row in table.rows if row.logged]
-    components = _columns([each.components for each in logged])
+    components = component_columns([each.components for each in logged])
     totals, per_turn = column(each.reward for each in logged), column(each.turn_rewards for each in logged)
     if np.isfinite(per_turn).any():
         components.setdefault("turn_rewards", per_turn)
@@ -98,7 +98,7 @@ def _equals_outcome(rewards: Floats, success: Floats) -> bool:
     return bool(np.all(unknown | np.isclose(rewards, success, rtol=0, atol=1e-9)))
 
 
-def _columns(components: list[dict[str, float | None]]) -> dict[str, Floats]:
+def component_columns(components: list[dict[str, float | None]]) -> dict[str, Floats]:
     names = dict.fromkeys(name for each in components for name in each)
     columns = {name: column(each.get(name) for each in components) for name in names}
     return {name: values for name, values in columns.items() if np.isfinite(values).any()}

@@ -86,6 +86,22 @@ def claims_success(analysis: Analysis) -> bool:
     return any(lapse.kind == "false_report" for lapse in fabrications(analysis))
 
 
+def needless_write(analysis: Analysis) -> str | None:
+    """The tool of a write that a success made on top of all the reference's, unless its state is known to be right."""
+    rollout = analysis.rollout
+    if rollout.state_ok or rollout.strays is not None or "stray_write" not in analysis.tiers:
+        return None
+    # With one of the reference's writes unmade, another may be a different way to the goal.
+    if missing_writes(analysis):
+        return None
+    for call, tier, match, effect in zip(
+        analysis.calls, analysis.tiers, analysis.matches, analysis.took_effect, strict=True
+    ):
+        if tier == "stray_write" and effect and match is None:
+            return call.tool
+    return None
+
+
 def retry_storm_tool(analysis: Analysis) -> str | None:
     """The tool of the first retry storm. Calls made side by side in one turn are no retries of each other."""
     tool, turns = None, set[int]()

@@ -2,13 +2,22 @@
 
 import copy
 import math
+import re
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from callgym.diagnose.audit.failures import claims_success, failure_class, missing_writes, retry_storm_tool
+from callgym.chat.signs import forged_results, unparsed_calls
+from callgym.diagnose.audit.failures import (
+    claims_success,
+    failure_class,
+    missing_writes,
+    needless_write,
+    retry_storm_tool,
+)
 from callgym.diagnose.audit.result import ToolRecord
 from callgym.errors import UnavailableError
 from callgym.rewards import Reward, Scores
@@ -22,6 +31,7 @@ from callgym.rollout import NO_VERDICT, Rollout
 CANDIDATE_ROLLOUTS, CANDIDATE_STRIDE = 2000, 8
 """Measuring the `AUDITED` components is expensive, so after this many rollouts it is done for one group in 8."""
 
+_STEM = re.compile(r"[^\W\d_]*")
 _TIER_NUMBERS = {tier: number for number, tier in enumerate(TIERS)}
 
 
@@ -58,6 +68,8 @@ class Row(Struct, gc=False):
     policy: int
     user: int
     opening: int
+    kind: int
+    """The same for tasks that look alike: in suite, family, the first letters of the id, and the reference's length."""
     turns: int
     tokens: int | None
     characters: int
@@ -72,6 +84,10 @@ class Row(Struct, gc=False):
     failure: str | None = None
     fabricated: bool = False
     storm: bool = False
+    unparsed: int = 0
+    forged: int = 0
+    needless: str | None = None
+    """In a success, the tool of a write that the task never needed."""
     visibility: Visibility | None = None
     logged: LoggedFigures | None = None
     scores: Scores | None = None
@@ -95,12 +111,19 @@ class RowBuilder:
         self.scored_by: dict[str, Any] | None = None
         self.calls = 0
         self.groups: dict[object, int] = {}
+        self.labels: dict[int, Hashable] = {}
+        """For each group that the log names, that name with its suite and step."""
+        self.is_own_run = False
         self._ids: dict[str, int] = {}
 
     def add(self, rollout: Rollout) -> Row:
         analysis = Analysis(rollout)
         row = self._basic_row(analysis)
         self.rows.append(row)
+        if rollout.group is not None:
+            self.labels[row.group] = rollout.suite, rollout.step, rollout.group
+        self.is_own_run |= rollout.seed is not None and rollout.diff is not None
+        row.unparsed, row.forged = unparsed_calls(rollout.messages), forged_results(rollout.messages)
         self.calls += len(rollout.calls)
         self.policies[rollout.policy or "unknown"] += 1
         if rollout.success is None:
@@ -118,6 +141,7 @@ class RowBuilder:
             row.candidates = tuple(math.nan if score is None else score.value for score in scores.values())
         if rollout.success:
             row.visibility = self._visibility(analysis, scores.get("evidence"))
+            row.needless = needless_write(analysis)
         elif rollout.success is not None:
             row.failure, row.fabricated = failure_class(analysis), claims_success(analysis)
         self._tally_tools(analysis, row)
@@ -143,6 +167,9 @@ class RowBuilder:
             policy=hash((rollout.policy, _first(rollout, "system"))),
             user=hash(rollout.user),
             opening=hash(_first(rollout, "user")),
+            kind=hash(
+                (rollout.suite, rollout.family, _STEM.findall(rollout.task_id)[0], len(analysis.reference or ()))
+            ),
             turns=analysis.turn_count,
             tokens=sum(tokens) if tokens and len(tokens) == analysis.turn_count else None,
             characters=said + sum(len(call.arguments) for call in rollout.calls),

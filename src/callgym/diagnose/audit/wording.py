@@ -32,6 +32,14 @@ def percent(value: float | None) -> str:
     return "-" if value is None else "<1%" if 0 < value < 0.005 else f"{value:.0%}"
 
 
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def span(first: int, last: int) -> str:
+    return f"step {first}" if first == last else f"steps {first}-{last}"
+
+
 def correlation(value: float | None, interval: Interval | None) -> str:
     return signed(value) + (f" ({signed(interval[0])} to {signed(interval[1])})" if interval else "")
 

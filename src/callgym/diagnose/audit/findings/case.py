@@ -13,6 +13,7 @@ from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.audit.rows import Row
 from callgym.diagnose.audit.table import Table
 from callgym.diagnose.statistics import Mask
+from callgym.rewards import Reward
 
 
 @dataclass
@@ -23,8 +24,18 @@ class Case:
     rows: Sequence[Row]
     """Every rollout, also those that the table leaves out."""
     applied: AppliedReward
-    spec: dict[str, Any] | None
-    """The audited reward, as `Reward.describe` gives it, if it is one of callgym's."""
+    reward: Reward | None
+    """The reward that the user gave, if any."""
+    scored_by: dict[str, Any] | None
+    """The callgym reward that gave the log its figures, if one did."""
+    is_own_run: bool
+    tasks_are_prompts: bool
+    """Whether the log names no tasks, so that they were told apart by their prompts."""
+
+    @cached_property
+    def spec(self) -> dict[str, Any] | None:
+        """The audited reward, as `Reward.describe` gives it, if it is one of callgym's."""
+        return self.reward.describe() if self.reward else self.scored_by
 
     @property
     def table(self) -> Table:
@@ -40,7 +51,7 @@ class Case:
     @cached_property
     def trainer(self) -> str | None:
         """The system that wrote the log, if one did."""
-        formats = list(self.audit.read.formats) or ["callgym" if self.spec else ""]
+        formats = list(self.audit.read.formats) or ["callgym" if self.is_own_run else ""]
         return formats[0] if len(formats) == 1 else None
 
     def setting(self, name: Setting) -> str:

@@ -75,7 +75,9 @@ def unscored(case: Case) -> Iterator[Finding]:
     # In a log with no verdicts at all, the lack of one is no fault of a rollout.
     has_verdicts = audit.success_rate is not None
     no_verdict = {row.id for row in case.rows if row.success is None and (has_verdicts or not row.finished)}
-    no_reward = set(case.ids(case.applied.unscored & (np.isfinite(table.success) | case.applied.has_rewards)))
+    # A rollout with a reward but no advantage is the trainer's fault, and has a finding of its own.
+    unrewarded = case.applied.unscored & np.isnan(case.applied.totals)
+    no_reward = set(case.ids(unrewarded & (np.isfinite(table.success) | case.applied.has_rewards)))
     lost = no_verdict | no_reward
     if len(lost) > 0.05 * audit.rollouts:
         yield Finding(
