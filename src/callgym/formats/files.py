@@ -13,9 +13,15 @@ from typing import IO, Any
 import msgspec
 
 from callgym.errors import CallgymError, UnavailableError
-from callgym.formats.options import MAX_LINE_BYTES, Warn
+from callgym.formats import archives
+from callgym.formats.options import MAX_LINE_BYTES, Warn, WholeLogError
+from callgym.formats.side_files import without_side_files
 
-LOG_NAME = re.compile(r"\.(?:(?:json|jsonl|ndjson)(?:\.gz)?|parquet)$", re.IGNORECASE)
+LOG_NAME = re.compile(r"\.(?:(?:json|jsonl|ndjson)(?:\.gz)?|parquet|eval)$", re.IGNORECASE)
+MAX_BLANK_LINES = 100_000
+"""How many blank lines a gzipped file may have, beyond `_BLANKS_PER_LINE` for each other line."""
+_BLANKS_PER_LINE = 10
+_LEAST_ROW_BYTES = 100
 _PART_OF_A_TOKEN = re.compile(r"[-+.\w\\]*")
 _NAN_ADVANTAGE = re.compile(r'("advantage": ?)(?:NaN|-?Infinity)')
 _decode = msgspec.json.Decoder().decode
@@ -40,7 +46,12 @@ def logs_in(folder: Path) -> list[Path]:
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return sorted(without_side_files(found), key=in_number_order)
+
+
+def in_number_order(name: Path | str) -> str:
+    """A sort key that puts `2` before `10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
 
 
 def decoded(text: bytes) -> Any:
@@ -74,6 +85,14 @@ def decoded_at(path: Path, line: int | None, text: bytes) -> Any:
         raise CallgymError(f"{path}, line {line or error.line}: {error}") from None
 
 
+def document(path: Path) -> Any:
+    """The one JSON value in a file that goes with a log, such as its verdict."""
+    found = [decoded_at(path, line, text) for line, text in texts(path)]
+    if len(found) != 1:
+        raise CallgymError(f"{path}: it must hold one JSON value.")
+    return found[0]
+
+
 def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
     try:
         import pyarrow  # type: ignore[import-untyped]
@@ -82,11 +101,24 @@ def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
         raise UnavailableError(f"{path}: reading Parquet needs PyArrow. Install .[parquet].") from None
     try:
         with path.open("rb") as file:
-            for batch in pyarrow.parquet.ParquetFile(file).iter_batches(256):
-                yield from batch.to_pylist()
+            yield from _rows(pyarrow.parquet.ParquetFile(file), path.stat().st_size)
+    except WholeLogError as error:
+        raise error.at(str(path)) from None
     except (pyarrow.ArrowException, OSError) as error:
         cause = getattr(error, "strerror", None) or f"this is not a whole Parquet file ({error})"
         raise CallgymError(f"{path}: {cause}.") from None
+
+
+def _rows(table: Any, size: int) -> Iterator[dict[str, Any]]:
+    declared = [table.metadata.row_group(at).total_byte_size for at in range(table.num_row_groups)]
+    archives.check_total(size, max(sum(declared), table.metadata.num_rows * _LEAST_ROW_BYTES))
+    # A value is stored once however many rows repeat it, so any row may be as large as its whole group.
+    at_once = min(256, archives.MAX_UNPACKED_BYTES // max([1, *declared]) or 1)
+    unpacked = 0
+    for batch in table.iter_batches(at_once):
+        unpacked += batch.nbytes
+        archives.check_total(size, unpacked)
+        yield from batch.to_pylist()
 
 
 def _refuse(damage: str) -> None:
@@ -100,6 +132,8 @@ def texts(path: Path, limit: int = MAX_LINE_BYTES, warn: Warn = _refuse) -> Iter
         with path.open("rb", buffering=1 << 20) as raw:
             packed = raw.peek(2)[:2] == b"\x1f\x8b"  # type: ignore[attr-defined]
             yield from _texts(gzip.GzipFile(fileobj=raw) if packed else raw, path, limit, warn)
+    except WholeLogError as error:
+        raise error.at(str(path)) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise CallgymError(f"{path}: the gzip data is damaged ({error}).") from None
     except OSError as error:
@@ -108,7 +142,9 @@ def texts(path: Path, limit: int = MAX_LINE_BYTES, warn: Warn = _refuse) -> Iter
 
 def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) -> Iterator[tuple[int | None, bytes]]:
     named_json = ".json" in (suffix.lower() for suffix in path.suffixes[-2:])
+    is_packed = isinstance(file, gzip.GzipFile)
     number, held = 0, None
+    blank_lines = blank_bytes = 0
     while True:
         try:
             line = file.readline(limit + 1)
@@ -123,9 +159,13 @@ def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) 
         too_long = len(line) > limit
         line = line.removeprefix(codecs.BOM_UTF8)
         if line.isspace() or not line:
+            blank_lines, blank_bytes = blank_lines + 1, blank_bytes + len(line)
+            if is_packed:
+                _check_blanks(blank_lines - _BLANKS_PER_LINE * (number - blank_lines), blank_bytes)
             continue
         if held is None and (line.strip() in (b"[", b"{") or (named_json and (too_long or _is_partial(line)))):
-            yield None, b"\n" * (number - 1) + line + file.read()
+            start = b"\n" * (number - 1) + line
+            yield None, _unpacked(start, file) if is_packed else start + file.read()
             return
         if held:
             yield held
@@ -136,6 +176,23 @@ def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) 
         warn(f"{path}, line {held[0]}: the last line is cut off, so it was skipped.")
     elif held:
         yield held
+
+
+def _check_blanks(spare_lines: int, size: int) -> None:
+    if spare_lines > MAX_BLANK_LINES or size > archives.MAX_UNPACKED_BYTES:
+        raise WholeLogError(
+            f"its blank lines are over the limit of {MAX_BLANK_LINES:,} lines or {archives.MAX_UNPACKED_BYTES:,} bytes."
+        )
+
+
+def _unpacked(start: bytes, file: IO[bytes] | gzip.GzipFile) -> bytes:
+    """A gzipped document, given what has been read of it."""
+    parts, size = [start], len(start)
+    while part := file.read(1 << 20):
+        parts.append(part)
+        size += len(part)
+        archives.check_whole("the JSON document", size)
+    return b"".join(parts)
 
 
 def _is_partial(line: bytes) -> bool:
