@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PYTHON312 ?= python3.12
 DATA ?= $(CALLGYM_DATA)
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
@@ -81,6 +82,9 @@ benchmark-episodes: .venv/core .venv-tau2/ready
 	$(@D)/bin/python $(INSTALL) --no-deps -r environments/producers-$*.txt
 	$(@D)/bin/python $(INSTALL) --no-warn-conflicts -e . pytest hypothesis
 	touch $@
+
+# Harbor and OpenHands do not run on Python 3.11.
+.venv-producers-agents/ready: override PYTHON = $(PYTHON312)
 
 .venv-tau2/ready:
 	$(PYTHON) -m venv .venv-tau2
