@@ -10,7 +10,6 @@ from callgym.chat.transcript import CallsInTextError
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFile
 from callgym.formats.columns import as_advantage
-from callgym.formats.turn_rows import TurnRows
 from callgym.rollout import Message, Rollout, Stop
 
 CRASHED = "The log says that it ended in an error of the harness."
@@ -56,11 +55,6 @@ def _without_stray_results(file: LogFile, messages: list[Any]) -> list[Any]:
             message = {"role": "user", "content": message.get("content")}
         chat.append(message)
     return chat
-
-
-def joined(*chats: list[Any]) -> list[Any]:
-    """One conversation from what the model saw and said at each of its turns."""
-    return TurnRows("", {turn: ({}, chat) for turn, chat in enumerate(chats)}).messages()
 
 
 def templated_messages(text: str, role: str = "user") -> list[Message]:

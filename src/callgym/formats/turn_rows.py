@@ -1,5 +1,6 @@
 """Joining the rows of a log that writes one for each turn of a rollout."""
 
+import functools
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -23,10 +24,7 @@ class TurnRows:
     size: int = 0
 
     def messages(self) -> list[Any]:
-        chat: list[Any] = []
-        for turn in sorted(self.rows):
-            chat = _continued(chat, self.rows[turn][1])
-        return chat
+        return joined(*(self.rows[turn][1] for turn in sorted(self.rows)))
 
     def row(self, columns: Columns, turns: int) -> Row:
         """The rows as one, in which the last value of each key stands. Figures that differ are those of the turns."""
@@ -118,6 +116,11 @@ def _without_lists(row: Row) -> Row:
 def _extends(held: TurnRows, messages: list[Any]) -> bool:
     so_far = held.rows[max(held.rows)][1]
     return len(messages) > len(so_far) and messages[: len(so_far)] == so_far
+
+
+def joined(*chats: list[Any]) -> list[Any]:
+    """One conversation from what the model saw and said at each of its turns."""
+    return functools.reduce(_continued, chats, [])
 
 
 def _continued(chat: list[Any], later: list[Any]) -> list[Any]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import callgym
 from tests.formats.logs import read
 from tests.formats.producers.trainers import formats_in
 
@@ -26,25 +27,19 @@ def test_rollouts_tasks_calls_and_successes(data, name, format, counts):
     assert formats_in(path) == {format} and not any("Skipped" in note for note in notes)
 
 
-def test_verifiers_default_task_is_no_task(data):
+def test_old_verifiers_rows_are_grouped_by_prompt_since_each_id_holds_three_problems(data):
     path = data / "logs/verifiers/task-default.jsonl"
     rows = [json.loads(line) for line in path.read_text().splitlines()]
-    rollouts = read(path, success_key="correct_answer_reward_func")
-    assert [(each.task_id, each.success, each.reward) for each in rollouts] == [
-        (str(row["id"]), row["correct_answer_reward_func"] == 1, row["reward"]) for row in rows
+    assert [len({row["answer"] for row in rows if row["id"] == id}) for id in range(5)] == [3] * 5
+    rollouts = read(path, notes := [], success_key="correct_answer_reward_func")
+    assert [(each.success, each.reward) for each in rollouts] == [
+        (row["correct_answer_reward_func"] == 1, row["reward"]) for row in rows
     ]
-    always_right = [task for task in "01234" if all(each.success for each in rollouts if each.task_id == task)]
-    assert sum(each.success for each in rollouts) == 12 and len(always_right) / 5 == 0.4
-    assert [each.task_id for each in read(path, task_key="answer")] == [row["answer"] for row in rows]
-
-
-def test_verifiers_old_ids_mix_prompts_and_the_reader_says_so(data):
-    path = data / "logs/verifiers/task-default.jsonl"
-    read(path, notes := [])
-    assert "same `id` have different prompts" in notes[0]
-    rollouts = read(path, notes := [], task_key="prompt", success_key="correct_answer_reward_func")
-    assert [len({each.task_id for each in rollouts[at::5]}) for at in range(5)] == [1] * 5
-    assert len({each.task_id for each in rollouts}) == 5 and "same `id`" not in str(notes)
+    assert len({(each.task_id, row["answer"]) for each, row in zip(rollouts, rows, strict=True)}) == 5
+    assert "numbered them wrongly" in notes[0]
+    for task_key, passes_thrice in ((None, 0.6), ("id", 0.4)):
+        result = callgym.audit(path, task_key=task_key, success_key="correct_answer_reward_func", warn=notes.append)
+        assert (result.tasks, result.pass_hat_k[2]) == (5, pytest.approx(passes_thrice))
 
 
 def test_logs_with_no_verdict_are_given_none(data):

@@ -34,15 +34,18 @@ def episode(*traces, **fields):
 @pytest.mark.parametrize(
     ("row", "task"),
     [
-        ({"id": 3, "prompt": PROMPT, "completion": COMPLETION, "task": "math", "reward": 1.0, "right": 1.0}, "math/3"),
+        (
+            {"id": 3, "prompt": PROMPT, "completion": COMPLETION, "task": "math", "reward": 1.0, "right": 1.0},
+            "math/prompt",
+        ),
         (result(3, task="default", generation_ms=5.0, right=1.0, num_turns=3.0), "3"),
         (result(3, metrics={"right": 1.0, "total_tool_calls": 2.0}), "3"),
     ],
 )
 def test_each_layout_of_results(tmp_path, row, task):
     [made] = read(path := saved(tmp_path / "results.jsonl", [row]), success_key="right")
-    assert (made.task_id, made.success, made.components, results(made)) == (task, True, {"right": 1.0}, RESULTS)
-    assert formats_in(path) == {"verifiers"}
+    assert (made.success, made.components, results(made)) == (True, {"right": 1.0}, RESULTS)
+    assert made.task_id.partition("-")[0] == task and formats_in(path) == {"verifiers"}
 
 
 def test_results_with_no_example_id_are_told_apart_by_prompt(tmp_path):

@@ -8,9 +8,10 @@ from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat, NotALogError
 from callgym.formats.chat import as_context
 from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, joined, rollout_of
+from callgym.formats.conversations import as_name, rollout_of
 from callgym.formats.responses import chat_messages, function_tools, response_stop, with_instructions
 from callgym.formats.tools import reference_calls
+from callgym.formats.turn_rows import joined
 from callgym.rollout import Message, Rollout
 
 _TASK_KEYS = ("_ng_task_index", "_task_index", "task_idx", "instance_id")

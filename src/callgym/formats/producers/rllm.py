@@ -9,7 +9,8 @@ from callgym.chat.messages import argument_text, tool_call
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat
 from callgym.formats.columns import Row, as_number, numbers_in
-from callgym.formats.conversations import as_step, digest, hold_out, joined, one_advantage, rollout_of
+from callgym.formats.conversations import as_step, digest, hold_out, one_advantage, rollout_of
+from callgym.formats.turn_rows import joined
 from callgym.rollout import Rollout, Stop
 
 _VALIDATION = re.compile(r"val_step_\d+_epoch_\d+")

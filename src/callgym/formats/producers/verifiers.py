@@ -10,11 +10,12 @@ from callgym.errors import CallgymError
 from callgym.formats.base import LogFile, LogFormat
 from callgym.formats.chat import as_context
 from callgym.formats.columns import USUAL_KEYS, Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, digest, joined, rollout_of
+from callgym.formats.conversations import as_name, digest, rollout_of
 from callgym.formats.files import decoded
 from callgym.formats.producers.verifiers_traces import is_episode, is_trace, trace_rollout, traces_in
 from callgym.formats.responses import function_tools
 from callgym.formats.tools import reference_calls
+from callgym.formats.turn_rows import joined
 from callgym.rollout import Rollout, Stop
 from callgym.values.walk import without
 
@@ -30,13 +31,13 @@ _STOPS: dict[Any, Stop] = {
 
 
 class VerifiersFormat(LogFormat):
-    """In a result, `task` names the environment. The task is `example_id`, or `id` in old versions."""
+    """In a result, `task` names the environment. The task is `example_id`, or the prompt in old versions."""
 
     name = "verifiers"
 
     def __init__(self, file: LogFile) -> None:
         super().__init__(file)
-        self._prompts: dict[Any, str] = {}
+        self._examples: dict[Any, str] = {}
 
     def recognises(self, row: Row) -> bool:
         if "completion" in row or ("trajectory" in row and "example_id" in row):
@@ -59,20 +60,19 @@ class VerifiersFormat(LogFormat):
         elif not _is_metadata(row):
             metrics = numbers_in(row.get("metrics"))
             metrics = metrics or {k: v for k, v in row.items() if type(v) is float and k not in _NOT_METRICS}
-            scope = {**metrics, **row}
-            if self.file.columns.named.get("task") == "prompt" and isinstance(row["prompt"], list):
-                scope["prompt"] = f"prompt-{digest(row['prompt'])}"
-            elif "id" in row and "example_id" not in row and "task" not in self.file.columns.named:
-                self._check_id(row)
-            yield self.placed(self._result(row, metrics), scope)
+            yield self.placed(self._result(row, metrics), {**metrics, **row})
 
-    def _check_id(self, row: Row) -> None:
+    def _example(self, row: Row) -> Any:
         """Version 0.1.3 plays the examples in turn, but numbers the rows as if each example's were together."""
-        if self._prompts.setdefault(row["id"], prompt := digest(row["prompt"])) != prompt:
+        if (given := row.get("task_id", row.get("example_id"))) is not None:
+            return int(given) if isinstance(given, float) else given
+        example = f"prompt-{digest([row['prompt'], row.get('answer')])}"
+        if self._examples.setdefault(row.get("id"), example) != example and "id" in row:
             self.file.warn(
-                "Rollouts with the same `id` have different prompts, as old versions of verifiers numbered them "
-                'wrongly. Figures by task are then wrong too. To tell tasks by their prompts: `task_key=` "prompt".'
+                "Rows with one `id` have different prompts, since old versions of verifiers numbered them wrongly. "
+                "So tasks are told apart by their prompt and answer, unless `task_key=` names a key."
             )
+        return example
 
     def placed(self, made: Rollout, row: Row) -> Rollout:
         """The rollout with its group, step and verdict."""
@@ -87,13 +87,9 @@ class VerifiersFormat(LogFormat):
         steps = row["trajectory"] if isinstance(row.get("trajectory"), list) else []
         made = rollout_of(self.file, _conversation(row, steps), _stop(row))
         info, run = row["info"] if isinstance(row.get("info"), dict) else {}, self._metadata
-        example = next((row[key] for key in ("task_id", "example_id", "id") if row.get(key) is not None), None)
-        if example is not None:
-            named = (row.get("env_name"), row.get("task"), run.get("env_id"), run.get("env"))
-            environment = next((f"{each}/" for each in named if isinstance(each, str) and each != "default"), "")
-            made.task_id = ("" if "task_id" in row else environment) + str(
-                int(example) if isinstance(example, float) else example
-            )
+        named = (row.get("env_name"), row.get("task"), run.get("env_id"), run.get("env"))
+        environment = next((f"{each}/" for each in named if isinstance(each, str) and each != "default"), "")
+        made.task_id = ("" if "task_id" in row else environment) + str(self._example(row))
         made.reward = None if made.error else as_number(row["reward"], "reward")
         made.advantage = as_advantage(row.get("advantage"))
         made.components = {key: value for key, value in metrics.items() if not _COUNT.fullmatch(key)} or None
