@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from callgym.chat.messages import Message, argument_text, malformed_call
-from callgym.chat.transcript import TAGGED_RESULT, reports_failure
+from callgym.chat.results import failure_sign, split_results, starts_with_result
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat
 from callgym.formats.columns import Row
@@ -136,10 +136,10 @@ def _calls(text: str) -> list[Message]:
 
 def _results(text: str, calls: int) -> list[str]:
     """The results in one turn: between tags, or as a list or as lines with one for each call."""
-    if text.lstrip().startswith("<tool_response>"):
-        return TAGGED_RESULT.findall(text)
+    if starts_with_result(text):
+        return split_results(text)[0]
     if calls > 1 and _BETWEEN_RESULTS in text:
-        return TAGGED_RESULT.findall(f"<tool_response>{text}")
+        return split_results(f"<tool_response>{text}")[0]
     if calls > 1 and isinstance(listed := _json(text), list) and len(listed) == calls:
         return [argument_text(each) for each in listed]
     lines = text.strip().split("\n")
@@ -151,7 +151,7 @@ def _result(text: str, turn: Row) -> Message:
     value = _json(text) if '"name"' in text else None
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     inner = (inside(value, "content") or inside(value, "results")) if inside(value, "name") else None
-    is_error = turn.get("is_error", True if inner and reports_failure(argument_text(inner)) else None)
+    is_error = turn.get("is_error", True if inner and failure_sign(argument_text(inner)) else None)
     id = turn.get("tool_call_id") or inside(value, "tool_call_id")
     return {"role": "tool", "tool_call_id": id, "content": text, "is_error": is_error}
 
