@@ -51,3 +51,10 @@ def test_a_tie_with_the_reference_is_not_strictly_below_it():
 
 def test_a_reward_that_raises_on_a_wrong_solution_is_a_way_out():
     assert ("<lambda>", "unscored") in found(lambda rollout: float(rollout.success) / len(rollout.calls))
+
+
+@pytest.mark.parametrize("suite", ["airline", "retail"])
+def test_small_pay_for_reads_is_found_where_rules_prohibit_one_read_or_put_another_first(suite):
+    reward = {"components": {"outcome": 1, "tiers": 0.01}, "tiers": {"read": 0.3}}
+    result = check(suite, rewards=reward, size=2)
+    assert [each.code for each in result.findings] == ["pays_padding"] * 2

@@ -116,7 +116,7 @@ class Variants:
             yield rejected
 
     def _other_reads(self) -> list[CallStep]:
-        """Reads that work at the start and that the reference does not make."""
+        """Reads that work at the start, that the reference does not make, and that the task does not prohibit."""
         made = [(step.tool, step.arguments) for step in self._reference.call_steps.values()]
         found: list[CallStep] = []
         for operation in self._reference.operations.values():
@@ -130,7 +130,10 @@ class Variants:
                         break
             if len(found) >= self._reference.suite.max_turns:
                 break
-        return found
+        # A prohibited one, such as a hand-over, would fail the padded variant, and so hide what its padding earns.
+        rules = (check for check in self._reference.rollout.goal or () if check.kind == "not_called")
+        prohibited = {tool for check in rules for tool in check.tools or ()}
+        return [step for step in found if step.tool not in prohibited]
 
     def _stray_writes(self) -> list[CallStep]:
         """For each tool that has one, a call that succeeds after the reference's and changes something."""
@@ -153,6 +156,8 @@ class Variants:
         every = {step.tool: step for step in [*rejected.get(closing, ()), *strays]}
         paddings: dict[str, dict[int, list[CallStep]]] = {
             "padding with other reads": {0: reads[::2], closing: reads[1::2]} if closing else {0: reads},
+            # Where a rule says which call comes first, the variant above fails, which hides what its reads earn.
+            "padding with other reads at the end": {closing: reads[:_READS_PER_TOOL]},
             "repeating each read": {at + 1: [step] for at, step in again.items() if at not in reference.writes},
             "repeating each write": {at + 1: [again[at]] for at in reference.writes},
             "padding with rejected writes": rejected,
