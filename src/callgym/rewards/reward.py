@@ -14,7 +14,7 @@ from callgym.rewards.amounts import Amount, ComponentValue, rounded
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.components import COMPONENTS
 from callgym.rewards.components.custom import BrokenComponentError, Function, call_function, import_function
-from callgym.rewards.components.tiers import tiers
+from callgym.rewards.components.tiers import bounded_tiers, tiers
 from callgym.rewards.credit_inputs import store_credit_inputs
 from callgym.rewards.scores import Scores, Unweighted, add_explanation, group_of
 from callgym.rewards.spec import PRESETS, Term, checked_spec, expanded, extended, merged, read_preset, split_functions
@@ -39,7 +39,8 @@ class Reward:
         self.name, self.spec = name, checked_spec(document, name, functions)
         self._document, self._functions, self._folder, self._reached = document, functions, folder, reached
         self._compute = {key: each.compute for key, each in COMPONENTS.items()}
-        self._compute["tiers"] = partial(tiers, table=self.spec.tiers)
+        is_bounded = self.spec.components.get("tiers", Term()).bounded
+        self._compute["tiers"] = partial(bounded_tiers if is_bounded else tiers, table=self.spec.tiers)
         for key, term in self.spec.components.items():
             if key in functions:
                 self._compute[key] = partial(call_function, functions[key])

@@ -40,6 +40,8 @@ class Term(Section, frozen=True):
     product: tuple[str, ...] = ()
     sum: tuple[str, ...] = ()
     mean: tuple[str, ...] = ()
+    bounded: bool = False
+    """For `tiers`: whether each tier is worth at most its amount, however many calls a rollout makes."""
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -149,6 +151,8 @@ def _problems(spec: Spec, functions: Mapping[str, object]) -> Iterator[str]:
         if not kinds and name not in COMPONENTS and name not in functions:
             hint = suggestion(name, COMPONENTS)
             yield f'there is no component {name!r}.{hint} Your own needs function = "file.py:name".'
+        if term.bounded and (name != "tiers" or kinds or name in functions):
+            yield f"components.{name} takes no bounded. Only the built-in tiers do."
         for member in term.members:
             if member not in plain:
                 yield f"components.{name} combines {member!r}, which is no single component.{suggestion(member, plain)}"

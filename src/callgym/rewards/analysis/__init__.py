@@ -52,6 +52,11 @@ class Analysis(MatchedCalls):
         return any(supply.call == position for at in later for supply in self.supplies_of(at))
 
     @cached_property
+    def wanted_writes(self) -> int:
+        """The number of the reference's writes, without those meant to be refused."""
+        return sum(self.reference_writes[at] for at, each in enumerate(self.reference or ()) if each.ok is not False)
+
+    @cached_property
     def worth(self) -> dict[int | None, float]:
         """For each correct write, how many of the reference's writes it replaces, so that all routes earn the same.
 
@@ -64,7 +69,7 @@ class Analysis(MatchedCalls):
         worth: dict[int | None, float] = dict.fromkeys(right, 1.0)
         if self.reference is None or not self._uses_state:
             return worth
-        wanted = sum(self.reference_writes[at] for at, each in enumerate(self.reference) if each.ok is not False)
+        wanted = self.wanted_writes
         others = [at for at in sorted(self.effects.useful) if at not in worth and self._is_useful(at)]
         left: float = max(0, wanted - len(worth))
         if not self.effects.is_met:

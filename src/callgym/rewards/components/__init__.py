@@ -41,6 +41,7 @@ COMPONENTS: Mapping[str, Component] = {
     "logged": Component(outcome.logged, required=True),
     "support": Component(outcome.support, audited=True),
     "support_levels": Component(outcome.support_levels),
+    "state_support": Component(outcome.state_support),
     "gated": Component(stages.gated, audited=True),
     "evidence": Component(evidence.evidence, audited=True),
     "format": Component(validity.well_formed, audited=True),

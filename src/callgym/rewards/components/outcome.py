@@ -21,20 +21,31 @@ def support(analysis: Analysis) -> ComponentValue:
     `open` counts the checks that are false at the start; with none, this is the outcome.
     The checks on the report and on asking the user are left out: only the outcome pays for those.
     """
+    return _partial_credit(analysis, state_only=False) or outcome(analysis)
+
+
+def state_support(analysis: Analysis) -> ComponentValue:
+    """`support`, paid only for the checks on the state, so that a read earns nothing even if the goal requires it."""
+    return _partial_credit(analysis, state_only=True) or for_rollout(0.0, "the goal asks for no change")
+
+
+def _partial_credit(analysis: Analysis, *, state_only: bool) -> ComponentValue | None:
+    """None if no check that could be paid is false at the start."""
     rollout = analysis.rollout
     if rollout.goal is None or rollout.strays is None or any(check.at_start is None for check in rollout.goal):
         raise UnavailableError("the rollout does not say which checks held at the start, which needs the simulator")
     goal, strays = [check for check in rollout.goal if check.kind not in TALK_CHECKS], analysis.effects.stray_count
     if any(check.passed is None for check in goal):
         raise UnavailableError("a check of the goal was not judged")
-    open_checks = [check for check in goal if not check.at_start]
+    unpaid = {check.kind for check in goal if state_only and check.kind != "state" and not check.at_start}
+    open_checks = [check for check in goal if not check.at_start and check.kind not in unpaid]
     if not open_checks:
-        return outcome(analysis)
+        return None
     if analysis.stalled:
         return for_rollout(0.0, "nothing is paid: it ran into the limit without writing")
     gained = sum(bool(check.passed) for check in open_checks)
     broken = sum(bool(check.at_start) and not check.passed for check in goal)
-    net, steps = max(0, gained - broken - strays), analysis.steps_without(TALK_CHECKS)
+    net, steps = max(0, gained - broken - strays), analysis.steps_without({*TALK_CHECKS, *unpaid})
     summary = f"{gained} of {len(open_checks)} open checks gained, {broken} broken, {strays} stray changes"
     # The floor at 0 belongs to the whole rollout, so a turn is paid only where the turns add up to it.
     if not net or steps is None or sum(steps) != net:
