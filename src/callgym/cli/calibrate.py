@@ -40,7 +40,7 @@ def command(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Fit a reward to the evidence in rollouts."""
+    """Fit a reward that cannot be farmed to the evidence in rollouts."""
     from callgym.diagnose.audit.wording import correlation, signed
     from callgym.diagnose.calibrate import calibrate
     from callgym.runner import Endpoint
@@ -64,7 +64,7 @@ def command(
     if as_json:
         print_json(result.to_dict())
         return
-    say(result.summary())
+    say(with_flags(result.summary()))
     for title, weights in (("tier", result.tiers), ("component", result.components)):
         rows = []
         for name, each in weights.items():

@@ -1,3 +1,4 @@
+import json
 import tomllib
 
 import pytest
@@ -6,7 +7,7 @@ import callgym
 from callgym import calibrate
 from callgym.errors import CallgymError
 from callgym.rewards import load_reward
-from tests.diagnose.audit.planted import codes, population, rollout
+from tests.diagnose.audit.planted import RIGHT, codes, population, rollout
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -27,8 +28,41 @@ def test_only_the_planted_tier_gets_a_weight(planted):
     assert result.validation.above(0)
 
 
-def test_the_pooled_rule_falls_for_the_difficulty_confound(planted):
-    assert calibrate(planted, rule="pooled").tiers["read"].weight < -0.3
+def test_the_pooled_rule_falls_for_the_difficulty_confound_and_still_charges_nothing_for_reads(planted):
+    read = calibrate(planted, rule="pooled").tiers["read"]
+    assert (read.pooled.value < -0.3, read.weight) == (True, 0)
+    assert "would rank giving up above" in read.why_zero
+
+
+def pairs(good, bad):
+    return [each for task in range(20) for each in (rollout(task, True, **good), rollout(task, False, **bad))]
+
+
+def test_a_model_that_fails_by_not_reading_is_paid_for_its_write_and_not_for_reading(tmp_path, cli):
+    callgym.write(pairs({"reads": 2}, {"reads": 0, "write": None}), log := tmp_path / "log.jsonl")
+    printed = cli("calibrate", log, "--out", path := tmp_path / "reward.toml").out
+    spec = load_reward(path).spec
+    assert [*spec.components] == ["outcome", "tiers"]
+    assert {tier for tier, amount in spec.tiers.items() if amount} == {"gold"}
+    assert all("it would pay for any read" in text for text in (printed, path.read_text()))
+
+
+def test_of_two_terms_that_say_the_same_one_is_kept():
+    result = calibrate(pairs({}, {"write": {**RIGHT, "colour": "blue"}}))
+    assert (weighted(result), result.tiers["soft"].why_zero) == ({"gold"}, "it says the same as gold")
+
+
+def test_errors_are_not_charged_where_nothing_is_earned_so_that_idling_would_win():
+    result = calibrate(pairs({}, {"errors": 1}))
+    assert result.kept_outcome
+    assert "would rank giving up above" in result.tiers["error"].why_zero
+
+
+def test_a_log_with_no_reference_is_told_the_option(tmp_path, cli):
+    log = pairs({"reference": None}, {"reference": None, "write": None})
+    callgym.write(log, tmp_path / "log.jsonl")
+    assert "--references" in cli("calibrate", tmp_path / "log.jsonl", "--out", tmp_path / "r.toml").out
+    assert calibrate(log).tiers["write"].why_zero.startswith("it would pay for any write")
 
 
 def test_the_file_loads_carries_its_evidence_and_ranks_every_success_first(planted, tmp_path):
@@ -74,6 +108,15 @@ def test_no_scored_rollouts_is_an_error():
         calibrate([rollout("a", None)])
 
 
+@pytest.mark.parametrize("fields", [{}, {"reward": 0.7}])
+def test_a_log_with_no_verdict_is_an_error_that_names_the_option(fields, tmp_path, cli):
+    row = {"task_id": "a", "messages": rollout("a", None).messages, **fields}
+    (tmp_path / "log.jsonl").write_text(json.dumps(row) + "\n")
+    printed = cli("calibrate", tmp_path / "log.jsonl", "--out", tmp_path / "r.toml")
+    assert (printed.code, "--success-key" in printed.err.splitlines()[-1]) == (2, True)
+    assert not (tmp_path / "r.toml").exists()
+
+
 @pytest.mark.slow
 def test_the_command_writes_the_file_that_its_document_describes(planted, tmp_path, cli):
     callgym.write(planted, tmp_path / "log.jsonl")
@@ -107,4 +150,4 @@ def test_fresh_rollouts_are_collected_each_round(tmp_path, cli):
     document = cli("calibrate", *options).json
     assert document["rounds"] >= 2
     assert document["rollouts"] == document["rounds"] * 320
-    assert document["tiers"]["stray_write"]["weight"] < 0
+    assert document["tiers"]["stray_write"]["weight"] < 0 < document["components"]["state_support"]["weight"]

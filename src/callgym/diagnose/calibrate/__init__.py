@@ -8,8 +8,9 @@ import numpy as np
 
 from callgym.diagnose.audit.rows import RowBuilder
 from callgym.diagnose.audit.table import Table
-from callgym.diagnose.calibrate.fit import Fitter, Rule
+from callgym.diagnose.calibrate.fit import Extra, Fitter, Rule
 from callgym.diagnose.calibrate.result import Calibration, Weight, is_unedited
+from callgym.diagnose.calibrate.terms import scale, weights
 from callgym.diagnose.source import Source, rollouts_from
 from callgym.errors import CallgymError, suggestion
 from callgym.files.writing import require_replaceable
@@ -36,7 +37,7 @@ def calibrate(
     rounds: int = 3,
     **reading: Unpack[ReadOptions],
 ) -> Calibration:
-    """Fit a reward: weigh each tier and component by its correlation with success, or keep the outcome if none has one.
+    """Fit a reward: the outcome, plus at most three dense components that go with success and cannot be farmed.
 
     Args:
         rollouts: Rollouts, or the paths of logs. They may be left out if there is a `suite`.
@@ -63,11 +64,13 @@ def calibrate(
     if rounds < 1:
         raise CallgymError(f"`rounds=` must be at least 1, not {rounds}.")
     builder, notes = RowBuilder(None, every_candidate=True), list[str]()
+    extras: list[Extra] = []
 
     def refit(more: Iterable[Rollout], collected: int) -> Calibration:
         for rollout in more:
             builder.add(rollout)
-        return _calibration(Table(builder.rows), rule, seed, collected, notes)
+            extras.append(Extra.of(rollout))
+        return _calibration(Table(builder.rows), extras, rule, seed, collected, notes)
 
     result = refit(rollouts_from(rollouts or (), data, notes, reading, LogSummary(needs_verdicts=True)), 0)
     if suite is not None:
@@ -78,23 +81,35 @@ def calibrate(
             if not result.kept_outcome and _signs(result) == _signs(before):
                 break
     if not result.rollouts:
-        raise CallgymError("There are no scored rollouts to calibrate on.")
+        raise CallgymError(f"There are no scored rollouts to calibrate on. {_why_none(builder)}")
     if out is not None:
         result.write(out, force=force)
     return result
+
+
+def _why_none(builder: RowBuilder) -> str:
+    if not builder.rows:
+        return "No rollout was given."
+    return (
+        f"None of the {len(builder.rows):,} has a verdict. If they hold one, name it with `success_key=` or "
+        "`reward_key=`. A rollout that stopped on an error has none."
+    )
 
 
 def _signs(calibration: Calibration) -> dict[str, bool]:
     return {name: each.weight > 0 for name, each in (calibration.tiers | calibration.components).items() if each.weight}
 
 
-def _calibration(table: Table, rule: Rule, seed: int, rounds: int, notes: list[str]) -> Calibration:
-    fitter = Fitter(table, rule)
+def _calibration(
+    table: Table, extras: list[Extra], rule: Rule, seed: int, rounds: int, notes: list[str]
+) -> Calibration:
+    fitter = Fitter(table, extras, rule)
     fit, validation = fitter.fit(np.ones(table.tasks.count, bool)), fitter.validate(seed)
     rho = fit.rho if validation.above(0) else {}
-    weights = {
+    fitted = weights(rho)
+    terms = {
         name: Weight(
-            rho.get(name, 0.0) if name in TIERS else _rounded(fit.alpha * rho.get(name, 0.0)),
+            fitted.get(name, 0.0),
             table.tasks.within(values, table.success),
             table.tasks.pooled(values, table.success),
             None if name in rho else fit.refused.get(name, "it did not hold up on held-out tasks"),
@@ -108,12 +123,9 @@ def _calibration(table: Table, rule: Rule, seed: int, rounds: int, notes: list[s
         rule=rule,
         kept_outcome=not rho,
         validation=validation,
-        alpha=_rounded(fit.alpha) if rho else 0.0,
-        tiers={name: weight for name, weight in weights.items() if name in TIERS},
-        components={name: weight for name, weight in weights.items() if name not in TIERS},
+        alpha=scale(rho) if rho else 0.0,
+        has_references=any(each.wanted_writes for each in extras),
+        tiers={name: weight for name, weight in terms.items() if name in TIERS},
+        components={name: weight for name, weight in terms.items() if name not in TIERS},
         notes=notes,
     )
-
-
-def _rounded(weight: float) -> float:
-    return float(f"{weight:.3g}")

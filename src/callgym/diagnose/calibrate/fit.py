@@ -1,18 +1,25 @@
 """Iterative reward calibration (Modecrua et al., arXiv 2604.02869), validated on held-out tasks.
 
-A weight is `alpha * rho`, where `rho` is a measure's correlation with success, or zero where `rho` is small, could be
-chance, or has a sign that would pay for a mistake. Weights whose mean advantage then has the wrong sign are dropped,
-until none has.
+A weight is `alpha * rho`, where `rho` is a measure's correlation with success. It is zero where `rho` is small or could
+be chance, where the term could be farmed, and where a stronger term says the same. Weights whose mean advantage then
+has the wrong sign are dropped, until none has.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from callgym.diagnose.audit.table import Table
+from callgym.diagnose.audit.table import Table, column
+from callgym.diagnose.calibrate.terms import SAFE_SIGNS, choose, scale, why_unsafe
 from callgym.diagnose.statistics import MIN_TASKS, Estimate, Floats, Mask, adjusted_p_values
-from callgym.rewards.analysis import TIERS
+from callgym.errors import UnavailableError
+from callgym.rewards.analysis import TIERS, Analysis
+from callgym.rewards.components.outcome import state_support
+from callgym.rollout import Rollout
 
 Rule: TypeAlias = Literal["within_task", "pooled"]
 
@@ -20,10 +27,8 @@ FOLDS = 5
 MIN_CORRELATION = 0.1
 """A smaller correlation earns no weight."""
 FALSE_DISCOVERY_RATE = 0.05
-DENSE_RANGE = 0.5
-"""The largest difference in dense reward between two rollouts of a task, so that the outcome always decides."""
-
-_NEVER_PAID = ("stray_write", "error", "duplicate")
+SAME_FROM = 0.7
+"""Two terms say the same thing from this correlation on, at which each explains half of the other's variance."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +37,37 @@ class Fit:
     """The correlation with success of each measure that got a weight."""
     refused: dict[str, str]
     """The reason that each other measure got none."""
-    alpha: float
     dense: Floats
     """Each rollout's dense reward."""
 
 
+class Extra(NamedTuple):
+    """What the fit needs of a rollout, besides its row of the audit."""
+
+    wanted_writes: int
+    state_support: float | None
+
+    @classmethod
+    def of(cls, rollout: Rollout) -> "Extra":
+        analysis = Analysis(rollout)
+        try:
+            return cls(analysis.wanted_writes, state_support(analysis).value)
+        except UnavailableError:
+            return cls(analysis.wanted_writes, None)
+
+
 class Fitter:
-    def __init__(self, table: Table, rule: Rule) -> None:
+    def __init__(self, table: Table, extras: Sequence[Extra], rule: Rule) -> None:
         self._table, self._rule = table, rule
+        wanted_writes = column(extras[at].wanted_writes for at in table.positions)
+        supported = column(extras[at].state_support for at in table.positions)
+        components = ({"state_support": supported} if np.isfinite(supported).any() else {}) | table.candidates
         self._cells = table.tasks.cells if rule == "within_task" else np.zeros(len(table), np.intp)
-        # A component that some rollouts lack would leave those unscored.
-        complete = {name: values for name, values in table.candidates.items() if np.isfinite(values).all()}
-        tiers = [tier for tier in TIERS if tier != "fault"]
-        self.measures = {tier: table.measure(tier) for tier in tiers} | complete
-        self._amounts = {tier: table.counts[tier] for tier in tiers} | complete
+        # Each is measured as it is paid: `gold` by its share, and a component that a rollout lacks as 0.
+        self.measures = {tier: table.measure(tier) for tier in TIERS if tier != "fault"}
+        self.measures["gold"] = np.minimum(table.counts["gold"] / np.maximum(wanted_writes, 1), 1)
+        self.measures |= {name: np.nan_to_num(values) for name, values in components.items()}
+        self._rare = [name for name, values in components.items() if np.isfinite(values).mean() < 0.5]
         self._products = {
             name: table.tasks.products(values, table.success, self._cells) for name, values in self.measures.items()
         }
@@ -54,18 +76,19 @@ class Fitter:
 
     def fit(self, tasks: Mask) -> Fit:
         """The weights that these tasks alone support."""
-        rho, refused = self._select(tasks)
+        safe, refused = self._select(tasks)
         members = tasks[self._table.tasks.of]
         while True:
-            dense = sum((value * self._amounts[name] for name, value in rho.items()), np.zeros(len(self._table)))
-            alpha = self._scale(dense, members)
-            advantage = self._table.from_group_mean(self._table.success + alpha * dense) * members
-            wrong = [name for name, value in rho.items() if value * (self._amounts[name] @ advantage) < -1e-9]
+            rho, passed_over = choose(safe, partial(self._same_as, tasks))
+            terms = (value * self.measures[name] for name, value in rho.items())
+            dense = scale(rho) * sum(terms, np.zeros(len(self._table)))
+            advantage = self._table.from_group_mean(self._table.success + dense) * members
+            wrong = [name for name, value in rho.items() if value * (self.measures[name] @ advantage) < -1e-9]
             if not wrong:
-                return Fit(rho, refused, alpha, alpha * dense)
+                return Fit(rho, refused | passed_over, dense)
             weakest = min(wrong, key=lambda name: abs(rho[name]))
             refused[weakest] = "its mean advantage would have the opposite sign"
-            del rho[weakest]
+            del safe[weakest]
 
     def validate(self, seed: int) -> Estimate:
         """The correlation with success of the dense reward, each task scored by weights fitted without it."""
@@ -83,7 +106,9 @@ class Fitter:
         refused, tests = {}, {}
         for name, products in self._products.items():
             xy, xx, yy = (each * tasks for each in products)
-            if not xx.any():
+            if name in self._rare:
+                refused[name] = "most rollouts lack what it needs"
+            elif not xx.any():
                 refused[name] = "it never varies" + (" within a task" if self._rule == "within_task" else "")
             elif ((xx > 0) & (yy > 0)).sum() < MIN_TASKS:
                 refused[name] = "too little data"
@@ -99,16 +124,14 @@ class Fitter:
                 refused[name] = "it could be chance"
             elif abs(found.value) <= MIN_CORRELATION:
                 refused[name] = "the link is too weak"
-            elif name in _NEVER_PAID if found.value > 0 else name == "gold" or name not in TIERS:
-                refused[name] = "a weight of that sign would pay for mistakes"
+            elif why := why_unsafe(name, found.value):
+                refused[name] = why
             else:
                 rho[name] = round(found.value, 2)
         return rho, refused
 
-    def _scale(self, dense: Floats, members: Mask) -> float:
-        tasks = self._table.tasks
-        least, greatest = np.full((2, tasks.count), np.nan)
-        np.fmin.at(least, tasks.of[members], dense[members])
-        np.fmax.at(greatest, tasks.of[members], dense[members])
-        widest = float(np.nan_to_num(greatest - least).max(initial=0))
-        return DENSE_RANGE / max(widest, 1.0)
+    def _same_as(self, tasks: Mask, name: str, other: str) -> bool:
+        products = self._table.tasks.products(self.measures[name], self.measures[other], self._cells)
+        xy, xx, yy = (float(each[tasks].sum()) for each in products)
+        # Terms that move together but pull apart, as a right and a wrong write may, do not repeat each other.
+        return SAFE_SIGNS[name] * SAFE_SIGNS[other] * xy >= SAME_FROM * math.sqrt(xx * yy)

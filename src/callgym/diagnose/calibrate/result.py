@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from callgym.diagnose.audit.wording import correlation, counted
-from callgym.diagnose.calibrate.fit import DENSE_RANGE, FOLDS, Rule
-from callgym.diagnose.statistics import Estimate
+from callgym.diagnose.calibrate.fit import FOLDS, Rule
+from callgym.diagnose.calibrate.terms import DENSE_RANGE
+from callgym.diagnose.statistics import MIN_TASKS, Estimate
 from callgym.files.writing import write_file
 
 _CHECKSUM_PREFIX = "\n# Written by callgym calibrate, checksum "
@@ -42,10 +43,12 @@ class Calibration:
     """How many times fresh rollouts were collected."""
     rule: Rule
     kept_outcome: bool
-    """Whether the evidence was too weak for anything but the outcome reward."""
+    """Whether the evidence supports no dense term that is safe."""
     validation: Estimate
     """The dense terms' correlation with success, on tasks that their weights were not fitted to."""
     alpha: float
+    has_references: bool
+    """Whether any rollout has a reference with a write, which right and wrong writes are told apart by."""
     tiers: dict[str, Weight]
     components: dict[str, Weight]
     notes: list[str]
@@ -54,15 +57,20 @@ class Calibration:
         basis = f"{counted(self.rollouts, 'scored rollout')} of {counted(self.tasks, 'task')}"
         if self.kept_outcome:
             return (
-                f"Kept the outcome reward: the evidence in {basis} is too weak for a dense term that holds up on "
-                "held-out tasks. More tasks with both successes and failures would help."
+                f"Kept the outcome reward: {basis} support no dense term that cannot be farmed and holds up on "
+                f"held-out tasks. {self._what_would_help()}"
             )
         return (
             f"Fitted to {basis}, on {self.rule.replace('_', '-')} correlations with success. On held-out tasks "
             f"({FOLDS} folds), the dense terms' correlation with success is "
-            f"{correlation(self.validation.value, self.validation.interval)}. They are scaled to differ by at most "
-            f"{DENSE_RANGE} between these rollouts of any one task, so the outcome still decides the ranking."
+            f"{correlation(self.validation.value, self.validation.interval)}. None pays for idling or padding, and "
+            f"together they span at most {DENSE_RANGE}, so any success outranks any failure."
         )
+
+    def _what_would_help(self) -> str:
+        if not self.has_references and "state_support" not in self.components:
+            return "Without a reference that writes, right and wrong writes cannot be told apart: see `references=`."
+        return f"A term needs at least {MIN_TASKS} tasks with both successes and failures, and often many more."
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `callgym calibrate --json` prints."""
@@ -70,13 +78,14 @@ class Calibration:
 
     def to_toml(self) -> str:
         """A reward file. Ranges in its comments are 95% intervals from a bootstrap over tasks."""
-        lines = [f"# {line}" for line in textwrap.wrap(self.summary(), 110)]
+        lines = [f"# {line}" for line in textwrap.wrap(self.summary(), 110, break_on_hyphens=False)]
         lines += ["", "[components.outcome]", "weight = 1.0"]
         for name, each in self.components.items():
             if each.weight:
                 lines += ["", f"[components.{name}]", f"weight = {each.weight}  # {each.evidence()}"]
         if any(each.weight for each in self.tiers.values()):
             lines += ["", "[components.tiers]", f"weight = {self.alpha}  # multiplies the table below"]
+            lines += ["bounded = true  # a tier is worth at most its amount, however many calls are made"]
         lines += ["", "[tiers]", *(f"{name} = {each.weight}  # {each.evidence()}" for name, each in self.tiers.items())]
         lines += ["", "[advantage]", 'estimator = "grpo"', 'normalize = "mean"', 'allocation = "uniform"']
         if unused := [f"#   {name}: {each.evidence()}" for name, each in self.components.items() if not each.weight]:
