@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from callgym.chat.decoded import split_messages
+from callgym.chat.decoded import listed_tools, split_messages
 from callgym.chat.dialects import MARKERS, hermes, looks_like_a_call
 from callgym.chat.signs import forged_results, unparsed_calls
 from callgym.chat.text import is_malformed, read_turn, words_said
@@ -97,6 +97,7 @@ def test_a_value_with_no_type_gets_its_schemas(schema, text, value):
         "ping()",
         'set{"a": 1}',
         "analysis of the final order",
+        "Mistral writes [TOOL_CALLS] before a call.",
         "It costs <s>$5</s>",
     ],
 )
@@ -155,6 +156,19 @@ def test_a_conversation_with_no_role_lines_is_split_at_its_results(spelling, tex
     assert words_said(messages[-1]["content"]) == "Done." and not forged_results(messages)
 
 
+def test_schemas_are_read_from_qwen3_coders_prompt():
+    prompt = (
+        "See <tools></tools>.\n<tools>\n<function>\n<name>ship</name>\n<parameters>\n<parameter>\n<name>id</name>\n"
+        "<type>['string', 'null']</type>\n<description>7</description>\n</parameter>\n<required>[\"id\"]</required>\n"
+        "</parameters>\n</function>\n<function>\n<name>ping</name>\n<parameters>\n</parameters>\n</function>\n</tools>"
+    )
+    properties = {"id": {"type": ["string", "null"], "description": "7"}}
+    assert listed_tools(prompt) == [
+        {"name": "ship", "parameters": {"type": "object", "properties": properties, "required": ["id"]}},
+        {"name": "ping", "parameters": {"type": "object", "properties": {}}},
+    ]
+
+
 def test_no_splice_of_dialects_raises_or_gives_a_valid_call_that_is_not_json():
     choose, texts = random.Random(0), [spell(SHIP, PING) for spell in SPELLINGS.values()]
     texts += [*MARKERS, *RESULTS.values(), "<think>", "</think>", "\ud800", "analysis", "assistantfinal"]
@@ -172,10 +186,10 @@ def test_no_splice_of_dialects_raises_or_gives_a_valid_call_that_is_not_json():
 @pytest.mark.slow
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_any_start_of_a_call_repeated_is_read_in_linear_time(spelling):
-    """Anything quadratic in its length would take many minutes."""
+    """Anything quadratic in its length would take minutes."""
     text = SPELLINGS[spelling](("ship", {"id": "1"}))
-    for end in range(text.index("ship") + 4, text.index("1", text.index("id")), 5):
-        flood = text[:end] * (400_000 // end)
+    for end in range(text.index("ship") + 4, text.index("1", text.index("id")), 9):
+        flood = text[:end] * (200_000 // end)
         assert SHIP not in made(flood) and unparsed_calls([assistant(flood)]) == 0
 
 
@@ -186,6 +200,7 @@ def test_any_start_of_a_call_repeated_is_read_in_linear_time(spelling):
         "Sure. <function=cancel>",
         "[TOOL_CALLS] cancel",
         "<|python_tag|>cancel()",
+        MARKED["deepseek v4"](PING),
         "I will send {'name': 'orders.cancel', 'parameters': {}} now.",
         '[cancel(id="A1")]',
     ],

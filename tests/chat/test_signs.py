@@ -41,7 +41,7 @@ def test_only_a_whole_call_that_was_meant_is_unparsed(content, reasoning, count)
     assert unparsed_calls(messages(assistant(content, reasoning_content=reasoning, tool_calls=None)), TOOLS) == count
 
 
-@pytest.mark.parametrize("text", ["Calls go in `<tool_call>{}` tags.", "Calls follow [TOOL_CALLS] in Mistral."])
+@pytest.mark.parametrize("text", ["Calls go in `<tool_call>{}` tags.", "Calls go between <tool_call> tags."])
 def test_a_marker_that_a_server_took_for_words_is_no_malformed_call(text):
     assert messages(assistant(text, tool_calls=None))[1] == assistant(text)
 

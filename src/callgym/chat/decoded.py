@@ -1,9 +1,13 @@
-"""Splitting a conversation that was decoded as one text, with no special tokens, into its messages."""
+"""Splitting a conversation that was decoded as one text, with no special tokens, into its messages and tools."""
 
 import re
+from typing import Any
+
+import msgspec
 
 from callgym.chat.dialects import deepseek, dsml, glm
 from callgym.chat.dialects.base import NAME
+from callgym.chat.dialects.values import literal
 from callgym.chat.messages import Message
 from callgym.chat.results import RESULT, RESULT_START
 
@@ -17,6 +21,8 @@ _FROM_A_TOOL = rf"functions\.{NAME} to=assistantcommentary"
 _HARMONY_RESULT = re.compile(
     rf"{_FROM_A_TOOL}(.*?)(?={_FROM_A_TOOL}|assistant(?:analysis|commentary|final| to=)|\Z)", re.DOTALL
 )
+_TOOLS = re.compile(r"<tools>\s*+(?=\{|<function>)")
+_FIELD = re.compile(r"^<(\w++)>(.*)</\1>$", re.MULTILINE)
 
 
 def split_messages(text: str, role: str) -> list[Message]:
@@ -51,3 +57,28 @@ def _replies_without_role_lines(text: str) -> re.Pattern[str] | None:
         if before.endswith(">") and any(each.SIGNATURE.search(before) for each in (glm, deepseek, dsml))
         else None
     )
+
+
+def listed_tools(prompt: str) -> list[Any] | None:
+    """The schemas between a prompt's `<tools>` tags: lines of JSON, or Qwen3-Coder's tags."""
+    if not (opened := _TOOLS.search(prompt)) or (end := prompt.find("</tools>", opened.end())) < 0:
+        return None
+    listed = prompt[opened.end() : end]
+    if listed.startswith("<function>"):
+        return [_tagged_tool(each) for each in listed.split("\n</function>") if "<name>" in each]
+    try:
+        return msgspec.json.Decoder().decode_lines(listed)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _tagged_tool(text: str) -> dict[str, Any]:
+    head, *parameters = text.split("\n<parameter>")
+    each = [_fields(parameter.partition("\n</parameter>")[0]) for parameter in parameters]
+    properties = {fields.pop("name", ""): fields for fields in each}
+    rest = _fields(text.rpartition("\n</parameter>")[2].partition("\n</parameters>")[0]) if each else {}
+    return {**_fields(head), "parameters": {**rest, "type": "object", "properties": properties}}
+
+
+def _fields(text: str) -> dict[str, Any]:
+    return {key: value if key in ("name", "description") else literal(value)[0] for key, value in _FIELD.findall(text)}

@@ -192,7 +192,7 @@ def test_a_group_shares_its_ids_and_only_training_changes_them_by_step(job, held
     assert torch.equal(first["responses"], later["responses"]) == held_out
 
 
-def test_another_format_goes_through_verls_parser_with_the_schemas_types(job):
+def test_another_format_is_read_with_the_schemas_types(job):
     def xml(name, **arguments):
         parameters = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in arguments.items())
         return f"<tool_call>\n<function={name}>\n{parameters}</function>\n</tool_call>"

@@ -1,34 +1,47 @@
 import json
+from pathlib import Path
 
 import pytest
 from trl import chat_template_utils as templates
 
 from callgym import Answer, CallgymError, Do, LikeReference, Task
+from callgym.chat.dialects.deepseek import token
 from callgym.trainers.export import demonstrations
 from callgym.trainers.export.rows import templated
 from callgym.trainers.setup import TrainingSetup
 from callgym.trainers.trl.chat import ChatFormat
 from callgym.trainers.trl.sampling import Sample, Sampler, demonstrated
 from tests import office
+from tests.chat.spellings import DSML
 from tests.shop import CANCEL, shop_suite
 from tests.trainers.returns import EXAMPLE
 from tests.trainers.torch.tiny import END, byte_tokenizer, call
+
+
+def stored(name):
+    return (Path(templates.__file__).parent / "chat_templates" / f"{name}.jinja").read_text()
+
 
 TEMPLATES = {
     "qwen2.5": (templates.qwen2_5_chat_template, END),
     "qwen3": (templates.qwen3_chat_template, END),
     "qwen3.5, which writes XML": (templates.qwen3_5_think_chat_template, END),
     "llama3.1": (templates.llama3_1_chat_template, "<|eot_id|>"),
+    "glm-4.5": (stored("glm4moe"), "<|user|>", "<|observation|>"),
+    "mistral": (stored("mistral_medium_3_5"), "</s>", "[TOOL_CALLS]", "[ARGS]"),
+    "deepseek v4.1": (stored("deepseekv4_1_flash"), token("end of sentence"), DSML),
+    "gpt-oss": (stored("gptoss"), "<|return|>", "<|call|>", "<|start|>", "<|channel|>", "<|message|>", "<|end|>"),
     "qwen2.5, edited": (templates.qwen2_5_chat_template.replace("# Tools", "# Functions"), END),
     "terse": ((EXAMPLE / "terse.jinja").read_text(), END),
 }
 
 
 def chat_format(name):
-    template, end = TEMPLATES[name]
+    template, end, *special = TEMPLATES[name]
     tokenizer = byte_tokenizer(template)
-    tokenizer.add_special_tokens({"eos_token": end, "bos_token": "<|begin_of_text|>"})
-    return ChatFormat(tokenizer)
+    tokenizer.add_special_tokens({"eos_token": end, "bos_token": "<|begin_of_text|>", "extra_special_tokens": special})
+    stops = [each for each in special if each in ("<|observation|>", "<|call|>")]
+    return ChatFormat(tokenizer, stop_ids=tokenizer.convert_tokens_to_ids(stops))
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
@@ -81,6 +94,13 @@ def test_smollm2s_template_drops_tools_so_it_is_replaced():
 def test_a_template_that_cannot_serve_is_refused(template, complaint):
     with pytest.raises(CallgymError, match=complaint):
         ChatFormat(byte_tokenizer(template))
+
+
+def test_a_call_in_another_models_dialect_is_not_run():
+    chat, episode = chat_format("qwen2.5"), shop_suite().start("cancel")
+    ids = chat.tokenizer.encode('[TOOL_CALLS]list_orders[ARGS]{"customer_id": "cus_ada"}' + END)
+    turn = chat.parse(ids, chat.prompt_ids(episode.messages, episode.tools), episode.tools)
+    assert episode.step(turn).results[0].failure == "format"
 
 
 def test_a_number_written_as_a_string_stays_the_models_mistake():

@@ -30,7 +30,7 @@ _SHARING = {marker: [dialect for dialect in DIALECTS if marker in dialect.MARKER
 _ANY_CALL = re.compile(
     r"\[TOOL_(?:CALLS|REQUEST)\]|<\|?(?:function|tool|invoke|python_tag|action)[\w|]*[ =>]|<.tool\u2581call"
     r"|to=functions\.|functools\[|```tool_(?:code|call)|^Action(?: Input)?: ?(?:[\w.]+ ?(?:[\[({]|$)|\{)"
-    r"|^\[?[\w.]+\(\w+=.*\)\]?$"
+    r"|<.DSML.|^\[?[\w.]+\(\w+=.*\)\]?$"
     r'|^\[?\{\s*"(?:name|tool|tool_name|function|action)"\s*:[^{]{1,200}"(?:arguments|parameters|args|\w*input)"'
     r"""|["']name["']\s*:\s*["'][\w.-]+["']\s*,\s*["'](?:arguments|parameters)["']\s*:""",
     re.MULTILINE,

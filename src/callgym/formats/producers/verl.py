@@ -3,18 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
-from callgym.chat.decoded import split_messages
+from callgym.chat.decoded import listed_tools, split_messages
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat, as_context
 from callgym.formats.columns import USUAL_KEYS, Row, numbers_in
 from callgym.formats.tools import reference_calls
 from callgym.rollout import Rollout
 
-_TOOLS = re.compile(r"<tools>\s*(\{.*?\})\s*</tools>", re.DOTALL)
 _UID = re.compile(r"((.+)_\d+)_\d+")
 _NOT_REWARDS = {"input", "output", "gts", "uid", "request_id", "score", "advantage"}
 _NOT_REWARDS |= {key for role in ("task", "group", "step") for key in USUAL_KEYS[role]}
@@ -43,7 +41,7 @@ class VerlFormat(ChatFormat):
         self._chat += split_messages(row["output"], "assistant")
         skipped = _NOT_REWARDS | {self.file.columns.named.get(role) for role in ("task", "group", "step")}
         extras = numbers_in({key: value for key, value in row.items() if key not in skipped})
-        known: Row = {"components": extras, "tools": _tools(row["input"])}
+        known: Row = {"components": extras, "tools": listed_tools(row["input"])}
         known |= {"id": uid[1], "group": uid[2]} if uid else {"group": row.get("uid")}
         self._held = self.rollout(known | row, self._chat)
         # The ground truth may be anything. Only a list of calls is a reference.
@@ -55,11 +53,3 @@ class VerlFormat(ChatFormat):
         held, self._held = self._held, None
         if held is not None:
             yield held
-
-
-def _tools(prompt: str) -> list[Any] | None:
-    listed = _TOOLS.search(prompt)
-    try:
-        return msgspec.json.Decoder().decode_lines(listed[1]) if listed else None
-    except msgspec.DecodeError:
-        return None
