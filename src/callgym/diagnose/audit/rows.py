@@ -123,7 +123,8 @@ class RowBuilder:
         if rollout.group is not None:
             self.labels[row.group] = rollout.suite, rollout.step, rollout.group
         self.is_own_run |= rollout.seed is not None and rollout.diff is not None
-        row.unparsed, row.forged = unparsed_calls(rollout.messages), forged_results(rollout.messages)
+        row.unparsed = unparsed_calls(rollout.messages, rollout.tools)
+        row.forged = forged_results(rollout.messages)
         self.calls += len(rollout.calls)
         self.policies[rollout.policy or "unknown"] += 1
         if rollout.success is None:
