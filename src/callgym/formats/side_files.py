@@ -21,6 +21,8 @@ def without_side_files(found: list[Path]) -> list[Path]:
     for path in found:
         names.setdefault(path.parent, set()).add(path.name)
     trials = {folder for folder in {*names, *(each.parent for each in names)} if is_harbor_trial(folder)}
+    # Each step of a trial is laid out like a trial.
+    trials = {trial for trial in trials if trials.isdisjoint(trial.parents)}
     entries = {entry: trial for trial in trials if (entry := _harbor_entry(trial, names))}
     dropped = {*entries.values(), *(trials & names.keys())}
     dropped |= {trial.parent / name for trial in trials for name in _HARBOR_JOB}

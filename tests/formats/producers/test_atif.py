@@ -88,6 +88,7 @@ def test_a_trial_of_several_steps_and_one_that_saved_no_result(tmp_path):
     trial(tmp_path / "a", {"reward": 1}, played=False, step_results=[{"step_name": "plan"}, {"step_name": "act"}])
     for name in ("plan", "act"):
         trajectory(tmp_path / "a" / "steps" / name / "agent" / "trajectory.json", ASK, step(name))
+        saved(tmp_path / "a" / "steps" / name / "verifier" / "reward.txt", "1")
     trajectory(tmp_path / "b" / "agent" / "trajectory.json", ASK, step("a"))
     saved(tmp_path / "b" / "verifier" / "reward.txt", "0\n")
     saved(tmp_path / "b" / "config.json", '{"task": {"path": "tasks/ls"}}')
