@@ -202,6 +202,7 @@ def test_a_failure_says_what_was_expected_and_a_diff_what_changed(retail, reader
     assert all(len(text) < 200 for text in reader.texts(".state :is(del, ins)"))
     reader.click(".why .flag a")
     expect(page.locator(".blamed")).to_be_in_viewport()
+    expect(page.locator(".state ins").first).to_be_visible()
 
 
 def test_any_two_members_of_a_group_are_set_side_by_side_and_marked_where_they_part(written, reader):

@@ -47,6 +47,13 @@ export function comparison(a, b) {
       el("h2", "Side by side"),
       el("span.shortcuts", summary, calls !== writes && jump(calls, "calls"), jump(writes, "writes"), unfoldButton()),
     ),
+    calls >= 0 &&
+      el(
+        "p.muted.small",
+        "Tinted turns make different calls, and ",
+        el("span.differs", "marked values"),
+        " are not in the call beside them.",
+      ),
     heads,
     shared.length > 0 &&
       folded(

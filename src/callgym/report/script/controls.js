@@ -62,7 +62,7 @@ function menu(title, options, chosen, choose) {
   const select = el(
     `select.${chosen ? "chosen" : ""}`,
     attributes,
-    el("option", { value: "" }, `${title}: any`),
+    el("option", { value: "" }, chosen ? `${title}: any` : title),
     options,
   );
   select.value = chosen ?? "";

@@ -71,7 +71,8 @@ function memberColumns(members, a, b) {
   const scale = largest(members.map(({ row }) => row.advantage));
   const components = new Map(members.map((member) => [member, new Map(member.full?.components)]));
   const names = [...new Set([...components.values()].flatMap((each) => [...each.keys()]))];
-  const varies = (name) => new Set(members.map((member) => components.get(member).get(name))).size > 1;
+  const varies = (name) =>
+    name !== "outcome" && new Set(members.map((member) => components.get(member).get(name))).size > 1;
   const numeric = (title, cell) => ({ title, kind: "numeric", cell });
   const choice = (letter, row, chosen, pair) => {
     const change = () => {
@@ -100,7 +101,7 @@ function memberColumns(members, a, b) {
     ...names
       .filter(varies)
       .slice(0, MAX_COMPONENTS)
-      .map((name) => numeric(name, (member) => decimal(components.get(member).get(name) ?? null))),
+      .map((name) => numeric(`${name} score`, (member) => decimal(components.get(member).get(name) ?? null))),
     numeric("turns", ({ row }) => whole(row.turns)),
     numeric(log.lengthUnit, ({ row }) => whole(row.length)),
     { title: "calls", kind: "plain", cell: ({ row }) => tierStrip(row) },

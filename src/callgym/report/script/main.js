@@ -13,7 +13,7 @@ import { trainingCurves } from "./training.js";
 
 const reportTitle = document.title;
 const scrollOfVisit = new Map();
-let shownNow = { subject: null, visit: null };
+let shownNow = { view: null, built: null, visit: null };
 let newest = 0;
 
 /** The tab to mark, the subject, which is the same for two addresses that show one thing, and the content. */
@@ -51,7 +51,10 @@ async function showRoute() {
   const [mine, route] = [++newest, currentRoute()];
   scrollOfVisit.set(shownNow.visit, scrollY);
   document.body.ariaBusy = "true";
-  const { tab, subject, content } = await viewOf(route).catch(failedView);
+  // Going to another turn builds nothing anew, so what the reader has opened stays open.
+  const built = address({ turn: null }, route);
+  const view = route.has("rollout") && built === shownNow.built ? shownNow.view : await viewOf(route).catch(failedView);
+  const { tab, subject, content } = view;
   if (mine !== newest) return;
   const focused = document.activeElement?.id;
   const page = document.getElementById(content ? "view" : tab);
@@ -62,8 +65,8 @@ async function showRoute() {
   document.title =
     tab === "overview" ? reportTitle : `${page.querySelector("h1").textContent.slice(0, 80)} · ${reportTitle}`;
   if (!history.state) history.replaceState(Math.random(), "");
-  placeReader(page, route, subject === shownNow.subject, focused);
-  shownNow = { subject, visit: history.state };
+  placeReader(page, route, subject === shownNow.view?.subject, focused);
+  shownNow = { view, built, visit: history.state };
   document.body.ariaBusy = "false";
   dispatchEvent(new Event("shown"));
 }
@@ -74,6 +77,7 @@ function placeReader(page, route, isSameSubject, focused) {
     (each) => each.dataset.turn === route.get("turn"),
   );
   const target = turn ?? document.getElementById(`section-${route.get("section")}`);
+  page.querySelector(".targeted")?.classList.remove("targeted");
   turn?.classList.add("targeted");
   if (scrollOfVisit.has(history.state)) scrollTo(0, scrollOfVisit.get(history.state));
   else if (target) target.scrollIntoView();

@@ -45,7 +45,7 @@ function turnBlock(turn, rollout, other) {
     isEmpty && el("p.muted", "The turn is empty."),
     turn.calls.map((call, at) => callBlock(call, rollout, other?.calls?.[at])),
     isBlamed && el("div.flag", el("b", "First wrong step"), prose(blame.reason)),
-    turn.notes.map((note) => el("div.note", inline(note))),
+    turn.notes.map((note) => el("div.note", "Reward from ", inline(note))),
   );
 }
 
@@ -54,7 +54,7 @@ function callBlock(call, rollout, other) {
   const given = (text) => json(text, { indented: text.length > ONE_LINE, others });
   const source = ([turn, values]) =>
     el("span", el("code", inline(opening(values.join(", "), 80))), " from ", turnLink(rollout.row, turn));
-  const title = [call.failed ? "Error" : "Result", call.status].filter(Boolean).join(", ");
+  const title = [call.failed ? "Failed" : "Result", call.status].filter(Boolean).join(", ");
   const result = (text) => json(text, { indented: true });
   return el(
     `div.call.tier-${call.tier}`,

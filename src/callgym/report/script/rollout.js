@@ -39,12 +39,14 @@ export async function rolloutView(row, route) {
 }
 
 function rolloutFacts({ row, full }) {
+  const size = groups.get(row.group).length;
   const listed = (name, filter) =>
     row[name] !== null && fact(name, nameLink(String(row[name]), address({ view: "rollouts", ...filter })));
   return el(
     "dl.facts",
     listed("task", { task: row.task }),
     listed("step", { from: row.step, to: row.step }),
+    size > 1 && fact("group", el("a", { href: withinList({ group: row.id }) }, counted(size, "rollout"))),
     fact("reward", decimal(row.reward)),
     fact("advantage", signedValue(row.advantage)),
     fact("turns", whole(row.turns)),
