@@ -409,3 +409,19 @@ def test_every_view_opens_for_a_log_with_no_verdict_and_no_groups(written, reade
         assert reader.texts("h1:visible")[0].startswith(title)
         assert not re.search("NaN|undefined|null", reader.page.inner_text("main"))
     assert ("It broke." in reader.page.inner_text("main")) == ("error" in fields)
+
+
+def test_a_trainers_fault_is_visible_in_the_group_that_its_finding_leads_to(written, reader):
+    # Each group holds two tasks, and the first has advantages that are not numbers.
+    rollouts = [
+        rollout(2 * group + at // 2, at < 2, group=str(group), step=0, reward=float(at < 2), advantage=advantage)
+        for group in range(10)
+        for at, advantage in enumerate([0.5, 0.5, -0.5, -0.5] if group else [float("nan")] * 4)
+    ]
+    page = reader.open(written(rollouts)[0]).page
+    reader.click(".finding:has-text('mixed_tasks') >> text=By group")
+    assert reader.texts(".listing td.name")[0] == "0 and 1 other task"
+    reader.click(".listing td.name a")
+    assert reader.texts(".members [data-label=task]") == ["0", "0", "1", "1"]
+    reader.click(".members td.name a")
+    expect(page.locator(".facts div", has_text="logged advantage")).to_contain_text("nan")

@@ -108,9 +108,11 @@ def test_the_command_for_a_rollout_prints_that_very_one(tmp_path, monkeypatch, c
             for at, each in enumerate(numbered(150, start), start)
         ]
         (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
-    assert cli("audit", *names, "--task-key", "my task", "--writes", "set_*", "--html", "r.html").code == 0
+    options = ["--task-key", "my task", "--writes", "set_*", "--failure-signs", "found", "--failure-signs", "no, sir"]
+    assert cli("audit", *names, *options, "--html", "r.html").code == 0
     contents = Contents(tmp_path / "r.html")
     before, after = contents.rows["command"]
+    assert shlex.split(after) == options
     assert "its page gives the <code>callgym show</code> command" in contents.html
     assert contents.rollout(next(iter(contents.holds)))["messages"]
     for position in (1, 160, 299):

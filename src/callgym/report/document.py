@@ -1,6 +1,7 @@
 """One rollout in full, as the page shows it. Nothing is cut, and nothing comes from its settings."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ def document(rollout: Rollout, position: int, evidence: Evidence, on_forks: Blam
     changed = {(change.collection, change.id) for change in rollout.diff or ()}
     undone = [stray for stray in rollout.strays or () if (stray.collection, stray.id) not in changed]
     return {
-        "facts": [(name, str(value)) for name in _FACTS if (value := getattr(rollout, name)) is not None],
+        "facts": list(_facts(rollout, evidence)),
         "components": list(zip(applied.components, components, strict=False)),
         "notes": notes,
         "error": None if evidence.audited.rows[position].finished else "; ".join(rollout.explain()) or "It crashed.",
@@ -55,6 +56,16 @@ def document(rollout: Rollout, position: int, evidence: Evidence, on_forks: Blam
         "tools": _json(list(rollout.tools)) if rollout.tools else None,
         "messages": list(_messages(analysis, turns)),
     }
+
+
+def _facts(rollout: Rollout, evidence: Evidence) -> Iterator[tuple[str, str]]:
+    for name in _FACTS:
+        if (value := getattr(rollout, name)) is not None:
+            yield name.replace("_", " "), str(value)
+    # The page's own figures are those of the audited reward, and are finite.
+    for name, figure in (("reward", rollout.reward), ("advantage", rollout.advantage)):
+        if figure is not None and (evidence.reward is not None or not math.isfinite(figure)):
+            yield f"logged {name}", f"{figure:.3g}"
 
 
 def _credit(analysis: Analysis, position: int, evidence: Evidence) -> tuple[list[Document], list[str]]:

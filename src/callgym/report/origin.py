@@ -52,12 +52,11 @@ class Origin:
         options: dict[str, Any] = {"reward": reward, **self._reading}
         if (limit := options.pop("max_line_bytes", None)) not in (None, MAX_LINE_BYTES):
             options["max_line_mb"] = -(-limit // 10**6)
-        if isinstance(writes := options.get("writes"), list | tuple | set | frozenset):
-            options["writes"] = ",".join(sorted(writes))
-        pairs = [*options.items(), *(("data", path) for path in (data_paths(self._data) if self._data else ()))]
+        options["data"] = data_paths(self._data) if self._data else None
         flags = [
             word
-            for name, value in pairs
+            for name, given in options.items()
+            for value in (given if isinstance(given, list | tuple | set) else [given])
             if isinstance(value, str | int | float | os.PathLike)
             for word in (f"--{name.replace('_', '-')}", str(value))
         ]

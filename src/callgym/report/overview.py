@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from callgym.diagnose.audit.result import AuditResult, Signal
-from callgym.diagnose.audit.wording import counted, percent
+from callgym.diagnose.audit.wording import counted, percent, span
 from callgym.report.sections import Section, sections, trend
 from callgym.report.selections import Selection
 
@@ -70,7 +70,7 @@ def key_figures(audit: AuditResult) -> Iterator[Figure]:
         label = "success over all steps" if audit.training else f"success{interval}"
         yield Figure(percent(audit.success_rate), label, href(view="rollouts", show="outcome:success"))
     if (k := len(audit.pass_hat_k)) > 1:
-        when = " at steps {} to {}".format(*audit.pass_hat_k_steps) if audit.pass_hat_k_steps else ": all tries succeed"
+        when = f" at {span(*audit.pass_hat_k_steps)}" if audit.pass_hat_k_steps else ": all tries succeed"
         yield Figure(percent(audit.pass_hat_k[-1]), f"pass^{k}{when}", href(view="tasks", sort="success"))
     if (share := audit.dark_room.share.value) is not None:
         link = href(view="groups", show="groups:all_fail")

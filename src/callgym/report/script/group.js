@@ -25,12 +25,17 @@ export async function groupView(row, route) {
     await Promise.all(shown.map(async (each) => [each, { row: each, full: await documentOf(each) }])),
   );
   const scored = members.filter((each) => each.success !== null);
+  const taskCount = new Set(members.map((each) => each.task)).size;
   const rest = members.length - MAX_MEMBERS;
   const taskList = address({ view: "rollouts", task: row.task, from: row.step, to: row.step });
   return el(
     "div",
     await stepper("groups", row, route),
-    el("h1.titled", { tabindex: -1 }, "A group of task ", el("span.id", inline(row.task))),
+    el(
+      "h1.titled",
+      { tabindex: -1 },
+      taskCount > 1 ? `A group of ${taskCount} tasks` : ["A group of task ", el("span.id", inline(row.task))],
+    ),
     el(
       "dl.facts",
       row.groupName !== null && fact("group", inline(row.groupName)),
@@ -94,6 +99,11 @@ function memberColumns(members, a, b) {
   ];
   return [
     { title: "rollout", kind: "name.id", cell: ({ row }) => nameLink(row.id, withinList({ rollout: row.id })) },
+    members.some(({ row }) => row.task !== a.task) && {
+      title: "task",
+      kind: "id",
+      cell: ({ row }) => inline(row.task),
+    },
     b && { title: "compare", kind: "plain.choices", cell: choices },
     { title: "outcome", kind: "plain", cell: ({ row }) => outcomeBadge(row) },
     numeric("reward", ({ row }) => decimal(row.reward)),

@@ -157,7 +157,10 @@ function sharedColumns() {
 }
 
 function groupColumns() {
-  const name = (group) => nameLink(group.task, withinList({ group: group.first.id }));
+  const name = ({ task, first, members }) => {
+    const others = new Set(members.map((row) => row.task)).size - 1;
+    return [nameLink(task, withinList({ group: first.id })), others > 0 && ` and ${counted(others, "other task")}`];
+  };
   const isNamed = log.groupName.values.some((each) => each !== null);
   return [
     { title: "task", field: "task", kind: "name.id", cell: name },

@@ -53,7 +53,7 @@ function rolloutFacts({ row, full }) {
     fact("calls", whole(row.calls)),
     row.length !== null && fact(log.lengthUnit, whole(row.length)),
     listed("policy", { policy: row.policy }),
-    full?.facts.map(([name, value]) => fact(name.replace("_", " "), inline(value))),
+    full?.facts.map(([name, value]) => fact(name, inline(value))),
     listed("file", { file: row.file }),
   );
 }
