@@ -57,7 +57,11 @@ LAST_WORDS = "<think>Was it cus_123456?</think>Done."
 
 @pytest.mark.parametrize(
     ("case", "results_as"),
-    [*((case, list) for case in CASES), *((case, as_user_message) for case in CASES if case not in SPELLINGS)],
+    [
+        pytest.param(case, results_as, marks=[pytest.mark.slow] * (case in SPELLINGS))
+        for case in CASES
+        for results_as in (list, as_user_message)
+    ],
 )
 def test_one_text_gets_one_reward(tmp_path, case, results_as):
     text, expected = CASES[case]

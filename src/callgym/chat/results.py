@@ -79,7 +79,7 @@ _decode_failure_fields = msgspec.json.Decoder(_FailureFields).decode
 
 
 def starts_with_result(text: object) -> bool:
-    return isinstance(text, str) and _FIRST.match(text) is not None
+    return isinstance(text, str) and (text[:1] in "<[#" or text[:1].isspace()) and _FIRST.match(text) is not None
 
 
 def split_results(text: str) -> tuple[list[str], str]:

@@ -66,7 +66,7 @@ def _scan(text: str, tools: Tools, own: Dialect | None) -> Read:
             calls.append(malformed_call(text[marker.start() : read.end], read.calls[0]["name"]))
         else:
             calls += read.calls
-            own = own or (None if all(map(is_malformed, read.calls)) else dialect)
+            own = own or (dialect if read.calls and not is_malformed(read.calls[0]) else None)
         words += text[at : marker.start()], read.words
         thoughts.append(read.thought)
         at = read.end
@@ -127,6 +127,8 @@ def _split_thought(text: str) -> tuple[str, str]:
     As in vLLM, `<think>` may be missing, since many templates put it in the prompt, and any call after the first
     `</think>` counts. As in its `qwen3` parser, a call also ends reasoning that is never closed.
     """
+    if "think>" not in text and "THINK]" not in text:
+        return "", text
     opened = _THOUGHT_START.match(text)
     closed = _THOUGHT_END.search(text)
     if closed and not opened:

@@ -73,10 +73,11 @@ class TextTurn(dict[str, Any]):
     def settled(self, tools: Tools) -> Message:
         """The plain message, given the tools."""
         text = self.logged["content"]
-        may_change = (tools and ("parameter" in text or "<arg_key>" in text)) if self.results else True
+        if self.results and not (tools and ("parameter" in text or "<arg_key>" in text)):
+            return dict(self)
         # A log's reader may have added fields of its own.
         added = {key: value for key, value in self.items() if key not in _TURN_FIELDS}
-        return self._read(tools) | added if may_change else dict(self)
+        return self._read(tools) | added
 
     def _read(self, tools: Tools) -> Message:
         read = read_logged_text(self.logged["content"], self.was_parsed, self.results, tools)
@@ -116,7 +117,7 @@ def normalised(messages: Sequence[Any], tools: Tools = None) -> list[Message]:
             elif role == "tool":
                 flag = message.get("is_error", message.get("error"))
                 content = message.get("content")
-                for body in split_results(str(content))[0] if _is_wrapped(content, len(waiting)) else [content]:
+                for body in _unwrapped(content, len(waiting)) if starts_with_result(content) else (content,):
                     chat.append(_result(message.get("tool_call_id"), body, flag, waiting))
             elif isinstance(text := message.get("content"), str) and not starts_with_result(text):
                 chat.append({"role": role, "content": text})
@@ -173,12 +174,10 @@ def _results_from(messages: list[Message], start: int) -> int:
     return count
 
 
-def _is_wrapped(content: Any, waiting: int) -> bool:
-    """Whether a tool's message is nothing but results in a template's markup, with a call for each."""
-    if not starts_with_result(content):
-        return False
+def _unwrapped(content: Any, waiting: int) -> list[str]:
+    """The results in a tool's message, if it is nothing but a template's markup with a call for each. Else itself."""
     results, words = split_results(content)
-    return not words and len(results) <= waiting
+    return results if not words and len(results) <= waiting else [content]
 
 
 def _blocks(content: Any) -> list[Message]:

@@ -51,8 +51,8 @@ def settle(rollout: Rollout) -> None:
     changed = set()
     for number, turn in enumerate(rollout.turns):
         if isinstance(message := rollout.messages[turn.message], TextTurn):
-            rollout.messages[turn.message] = message.settled(rollout.tools)
-            if rollout.messages[turn.message] != message:
+            rollout.messages[turn.message] = settled = message.settled(rollout.tools)
+            if settled != message:
                 changed.add(number)
     if changed:
         fresh = [

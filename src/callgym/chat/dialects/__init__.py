@@ -40,7 +40,10 @@ _ANY_CALL = re.compile(
 def dialect_at(marker: re.Match[str]) -> Dialect:
     """The dialect whose signature is at a match of `MARKER`, else the first that has that marker."""
     dialects = _SHARING[marker[0]]
-    return next((each for each in dialects if each.SIGNATURE.match(marker.string, marker.start())), dialects[0])
+    for dialect in dialects:
+        if dialect.SIGNATURE.match(marker.string, marker.start()):
+            return dialect
+    return dialects[0]
 
 
 def looks_like_a_call(text: str) -> re.Match[str] | None:

@@ -18,6 +18,7 @@ _END = re.compile(r"<\|(?:end|call|return)\|>|(?=<\|start\|>|<\|channel\|>)|\Z")
 _BROKEN_END = re.compile(r"<\|(?:end|call|return)\|>|(?=<\|start\|>)|\Z")
 _OPENING = re.compile(r"\s*+(?:<\|start\|>assistant|<\|channel\|>)")
 
+_FIRST_WORDS = ("<|", "assistant", "to=", "analysis", "commentary", "final")
 _CHANNEL = "(?:analysis|commentary|final)"
 _AFTER_PROMPT = re.compile(rf"\s*+(?:assistant)? ?(?=(?:to={NAME} ?)?<\|channel\|>)")
 _STRIPPED = re.compile(
@@ -62,6 +63,8 @@ def _span(closer: re.Pattern[str], text: str, at: int) -> tuple[int, int]:
 
 def whole_turn(text: str) -> str | None:
     """The text with all its tokens, if it is a turn in Harmony. The prompt holds some, and decoding may drop all."""
+    if not text.lstrip().startswith(_FIRST_WORDS):
+        return None
     if _OPENING.match(text):
         return text
     if opened := _AFTER_PROMPT.match(text):
