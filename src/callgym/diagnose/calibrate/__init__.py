@@ -21,6 +21,11 @@ from callgym.rollout import Rollout
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import DataPaths
 
+_NO_VERDICT = (
+    " No rollout has a verdict. If the log holds one, name it with `success_key=` or `reward_key=`. A rollout that "
+    "stopped on an error has none."
+)
+
 
 def calibrate(
     rollouts: Source | None = None,
@@ -81,19 +86,10 @@ def calibrate(
             if not result.kept_outcome and _signs(result) == _signs(before):
                 break
     if not result.rollouts:
-        raise CallgymError(f"There are no scored rollouts to calibrate on. {_why_none(builder)}")
+        raise CallgymError(f"There are no scored rollouts to calibrate on.{_NO_VERDICT if builder.rows else ''}")
     if out is not None:
         result.write(out, force=force)
     return result
-
-
-def _why_none(builder: RowBuilder) -> str:
-    if not builder.rows:
-        return "No rollout was given."
-    return (
-        f"None of the {len(builder.rows):,} has a verdict. If they hold one, name it with `success_key=` or "
-        "`reward_key=`. A rollout that stopped on an error has none."
-    )
 
 
 def _signs(calibration: Calibration) -> dict[str, bool]:
