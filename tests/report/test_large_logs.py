@@ -2,6 +2,7 @@
 
 import errno
 import json
+import pickle
 import random
 import shlex
 import tempfile
@@ -41,6 +42,11 @@ def test_rollouts_that_can_be_read_only_once_are_all_in_the_report_and_leave_no_
     assert closings(audit, tmp_path / "a.html") == {at: f"Bye {at}." for at in range(8)}
     assert closings(audit, tmp_path / "b.html") == closings(callgym.audit(numbered(8)), tmp_path / "c.html")
     assert not list(folder.iterdir())
+
+
+def test_an_audit_can_be_sent_to_another_process(tmp_path):
+    audit = callgym.audit(iter(callgym.run(callgym.load("retail", size=2), group=2)), "gated")
+    assert closings(pickle.loads(pickle.dumps(audit)), tmp_path / "a.html") == closings(audit, tmp_path / "b.html")
 
 
 def test_a_full_disk_costs_the_report_and_not_the_audit(tmp_path, monkeypatch):

@@ -25,6 +25,10 @@ class Evidence:
     simulators: Simulators
     show_command: tuple[str, str] | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # An audit may be sent to another process, and a loaded suite cannot.
+        return vars(self) | {"simulators": Simulators()}
+
     def by_position(self, values: Floats) -> Floats:
         """A column of the audit's table, with NaN for the rollouts that the table leaves out."""
         spread = np.full(len(self.audited.rows), np.nan)

@@ -5,7 +5,8 @@ import tempfile
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Protocol
+from contextlib import suppress
+from typing import Any, Protocol
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -37,33 +38,32 @@ class Found(Protocol):
 
 
 class Keeper:
-    """Watches the rollouts go by. Those of a large log are read again when asked for or, if they cannot be, shelved."""
+    """Watches the rollouts go by. Those that cannot be read `again` are shelved, and those of a small log are held."""
 
     def __init__(self, again: Callable[[], Iterable[Rollout]] | None) -> None:
         self.labels: list[Label] = []
         self._again = again
-        self._held: dict[int, Rollout] | None = {}
-        self._shelf: _Shelf | None = None
+        self._kept: _Shelf | dict[int, Rollout] | None = {} if again else _Shelf()
 
     def watch(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         characters = 0
         for position, rollout in enumerate(rollouts):
             self.labels.append(label := _label(rollout))
             characters += label.characters
-            if self._held is not None:
-                self._held[position] = rollout
-                if characters > HELD_CHARACTERS:
-                    self._shelf = None if self._again else _Shelf(self._held.items())
-                    self._held = None
-            elif self._shelf is not None:
-                self._shelf.put(position, rollout)
+            if self._again and characters > HELD_CHARACTERS:
+                self._kept = None
+            if self._kept is not None:
+                self._kept[position] = rollout
             yield rollout
 
     def fetch(self, positions: Collection[int]) -> Found:
         """The rollouts at these positions, and perhaps others. One that has left its file since is not found."""
-        if self._held is not None:
-            return self._held
-        return self._shelf or _Shelf(self._read_again(set(positions)))
+        if self._kept is not None:
+            return self._kept
+        shelf = _Shelf()
+        for position, rollout in self._read_again(set(positions)):
+            shelf[position] = rollout
+        return shelf
 
     def _read_again(self, wanted: set[int]) -> Iterator[tuple[int, Rollout]]:
         # A run that is still going adds rollouts to its files and files to its folder, so positions may have shifted.
@@ -94,33 +94,29 @@ def _label(rollout: Rollout) -> Label:
 
 
 class _Shelf:
-    """Rollouts in a temporary file that only its owner can open, and that goes when this or the process does."""
+    """Pickled rollouts. Many go to a temporary file that only its owner can open, and that does not outlast this."""
 
-    def __init__(self, first: Iterable[tuple[int, Rollout]]) -> None:
+    def __init__(self) -> None:
         self._spans: dict[int, tuple[int, int]] = {}
         self._failure: OSError | None = None
-        self._end = 0
-        try:
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        except OSError as error:
-            self._failure = error
-        for position, rollout in first:
-            self.put(position, rollout)
+        self._file = tempfile.SpooledTemporaryFile(HELD_CHARACTERS)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
-    def put(self, position: int, rollout: Rollout) -> None:
+    def __setitem__(self, position: int, rollout: Rollout) -> None:
         # A full disk must not end an audit whose report may never be asked for, so the failure waits for `get`.
         if self._failure:
             return
-        unwritten = memoryview(pickle.dumps(replace(rollout, settings=None, logged_task=UNSET)))
-        self._spans[position] = self._end, len(unwritten)
-        self._end += len(unwritten)
+        pickled = pickle.dumps(replace(rollout, settings=None, logged_task=UNSET))
         try:
-            while unwritten:
-                unwritten = unwritten[self._file.write(unwritten) :]
+            self._spans[position] = self._file.tell(), self._file.write(pickled)
+            self._file.flush()
         except OSError as error:
             self._failure = error
-            self._file.close()
+            with suppress(OSError):
+                self._file.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ({position: self.get(position) for position in self._spans},)
 
     def get(self, position: int) -> Rollout | None:
         if self._failure:
