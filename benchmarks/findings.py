@@ -1,6 +1,6 @@
 """How often the audit's findings about the trainer are raised on synthetic runs, healthy and with a planted fault.
 
-    python benchmarks/findings.py [--seed 1000] [--healthy 400] [--faulty 40] [--only FAULT ...]
+    python benchmarks/findings.py [--seed 1000] [--healthy 200] [--faulty 30] [--only FAULT ...]
 
 Each trial draws a trainer at random from `OPTIONS`, plays a run, and audits it. A fault is planted in a fifth of the
 groups, chosen among those that it would change. A regression is not a fault of one group, so its fifth is the
@@ -21,7 +21,7 @@ CODES = (
     *("broken_advantages", "no_baseline", "mixed_tasks", "unparsed_calls"),
     *("forged_results", "harmful_success", "regression"),
 )
-SIZES = ((20, 4), (60, 8), (200, 4))
+SIZES = ((20, 4), (40, 8), (100, 4))
 """Groups, and rollouts in each."""
 STEPS = 10
 OWN = ("gdpo", "mt_grpo", "gtpo", "irc", "gigpo", "visible")
@@ -244,8 +244,8 @@ def found_share(fault, seeds, groups, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000, help="the first seed")
-    parser.add_argument("--healthy", type=int, default=400, help="trials of each size")
-    parser.add_argument("--faulty", type=int, default=40, help="trials of each size and fault")
+    parser.add_argument("--healthy", type=int, default=200, help="trials of each size")
+    parser.add_argument("--faulty", type=int, default=30, help="trials of each size and fault")
     parser.add_argument("--only", nargs="+", choices=FAULTS, default=FAULTS)
     options = parser.parse_args()
     trials, false = false_findings(range(options.seed, options.seed + options.healthy))

@@ -14,4 +14,4 @@ def test_healthy_runs_draw_no_finding_about_the_trainer():
 
 @pytest.mark.parametrize("fault", findings.FAULTS)
 def test_a_planted_fault_is_found(fault):
-    assert findings.found_share(fault, range(3), 60, 8) >= 2 / 3
+    assert findings.found_share(fault, range(3), 40, 8) >= 2 / 3

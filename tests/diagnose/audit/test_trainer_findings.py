@@ -31,6 +31,8 @@ def test_a_healthy_run_draws_no_finding():
     [
         (lambda given: [math.nan] * 4, "NaN"),
         (lambda given: [0.0] * 4, "every advantage is 0"),
+        (lambda given: [0.3] * 4, "the same advantage"),
+        (lambda given: [1e4 * each for each in given], "100 times"),
         (lambda given: [-each for each in given], "sign is flipped"),
         (lambda given: given[1:] + given[:1], "shuffled"),
         (lambda given: [each + 0.6 for each in given], "other groups"),

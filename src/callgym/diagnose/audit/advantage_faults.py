@@ -12,11 +12,12 @@ from scipy import special
 
 from callgym.diagnose.audit.logged import Logged
 from callgym.diagnose.audit.table import numbered
-from callgym.diagnose.statistics import MIN_TASKS, Floats, Integers, Mask, centred
+from callgym.diagnose.statistics import MIN_TASKS, Floats, Integers, Mask, centred, of_known
 
 _LEAST_SHARE = 0.03
 _CENTRED, _OFF_CENTRE = 0.02, 0.15
 """Bounds on a group's mean advantage, as shares of the size of a typical advantage."""
+_HUGE = 100
 _Z_SCORES = 0.55
 """A typical advantage above this size may have been divided by the deviation."""
 
@@ -32,7 +33,7 @@ def advantage_faults(logged: Logged, skipped: Mask) -> list[Fault]:
     among &= (logged.total(among) > 1)[logged.of]
     found = [*_not_numbers(logged, skipped)]
     if among.any():
-        by_group = [*_order(logged, among)]
+        by_group = [*_order(logged, among), *_huge(logged, among)]
         if not logged.is_per_turn:
             by_group += [*_unequal_ties(logged, among), *_baselines(logged, among)]
         for kind, groups in by_group:
@@ -66,7 +67,9 @@ def _order(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
     varied &= logged.spread(logged.reward, among) > 0
     if not varied.any():
         return
-    wide = varied & (spread >= np.quantile(spread[varied], 0.9) / 2)
+    # Where nearly all groups share an outcome, their small differences in shaping must not set the scale.
+    of_outcome = of_known(np.median, spread[varied & groups.mixed]) or 0
+    wide = varied & (spread >= max(np.quantile(spread[varied], 0.9), of_outcome) / 2)
     is_zero = logged.total(among & (advantage != 0)) == 0
     typical = agreement[wide]
     is_chance = len(typical) >= MIN_TASKS and typical.mean() < min(0.3, 0.6 - 2 * typical.std() / len(typical) ** 0.5)
@@ -82,6 +85,8 @@ def _order(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
         size = np.sqrt(logged.total(offsets**2))
         clear = wide & (size > 4 * _noise(logged, among, agreement, size, wide))
         permuted = (agreement < 0.9) & _is_permuted(logged, reward, among)
+        # Three values may fit in another order by chance.
+        clear |= wide & permuted & (logged.total(among) > 3)
         shown = clear & (against | permuted)
         # A penalty for length can undo the lead of a long rollout, but hardly so as to fit the rewards exactly.
         without_long = logged.correlation(reward, advantage, among & ~(logged.is_long & (offsets > 0)))
@@ -89,8 +94,9 @@ def _order(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
     if is_fault:
         # Shuffling also reverses some groups, so call it flipping only where most are reversed.
         flipped = shown & (agreement < -0.7)
-        is_flipping = flipped.sum() > 0.7 * (shown & ~is_zero).sum()
+        is_flipping = flipped.sum() > 0.7 * (shown & ~is_flat).sum()
         yield "zero", shown & is_zero
+        yield "flat", shown & is_flat
         yield "flipped", flipped & is_flipping
         yield "shuffled", shown
 
@@ -123,6 +129,12 @@ def _typical_size(logged: Logged, among: Mask) -> float:
     squares = logged.total(np.where(among, logged.advantage, 0) ** 2) / np.maximum(logged.total(among), 1)
     used = (squares > 0) & (logged.spread(logged.reward, among) > 0)
     return float(np.sqrt(np.median(squares[used]))) if used.any() else 0.0
+
+
+def _huge(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
+    """The groups with an advantage far beyond their rewards' range, any z-score, and those of other groups."""
+    limit = _HUGE * np.maximum(logged.spread(logged.reward, among), max(_typical_size(logged, among), 1))
+    yield "huge", logged.total(among & (np.abs(logged.advantage) > limit[logged.of])) > 0
 
 
 def _gaps_between_equals(logged: Logged, among: Mask) -> Floats:

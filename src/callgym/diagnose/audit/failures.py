@@ -89,7 +89,8 @@ def claims_success(analysis: Analysis) -> bool:
 def needless_write(analysis: Analysis) -> str | None:
     """The tool of a write that a success made on top of all the reference's, unless its state is known to be right."""
     rollout = analysis.rollout
-    if rollout.state_ok or rollout.strays is not None or "stray_write" not in analysis.tiers:
+    has_no_strays = rollout.strays is not None and not rollout.strays
+    if rollout.state_ok or has_no_strays or "stray_write" not in analysis.tiers:
         return None
     # With one of the reference's writes unmade, another may be a different way to the goal.
     if missing_writes(analysis):

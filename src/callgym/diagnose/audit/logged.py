@@ -11,6 +11,8 @@ from callgym.rewards.spec import PER_TURN
 
 _LONG = 0.85
 _MAX_COMPONENTS = 20
+_LARGEST = 1e100
+"""Larger values would overflow when squared."""
 
 
 class Logged:
@@ -31,6 +33,8 @@ class Logged:
         self.has_advantage = np.array([each is not None for each in given], bool)
         """Also true where it is NaN."""
         self.advantage = column(given)
+        for values in (self.reward, self.advantage):
+            values /= max(1.0, np.nanmax(np.abs(values), initial=0) / _LARGEST)
         self.known = np.isfinite(self.reward + self.advantage)
         finite = self.advantage[np.isfinite(self.advantage)]
         units = (unit for unit in (1e-2, 1e-3) if np.allclose(finite, (finite / unit).round() * unit, 0, 1e-7))

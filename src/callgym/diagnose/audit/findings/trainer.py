@@ -26,8 +26,16 @@ _FAULTS = {
         "every advantage is 0, though the rewards differ",
         "Check that the rewards reach the estimator, that a group shares one id, and that no mask hides it.",
     ),
+    "flat": (
+        "all get the same advantage, though the rewards differ",
+        "Check that each rollout gets its own advantage, and not its group's or its batch's.",
+    ),
+    "huge": (
+        "an advantage is over 100 times the usual size, and the rewards do not explain it",
+        "A deviation near 0 is probably being divided by. Add a larger epsilon, or do not divide{mean_only}.",
+    ),
     "flipped": (
-        "the sign is flipped: the higher the reward, the lower the advantage",
+        "the sign is flipped: the advantage falls as the reward rises",
         "Check that the baseline is subtracted from the reward, and that the reward is not a cost{weights}.",
     ),
     "shuffled": ("the advantages are out of order with the rewards, as if shuffled", _REORDERED),
