@@ -65,7 +65,8 @@ def mixed_users(case: Case) -> Iterator[Finding]:
             "low",
             "The members of a group did not meet the same user, so part of each advantage is luck.",
             evidence,
-            "Give a group one user: a scripted one, or one model with one seed at temperature 0.",
+            "Give a group one user: a scripted one, or one model with one seed at temperature 0. If the "
+            "messages are of different tasks, the log's task ids are wrong: name the right key with `task_key=`.",
             rollouts=case.members(users | openings),
         )
 
