@@ -111,3 +111,8 @@ def test_a_healthy_training_run_leads_with_its_rise(cli, data):
 def test_a_recreated_fault_draws_its_finding_and_no_other(data, name, expected):
     findings = callgym.audit(data.parent / "cases" / "logs" / name, warn=len).findings
     assert {each.code: len(each.rollouts) for each in findings} == expected
+
+
+def test_a_verifiers_log_is_not_taken_to_divide_by_the_deviation(data):
+    log = data / "logs" / "verifiers" / "task-default.jsonl"
+    assert callgym.audit(log, success_key="correct_answer_reward_func", warn=len).reward.normalize == "mean"

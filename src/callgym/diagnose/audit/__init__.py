@@ -92,7 +92,10 @@ def _figures(
     table, reward = Table(builder.rows, unjudged=True), builder.reward
     if reward is not None:
         reward = builder.reward = follow_milestones((row.scores for row in builder.rows if row.scores), reward)
-    applied = apply_logged(table, normalize, notes) if reward is None else apply_reward(table, reward)
+    read = _understood(builder, summary)
+    applied = (
+        apply_logged(table, normalize, notes, read.formats.keys()) if reward is None else apply_reward(table, reward)
+    )
     if reward is None and builder.scored_by:
         applied.name = str(builder.scored_by.get("name", applied.name))
     tier_payments, component_payments = signals.payments(table, applied, reward)
@@ -102,7 +105,7 @@ def _figures(
     passes = outcomes.pass_hat_k(table, np.ones(len(table), bool) if latest is None else fifths[-1])
     tools = sorted(builder.tools.values(), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool))
     result = AuditResult(
-        read=_understood(builder, summary),
+        read=read,
         files=summary.stretches,
         rollouts=len(builder.rows),
         unscored=sum(row.success is None for row in builder.rows),

@@ -1,5 +1,6 @@
 """The rewards and advantages that training would see, and which way they push."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ def apply_reward(table: Table, reward: Reward) -> AppliedReward:
     return AppliedReward(reward.name, settings.estimator, normalize, totals, components, turns, table)
 
 
-def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) -> AppliedReward:
+def apply_logged(table: Table, normalize: Normalize | None, notes: list[str], formats: Set[str]) -> AppliedReward:
     """The log's own advantages where it has them, and else GRPO on its rewards."""
     logged = [row.logged for row in table.rows if row.logged]
     components = component_columns([each.components for each in logged])
@@ -83,7 +84,13 @@ def apply_logged(table: Table, normalize: Normalize | None, notes: list[str]) ->
         name, normalize = "outcome", normalize or "mean"
     else:
         name = "logged"
-        if normalize is None:
+        if normalize is None and formats and formats <= {"prime-rl", "verifiers"}:
+            normalize = "mean"
+            notes.append(
+                "The log has no advantages, so they were taken to be the reward less its group's mean, as in prime-rl. "
+                "Give `normalize='std'` if your trainer divides by the standard deviation."
+            )
+        elif normalize is None:
             notes.append(
                 "The log has no advantages, so they were taken to be GRPO's, divided by the standard deviation as TRL "
                 "and verl do by default. Give `normalize='mean'` if your trainer does not divide."

@@ -25,7 +25,7 @@ _TRAINERS: dict[str, dict[Setting, str]] = {
         "estimator": "algorithm.adv_estimator",
     },
     "verifiers": {"group_size": "rollouts_per_example"},
-    "prime-rl": {"group_size": "group_size, or rollouts_per_example in older versions"},
+    "prime-rl": {"group_size": "orchestrator.group_size, or rollouts_per_example in older versions"},
     "NeMo RL": {
         "mean_only": "grpo.normalize_rewards=false",
         "drop_ties": "grpo.use_dynamic_sampling=true",
@@ -40,7 +40,7 @@ _TRAINERS: dict[str, dict[Setting, str]] = {
         "kl": "rllm.algorithm.kl_beta",
         "estimator": "rllm.algorithm.adv_estimator",
     },
-    "Atropos": {"drop_ties": "ensure_scores_are_not_same", "group_size": "group_size"},
+    "Atropos": {"group_size": "group_size"},
     "callgym": {"group_size": "--group, or num_generations when training with TRL"},
 }
 _TRAINER_OF = {"NeMo Gym": "NeMo RL"}
