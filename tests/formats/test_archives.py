@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import random
 import struct
 import zipfile
 
@@ -88,14 +89,14 @@ def test_a_member_is_never_unpacked_past_its_declared_size():
 
 
 def test_large_honest_logs_are_read(tmp_path):
-    text = "".join(lines([row(f"t{number}")]) + "\n\n" for number in range(300)).encode()
+    text = "".join(lines([row(random.Random(number).randbytes(40).hex())]) + "\n\n" for number in range(300)).encode()
     assert len(text) > LIMIT and len(read(saved(tmp_path / "log.jsonl.gz", gzip.compress(text)))) == 300
     assert len(read(saved(tmp_path / "log.eval", packed(*[padded(LIMIT // 2)] * 5, method=zipfile.ZIP_STORED)))) == 5
     assert len(read(saved(tmp_path / "log.json", "[\n" + json.dumps(row()) + " " * LIMIT + "]"))) == 1
 
 
 def test_a_zstandard_member_may_be_several_frames(tmp_path):
-    zstd, text = pytest.importorskip("backports.zstd"), padded(0).encode()
+    zstd, text = archives.zstd, padded(0).encode()
     frames = packed(zstd.compress(text[:50]) + zstd.compress(text[50:]), method=zipfile.ZIP_STORED)
     archive = with_last_entry(frames, method=93, size=len(text), crc=zipfile.crc32(text))
     assert read(saved(tmp_path / "log.eval", archive))[0].success
@@ -107,3 +108,10 @@ def test_parquet_past_the_limit_is_refused(tmp_path, use_dictionary):
     pyarrow.parquet.write_table(table, tmp_path / "log.parquet", use_dictionary=use_dictionary, compression="zstd")
     with pytest.raises(WholeLogError, match=r"log\.parquet: it unpacks to over the limit"):
         read(tmp_path / "log.parquet")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, archives.zstd.compress])
+def test_packed_lines_are_refused_far_past_any_honest_ratio(tmp_path, pack):
+    path = saved(tmp_path / "log.jsonl", pack(lines([row(padding="a" * 500_000)] * 4).encode()))
+    with pytest.raises(WholeLogError, match="20 times its size"):
+        read(path)

@@ -52,7 +52,7 @@ def test_cut_off_gzip_keeps_its_whole_lines(tmp_path):
     packed = gzip.compress(CLEAN.encode(), compresslevel=0)
     notes = []
     assert len(read(saved(tmp_path / "cut.jsonl.gz", packed[:-50]), notes)) == 2
-    assert "line 3: the gzip data is cut off" in notes[0]
+    assert "line 3: the packed data is cut off" in notes[0]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_cut_off_gzip_keeps_its_whole_lines(tmp_path):
         (CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
         ("[" * 100_000 + "]" * 100_000, "line 1: it is nested too deeply"),
         ('[\n{"a": 1},\n{"a" 1}\n]', "line 3: this is not valid JSON"),
-        (b"\x1f\x8b\x08 not gzip after all" * 9, "gzip data is damaged"),
+        (b"\x1f\x8b\x08 not gzip after all" * 9, "packed data is damaged"),
         ("\n", "there are no rollouts"),
     ],
     ids=lambda value: value if len(value) < 60 else "",

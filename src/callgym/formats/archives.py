@@ -12,10 +12,15 @@ from pathlib import Path
 
 from callgym.formats.options import WholeLogError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
 MAX_UNPACKED_BYTES = 500_000_000
-"""For what is held whole: a gzipped JSON document, or one member of a zip archive."""
+"""For what is held whole: a packed JSON document, or one member of a zip archive."""
 MAX_RATIO = 500
-"""Past that size, a zip archive or a Parquet file may unpack to this many times its own."""
+"""Past that size, a file may unpack to this many times its own."""
 MAX_DIRECTORY_BYTES = 32_000_000
 """For a zip archive's list of members. That is about 400,000 of them."""
 
@@ -108,10 +113,6 @@ def _unpacked(packed: bytes, method: int, most: int) -> bytes | None:
             return None
     if method != _ZSTANDARD:
         raise WholeLogError(f"a member is packed with zip method {method}. Only Deflate and Zstandard are read.")
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
     try:
         # A member may be several frames, and only the file interface reads on past the first.
         return bytes(zstd.ZstdFile(io.BytesIO(packed)).read(most))

@@ -5,7 +5,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -17,13 +17,14 @@ from callgym.formats import archives
 from callgym.formats.options import MAX_LINE_BYTES, Warn, WholeLogError
 from callgym.formats.side_files import without_side_files
 
-LOG_NAME = re.compile(r"\.(?:(?:json|jsonl|ndjson)(?:\.gz)?|parquet|eval)$", re.IGNORECASE)
+LOG_NAME = re.compile(r"\.(?:(?:json|jsonl|ndjson)(?:\.gz|\.zst)?|parquet|eval)$", re.IGNORECASE)
 MAX_BLANK_LINES = 100_000
-"""How many blank lines a gzipped file may have, beyond `_BLANKS_PER_LINE` for each other line."""
+"""How many blank lines a packed file may have, beyond `_BLANKS_PER_LINE` for each other line."""
 _BLANKS_PER_LINE = 10
 _LEAST_ROW_BYTES = 100
 _PART_OF_A_TOKEN = re.compile(r"[-+.\w\\]*")
 _NAN_ADVANTAGE = re.compile(r'("advantage": ?)(?:NaN|-?Infinity)')
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": archives.zstd.open}
 _decode = msgspec.json.Decoder().decode
 
 
@@ -130,19 +131,20 @@ def texts(path: Path, limit: int = MAX_LINE_BYTES, warn: Warn = _refuse) -> Iter
     """Each line of a JSON Lines file with its number, or the whole of a JSON document with None."""
     try:
         with path.open("rb", buffering=1 << 20) as raw:
-            packed = raw.peek(2)[:2] == b"\x1f\x8b"  # type: ignore[attr-defined]
-            yield from _texts(gzip.GzipFile(fileobj=raw) if packed else raw, path, limit, warn)
+            unpack = _UNPACKERS.get(raw.peek(2)[:2])  # type: ignore[attr-defined]
+            yield from _texts(unpack(raw) if unpack else raw, raw, path, limit, warn)
     except WholeLogError as error:
         raise error.at(str(path)) from None
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise CallgymError(f"{path}: the gzip data is damaged ({error}).") from None
+    except (gzip.BadGzipFile, zlib.error, archives.zstd.ZstdError, EOFError) as error:
+        raise CallgymError(f"{path}: the packed data is damaged ({error}).") from None
     except OSError as error:
         raise CallgymError(f"{path}: {error.strerror}.") from None
 
 
-def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) -> Iterator[tuple[int | None, bytes]]:
+def _texts(file: IO[bytes], raw: IO[bytes], path: Path, limit: int, warn: Warn) -> Iterator[tuple[int | None, bytes]]:
     named_json = ".json" in (suffix.lower() for suffix in path.suffixes[-2:])
-    is_packed = isinstance(file, gzip.GzipFile)
+    is_packed = file is not raw
+    size = path.stat().st_size
     number, held = 0, None
     blank_lines = blank_bytes = 0
     while True:
@@ -151,7 +153,7 @@ def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) 
         except EOFError:
             if held is None:
                 raise
-            warn(f"{path}, line {number + 1}: the gzip data is cut off here, so the rest was skipped.")
+            warn(f"{path}, line {number + 1}: the packed data is cut off here, so the rest was skipped.")
             line = b""
         if not line:
             break
@@ -167,6 +169,8 @@ def _texts(file: IO[bytes] | gzip.GzipFile, path: Path, limit: int, warn: Warn) 
             start = b"\n" * (number - 1) + line
             yield None, _unpacked(start, file) if is_packed else start + file.read()
             return
+        if is_packed and size:
+            archives.check_total(size, file.tell())
         if held:
             yield held
         if too_long:
@@ -185,8 +189,8 @@ def _check_blanks(spare_lines: int, size: int) -> None:
         )
 
 
-def _unpacked(start: bytes, file: IO[bytes] | gzip.GzipFile) -> bytes:
-    """A gzipped document, given what has been read of it."""
+def _unpacked(start: bytes, file: IO[bytes]) -> bytes:
+    """A packed document, given what has been read of it."""
     parts, size = [start], len(start)
     while part := file.read(1 << 20):
         parts.append(part)

@@ -27,7 +27,7 @@ def without_side_files(found: list[Path]) -> list[Path]:
     dropped = {*entries.values(), *(trials & names.keys())}
     dropped |= {trial.parent / name for trial in trials for name in _HARBOR_JOB}
     for folder, held in names.items():
-        for rule in (_inspect, _atif, _openhands, _mini_swe_agent, _hermes):
+        for rule in (_unpacked, _inspect, _atif, _openhands, _mini_swe_agent, _hermes):
             dropped.update(rule(folder, held))
     return [path for path in found if path in entries or dropped.isdisjoint((path, *path.parents))]
 
@@ -50,6 +50,11 @@ def _start(path: Path) -> bytes:
     with suppress(OSError), path.open("rb") as file:
         return file.read(4096)
     return b""
+
+
+def _unpacked(folder: Path, names: set[str]) -> Iterator[Path]:
+    """`zstd` keeps the file that it packs or unpacks."""
+    return (folder / f"{name}.zst" for name in names if f"{name}.zst" in names)
 
 
 def _inspect(folder: Path, names: set[str]) -> Iterator[Path]:

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.formats.logs import conversation, read, saved
+from callgym.formats.archives import zstd
+from tests.formats.logs import conversation, lines, read, saved
 from tests.formats.producers.trainers import KEY, assert_no_key, formats_in, results
 
 PROMPT, COMPLETION = conversation()[:1], conversation()[1:]
@@ -172,13 +173,15 @@ def test_prime_rls_filtered_copy_counts_only_when_given_alone(tmp_path):
 
 def test_prime_rls_stream_gets_advantages_from_its_annotations(tmp_path):
     run = {"type": "train", "work": {"type": "train", "step": 4}}
-    saved(tmp_path / "traces/stream/00001.jsonl", [episode(trace(), run=run, group={"id": "g"})])
-    saved(tmp_path / "traces/stream/00000.jsonl.zst", b"")
+    chunk = lines([episode(trace(), run=run, group={"id": "g"})])
+    saved(tmp_path / "traces/stream/00000.jsonl.zst", zstd.compress(chunk.encode()))
     saved(tmp_path / "traces/stream.index.jsonl", [{"line": 1}])
     saved(tmp_path / "traces/live/t9.jsonl", [trace(9)])
     saved(tmp_path / "traces/annotations/orchestrator.index.jsonl", [{"trace_id": "t0", "info": {"advantage": -0.5}}])
-    [made] = read(tmp_path, notes := [])
-    assert (made.step, made.group, made.advantage) == (4, "g", -0.5) and "zstd -d" in notes[0]
+    [made] = read(tmp_path)
+    assert (made.step, made.group, made.advantage) == (4, "g", -0.5)
+    saved(tmp_path / "traces/stream/00000.jsonl", chunk)
+    assert read(tmp_path) == [made]
 
 
 def test_a_group_that_ends_over_two_of_prime_rls_steps_stays_one(tmp_path):

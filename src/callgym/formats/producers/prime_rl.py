@@ -29,8 +29,6 @@ class PrimeRlFormat(VerifiersFormat):
     def from_file(self) -> Iterable[Rollout] | None:
         path = self._path
         if _ABOUT_THE_STREAM.search(path.as_posix()) and any(self._traces.glob("stream*")):
-            if any(not each.with_suffix("").exists() for each in self._traces.glob("stream/*.jsonl.zst")):
-                self.file.warn(f"{self._traces / 'stream'}: its .zst files were not read. Unpack them with `zstd -d`.")
             return ()
         if self._place and self._place["subset"] == "effective":
             # These are the rollouts of `all` that no filter dropped, so they would count twice.
