@@ -194,7 +194,10 @@ def test_the_first_tau_benchs_actions_in_text_and_its_first_layout_are_read(tmp_
     [made] = read(saved(tmp_path / "run.json", [{"task_id": 0, "reward": 0, "info": info, "traj": trajectory}]))
     assert [(call.tool, call.ok) for call in made.calls] == [("cancel", False), ("get_order_details", True)]
     assert [message["content"] for message in made.messages[-3:]] == ["No.", "Why?", "{"]
-    assert made.explain() == ["failed: the database is as the reference leaves it", "failed: says 10"]
+    assert made.explain() == [
+        "failed: expected that the database is as the reference leaves it, but that is not so",
+        "failed: expected that says 10, but the agent never said it",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -229,7 +232,8 @@ def test_the_phones_right_writes_are_not_stray_in_solo_mode(data):
     [failed] = (made for made in read(data / "logs/tau2-telecom/solo.json") if not made.success)
     tiers = dict(zip((call.tool for call in failed.calls), Analysis(failed).tiers, strict=True))
     assert (tiers["disconnect_vpn"], tiers["toggle_data_saver_mode"]) == ("gold", "gold")
-    assert "failed: assert_mobile_data_status(expected_status=true) is true" in failed.explain()
+    reason = "failed: expected that assert_mobile_data_status(expected_status=true) is true, but that is not so"
+    assert reason in failed.explain()
 
 
 def test_agentrxs_folder_is_read_without_its_labels(data):
