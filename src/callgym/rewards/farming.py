@@ -1,9 +1,9 @@
 """Which terms of a reward pay for idling or padding, told from its settings alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from callgym.rewards.reward import Reward
-from callgym.rewards.spec import Term
+from callgym.rewards.spec import Spec, Term
 
 TIER_PAYS: Mapping[str, str] = {
     "read": "any read",
@@ -30,35 +30,41 @@ COMPONENT_PAYS: Mapping[str, str] = {
 
 
 def farmable_terms(reward: Reward) -> dict[str, str]:
+    """`farmable_in` for a loaded reward, whose components may be Python objects."""
+    return farmable_in(reward.spec, [name for name in reward.spec.components if not reward.is_built_in(name)])
+
+
+def farmable_in(spec: Spec, own: Collection[str] = ()) -> dict[str, str]:
     """The terms that pay for idling or padding at some point of the schedule, each with words that follow "pays for".
 
     A tier is named as in `tiers.read`. A user's own function and `logged` cannot be judged, and are never named. Nor
     is a term that pays once for each of the reference's calls by how right it is, such as `gated`.
+    `own` names the components that were given as Python objects.
     """
     found: dict[str, str] = {}
-    for name, term in reward.spec.components.items():
-        for weight in (term.weight, *(phase.weights[name] for phase in reward.spec.schedule if name in phase.weights)):
-            found |= _paying(reward, name, term, weight)
+    for name, term in spec.components.items():
+        for weight in (term.weight, *(phase.weights[name] for phase in spec.schedule if name in phase.weights)):
+            found |= _paying(spec, own, name, term, weight)
     return found
 
 
-def _paying(reward: Reward, name: str, term: Term, weight: float) -> Iterator[tuple[str, str]]:
+def _paying(spec: Spec, own: Collection[str], name: str, term: Term, weight: float) -> Iterator[tuple[str, str]]:
     penalty = weight if term.penalty is None else term.penalty
     if not term.members:
-        yield from _single(reward, name, weight, penalty)
+        yield from _single(spec, own, name, weight, penalty)
         return
-    pays = [[what for _, what in _single(reward, member, weight, penalty)] for member in term.members]
+    pays = [[what for _, what in _single(spec, own, member, weight, penalty)] for member in term.members]
     # A product is 0 until every member is earned.
     if (all if term.product else any)(pays):
         yield name, " and ".join(dict.fromkeys(what for each in pays for what in each))
 
 
-def _single(reward: Reward, name: str, weight: float, penalty: float) -> Iterator[tuple[str, str]]:
-    if name in reward.spec.components and not reward.is_built_in(name):
+def _single(spec: Spec, own: Collection[str], name: str, weight: float, penalty: float) -> Iterator[tuple[str, str]]:
+    if name in own or spec.components.get(name, Term()).function:
         return
     if name == "tiers":
         for tier, what in TIER_PAYS.items():
-            amount = reward.spec.tiers[tier]
+            amount = spec.tiers[tier]
             if amount * (weight if amount > 0 else penalty) > 0:
                 yield f"tiers.{tier}", what
     elif name in COMPONENT_PAYS and weight > 0:

@@ -89,6 +89,20 @@ def test_benchmark_logs_draw_no_false_finding_about_the_agent(data, log):
 
 
 @pytest.mark.slow
+def test_a_reward_that_pays_for_each_read_is_named_even_where_reading_goes_with_success(cli, data, tmp_path):
+    released = data.parent / "released/a7a418c"
+    log, reward = released / "training.jsonl.gz", released / "reward.toml"
+    cli("score", log, "--reward", reward, "--out", scored := tmp_path / "scored.jsonl")
+    for result in callgym.audit(log, reward), callgym.audit(scored):
+        [finding] = [each for each in result.findings if each.code == "farmable"]
+        assert result.tiers["read"].verdict == "with success" and "`tiers.read` pays for any read" in finding.evidence
+        assert finding.rollouts and {each.success for each in callgym.read(log) if each.id in finding.rollouts} == {
+            False
+        }
+    assert "farmable" not in codes(callgym.audit(log, "gated"))
+
+
+@pytest.mark.slow
 def test_a_healthy_training_run_leads_with_its_rise(cli, data):
     result = callgym.audit(log := data.parent / "released/a7a418c/training.jsonl.gz")
     assert result.findings == []

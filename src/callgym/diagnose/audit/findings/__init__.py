@@ -18,6 +18,7 @@ _RULES = (
     reward.rewarded_reads,
     reward.rewarded_mistakes,
     reward.misleading_components,
+    reward.farmable,
     groups.unscored,
     groups.too_little_data,
     groups.mixed_policies,

@@ -11,7 +11,9 @@ from callgym.diagnose.audit.result import Signal
 from callgym.diagnose.audit.wording import TIER_WORDS, correlation, counted, favoured, link, percent, share, signed
 from callgym.diagnose.finding import Finding, Severity
 from callgym.diagnose.statistics import Floats, centred
-from callgym.rewards.spec import PER_TURN
+from callgym.errors import CallgymError
+from callgym.rewards.farming import farmable_in, farmable_terms
+from callgym.rewards.spec import PER_TURN, checked_spec
 
 SEVERE_SHARE = 0.25
 """The share of advantage in all-fail groups that is severe. In the lab, less seldom did harm on its own."""
@@ -115,6 +117,35 @@ def rewarded_reads(case: Case) -> Iterator[Finding]:
             f"Give reads no reward{where}. They still share in a success's advantage.",
             rollouts=case.ids(case.table.counts["read"] > 0),
         )
+
+
+def farmable(case: Case) -> Iterator[Finding]:
+    """It goes by the reward's settings, since a weak policy that reads at all does better, which hides the fault."""
+    if not (terms := _farmable_terms(case)):
+        return
+    table, paid = case.table, np.zeros(len(case.table), bool)
+    for name in terms:
+        tier = name.removeprefix("tiers.")
+        paid |= (table.counts.get(tier, 0) if tier != name else case.applied.components.get(name, 0)) > 0
+    yield Finding(
+        "farmable",
+        "medium",
+        "The reward pays for what a policy can do without solving the task.",
+        "; ".join(f"`{name}` pays for {what}" for name, what in terms.items()) + ".",
+        "Take those terms out, or see what they allow with `callgym check`. `callgym calibrate` writes no such term.",
+        rollouts=case.ids(paid & (table.success != 1)),
+    )
+
+
+def _farmable_terms(case: Case) -> dict[str, str]:
+    if case.reward or not case.scored_by:
+        return farmable_terms(case.reward) if case.reward else {}
+    # A log's reward is only described, never loaded, since loading would import the files that it names.
+    settings = {key: value for key, value in case.scored_by.items() if key != "name"}
+    try:
+        return farmable_in(checked_spec(settings, "scored_by", dict.fromkeys(settings.get("components", ()))))
+    except (CallgymError, TypeError):
+        return {}
 
 
 def rewarded_mistakes(case: Case) -> Iterator[Finding]:
