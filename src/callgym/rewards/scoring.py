@@ -10,7 +10,8 @@ from callgym.errors import CallgymError
 from callgym.rewards.estimation import Credit, advantages
 from callgym.rewards.reward import Reward, Source, load_reward
 from callgym.rewards.scores import Scores
-from callgym.rollout import Deferred, Rollout, Turn
+from callgym.rollout import Rollout, Turn
+from callgym.values.deferred import Deferred
 
 
 def score(rollouts: Iterable[Rollout] | Rollout, reward: Source = "outcome") -> list[Rollout]:

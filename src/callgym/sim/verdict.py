@@ -10,7 +10,7 @@ import msgspec
 
 from callgym.chat.messages import valid_text
 from callgym.errors import CallgymError
-from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Deferred, Judgement, Message, Rollout
+from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Judgement, Message, Rollout
 from callgym.sim.checks import Attempt
 from callgym.sim.goals import questions
 from callgym.sim.goals.ending import Rulings
@@ -19,6 +19,7 @@ from callgym.sim.goals.history import TurnNote, retrace
 from callgym.sim.prepared import PreparedTask
 from callgym.sim.state.world import Write
 from callgym.sim.talk.report import report_schema
+from callgym.values.deferred import Deferred
 
 
 def questions_for(prepared: PreparedTask, seed: int, attempt: Attempt, prose: bool) -> list[questions.Question]:

@@ -96,9 +96,7 @@ def test_a_reward_that_pays_for_each_read_is_named_even_where_reading_goes_with_
     for result in callgym.audit(log, reward), callgym.audit(scored):
         [finding] = [each for each in result.findings if each.code == "farmable"]
         assert result.tiers["read"].verdict == "with success" and "`tiers.read` pays for any read" in finding.evidence
-        assert finding.rollouts and {each.success for each in callgym.read(log) if each.id in finding.rollouts} == {
-            False
-        }
+        assert {each.success for each in callgym.read(log) if each.id in finding.rollouts} == {False}
     assert "farmable" not in codes(callgym.audit(log, "gated"))
 
 

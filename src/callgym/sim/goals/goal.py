@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from callgym.chat.text import split_thought
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import Call, Change, CheckKind, Deferred, GoalCheck, ReferenceCall
+from callgym.rollout import Call, Change, CheckKind, GoalCheck, ReferenceCall
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.api.service import Operation
 from callgym.sim.checks import (
@@ -35,6 +35,7 @@ from callgym.sim.goals.reference import Solution
 from callgym.sim.patterns import Created, Names, as_id, fits, mentions, shown
 from callgym.sim.state.world import World
 from callgym.sim.task import Task, fill
+from callgym.values.deferred import Deferred
 from callgym.values.walk import map_leaves
 
 Conduct = Said | Called | NotCalled | Judged | Holds

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import Change, Deferred
+from callgym.rollout import Change
 from callgym.sim.state.collection import BaseStore, Collection, Records
 from callgym.sim.state.diff import ABSENT, Diff, change_between, is_change
 from callgym.sim.state.frozen import Record, freeze, to_text
 from callgym.sim.state.ordering import OverlayIndex, seeded_ids
+from callgym.values.deferred import Deferred
 
 DEFAULT_NOW = 1_768_467_600  # 2026-01-15 09:00 UTC
 
