@@ -154,12 +154,20 @@ def test_each_count_leads_to_that_many_rollouts(retail, reader):
         ":is(#section-failures, #section-forks) [data-label=rollouts] a, .finding .shortcuts a:first-child"
     )
     links = [(number(link.inner_text()), link.get_attribute("href")) for link in counts.all()]
-    assert len(links) == len(audit.failures) + sum(bool(finding.rollouts) for finding in audit.findings)
+    assert len(links) == len(audit.failures) + len(audit.forks.failures) + sum(
+        bool(finding.rollouts) for finding in audit.findings
+    )
     links += [(audit.groups.all_fail, "#view=groups&show=groups:all_fail")]
     for count, href in links:
         reader.click(f'#overview a[href="{href}"]')
         assert reader.count() == count, href
         reader.go(reader.page.go_back)
+    reader.click("#section-tools [data-label=errors] a")
+    worst = audit.tools[0]
+    assert f"{worst.errors} errors from {worst.tool}, in {reader.count()} rollouts." in reader.texts(".results p")
+    reader.click(".listing td.name a")
+    assert worst.tool in reader.texts(".call.tier-error .tool")
+    reader.click("[data-view=overview]")
     reader.click("#section-tasks td a")
     assert reader.texts(".listing [data-label=task]") == [audit.worst_tasks[0].task_id] * 5
 
@@ -356,7 +364,7 @@ def test_markup_is_text_in_every_view_the_search_and_the_address(written, reader
 
     is_inert()
     for link in (
-        "#section-tools td a, #section-tasks td a",
+        "#section-tools td a",
         "text=As groups",
         ".listing td.name a",
         ".members td.name a",

@@ -7,7 +7,7 @@ import pytest
 import callgym
 from callgym.report import assets
 from callgym.rollout import GoalCheck
-from tests.diagnose.audit.planted import population, rollout
+from tests.diagnose.audit.planted import conversation, population, rollout
 from tests.report.logs import MARKUP, TERMINAL, Contents, saying
 
 
@@ -69,6 +69,27 @@ def test_a_failure_with_no_state_says_which_write_differs(tmp_path, cli):
     assert 'expected set_order with colour = "red", but it was called with colour = "blue"' in out
     assert 'expected no such call to delete_order, but it was called with order = "second"' in out
     assert 'colour = "red", but that call was never made' in cli("show", log, "b").out
+
+
+@pytest.mark.parametrize(
+    ("shapes", "sentence"),
+    [
+        ([(1, 1)] * 3, "is 0.50. The median success has 1 seen and 2 needed."),
+        (
+            [(1, 1), (1, 2), (2, 1)],
+            "is 0.50. Each success has its own ratio, so this is not the median seen (1) over the median needed (3).",
+        ),
+    ],
+)
+def test_the_densitys_figures_add_up_or_say_why_they_do_not(shapes, sentence):
+    def success(writes, reads):
+        calls = [("get_order", {"page": at}, f'{{"id": "order_{at}_id"}}') for at in range(reads)]
+        calls += [
+            ("set_order", {"at": at, "ids": [f"order_{n}_id" for n in range(reads)]}, "ok") for at in range(writes)
+        ]
+        return conversation("t", True, calls, reference=None)
+
+    assert sentence in str(callgym.audit([success(*shape) for shape in shapes]))
 
 
 def test_a_log_with_no_verdicts_still_gets_a_report(tmp_path):

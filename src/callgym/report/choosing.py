@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, zip_longest
 
-from callgym.diagnose.forks import Blame, first_wrong_call
+from callgym.diagnose.forks import Blame, first_wrong_call, first_wrong_step
 from callgym.errors import CallgymError
 from callgym.report.archive import Archive
 from callgym.report.document import document
@@ -15,7 +16,7 @@ from callgym.rollout import Rollout
 MAX_CHARACTERS = 200_000_000
 """The most text that is held in full, however well it compresses, since a search has to unpack all of it."""
 _FORKED = 300
-"""How many failures get their first wrong step from forks, which takes some milliseconds each."""
+"""How many failures, beside those that the audit measured, get their first wrong step from forks, which takes some milliseconds each."""
 _GOLDEN = 0.6180339887
 """Sorted by the fractions of its multiples, any first few numbers are spread evenly over them all."""
 
@@ -26,7 +27,7 @@ def filled_archive(evidence: Evidence, selections: Mapping[str, Selection], room
     found, archive, blamer = evidence.keeper.fetch([*chain(*groups)]), Archive(room), _Blamer(evidence)
     for members in groups:
         rollouts = [(at, rollout) for at in members if (rollout := found.get(at)) is not None]
-        if not archive.add({at: document(each, at, evidence, blamer.blame(each)) for at, each in rollouts}):
+        if not archive.add({at: document(each, at, evidence, blamer.blame(at, each)) for at, each in rollouts}):
             break
     archive.close_block()
     return archive
@@ -65,16 +66,17 @@ def _within_the_limit(evidence: Evidence, groups: list[list[int]]) -> Iterator[l
 
 
 class _Blamer:
-    """Finds the first wrong step of the first few failures on forks, where the audit had a simulator."""
+    """Finds the first wrong step of failures: on forks for the first few, if the audit could run any."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._simulators, self._left = evidence.simulators, _FORKED if evidence.audited.result.forks else 0
+        self._known, self._simulators = evidence.audited.blames, evidence.simulators
+        self._left = _FORKED if any(blame.method == "forks" for blame in self._known.values()) else 0
 
-    def blame(self, rollout: Rollout) -> Blame | None:
+    def blame(self, position: int, rollout: Rollout) -> Blame | None:
+        if position in self._known:
+            return self._known[position]
         if rollout.success is False and rollout.diff is not None and self._left:
             self._left -= 1
-            try:
+            with suppress(CallgymError):
                 return first_wrong_call(self._simulators.playback(rollout))
-            except CallgymError:
-                pass
-        return None
+        return first_wrong_step(rollout)

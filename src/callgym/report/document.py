@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from callgym.diagnose.forks import Blame, first_wrong_step
+from callgym.diagnose.forks import Blame
 from callgym.report.evidence import Evidence, figures
 from callgym.report.misses import write_misses
 from callgym.rewards.analysis import Analysis
@@ -24,8 +24,7 @@ _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|\\u(?
 _JOINERS = "\u200c\u200d"
 
 
-def document(rollout: Rollout, position: int, evidence: Evidence, on_forks: Blame | None) -> Document:
-    blame = on_forks or first_wrong_step(rollout)
+def document(rollout: Rollout, position: int, evidence: Evidence, blame: Blame | None) -> Document:
     analysis, applied, at = Analysis(rollout), evidence.audited.applied, evidence.table_rows.get(position)
     turns, notes = _credit(analysis, position, evidence)
     components = [] if at is None else figures(values[at] for values in applied.components.values())

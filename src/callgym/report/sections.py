@@ -215,9 +215,12 @@ def _density(audit: AuditResult) -> Iterator[Section]:
     density = audit.density
     if density.vd is None:
         return
+    medians = f"The median success has {density.k:.3g} seen and {density.chain:g} needed"
+    if not (density.k and density.chain and f"{density.k / density.chain:.2f}" == f"{density.vd:.2f}"):
+        medians = f"Each success has its own ratio, so this is not the median seen ({density.k:.3g}) over the median "
+        medians += f"needed ({density.chain:g})"
     lines = [
-        f"The median density (turns that the verifier sees / turns that a success needs) is {density.vd:.2f} "
-        f"(seen {density.k:.3g}, needed {density.chain:g}).",
+        f"The median density (turns that the verifier sees / turns that a success needs) is {density.vd:.2f}. {medians}.",
         f"The verifier sees a single turn in {percent(density.one_visible_turn)} of the successes that write.",
     ]
     if density.invisible:
@@ -232,7 +235,8 @@ def _density(audit: AuditResult) -> Iterator[Section]:
         if chain
     ]
     headings = ["chain", "turns", "density", "mean", "what it counts"]
-    yield Section("chains", "Density by each definition of the chain", (), headings, rows, brief=False)
+    lines = ["Turns and density are each a median over successes, so one does not follow from the other."]
+    yield Section("chains", "Density by each definition of the chain", lines, headings, rows, brief=False)
 
 
 def _failures(audit: AuditResult) -> Iterator[Section]:

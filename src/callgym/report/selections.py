@@ -9,7 +9,7 @@ import numpy as np
 from callgym.diagnose.audit.failures import FAILURES
 from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.audit.training import dead_groups
-from callgym.diagnose.audit.wording import TIER_WORDS
+from callgym.diagnose.audit.wording import TIER_WORDS, counted
 from callgym.report.evidence import Evidence
 
 _OUTCOMES = {True: ("success", "successes"), False: ("failure", "failures"), None: ("unscored", "unscored rollouts")}
@@ -19,6 +19,14 @@ _GROUPS = {
     "all_pass": "groups that all pass",
     "dead": "dead groups",
 }
+_TOOL_EVENTS = {
+    "calls": ("tool", "call", "to"),
+    "errors": ("errors", "error", "from"),
+    "wrong_writes": ("wrong", "wrong write", "with"),
+    "missed_writes": ("missed", "missed write", "with"),
+    "retry_storms": ("storms", "retry storm", "on"),
+}
+"""For each count of a tool: its kind of selection, and the words for it."""
 
 
 class Selection(NamedTuple):
@@ -30,7 +38,14 @@ class Selection(NamedTuple):
 
 
 def selections(audit: AuditResult, evidence: Evidence) -> dict[str, Selection]:
-    parts = (_findings(audit, evidence), _outcomes(evidence), _groups(evidence), _tiers(evidence))
+    parts = (
+        _findings(audit, evidence),
+        _outcomes(evidence),
+        _groups(evidence),
+        _tiers(evidence),
+        _tools(evidence),
+        _blames(evidence),
+    )
     return {key: selection for part in parts for key, selection in part if selection.positions}
 
 
@@ -78,3 +93,19 @@ def _tiers(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
             f"tier:{tier}",
             Selection(tier, having, f"The rollouts with {TIER_WORDS[tier]}: {counts.sum():,.0f} of those in all."),
         )
+
+
+def _tools(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    for (tool, name), events in evidence.audited.tool_events.items():
+        kind, noun, joint = _TOOL_EVENTS[name]
+        positions = list(dict.fromkeys(events))
+        meaning = f"{counted(len(events), noun)} {joint} {tool}, in {counted(len(positions), 'rollout')}."
+        yield f"{kind}:{tool}", Selection(tool, positions, meaning)
+
+
+def _blames(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    classes = defaultdict(list)
+    for position, blame in evidence.audited.blames.items():
+        classes[blame.failure].append(position)
+    for name, positions in classes.items():
+        yield f"first:{name}", Selection(name, positions, "By their first wrong step, in a sample of the failures.")

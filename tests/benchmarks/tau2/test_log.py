@@ -196,7 +196,7 @@ def test_the_first_tau_benchs_actions_in_text_and_its_first_layout_are_read(tmp_
     assert [message["content"] for message in made.messages[-3:]] == ["No.", "Why?", "{"]
     assert made.explain() == [
         "failed: expected that the database is as the reference leaves it, but that is not so",
-        "failed: expected that says 10, but the agent never said it",
+        "failed: expected that the agent says 10, but the agent never said it",
     ]
 
 

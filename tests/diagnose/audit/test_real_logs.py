@@ -71,7 +71,6 @@ def test_the_simulator_adds_state_and_forks_and_keeps_the_logs_verdicts(data):
     assert (alone.forks.from_reference, simulated.forks.from_reference) == (alone.forks.rollouts, 0)
     assert simulated.forks.failures
     assert simulated.density.definitions["replay"].chain >= 3
-    assert any(example.rollout.diff for example in simulated.examples)
 
 
 @pytest.mark.slow

@@ -13,13 +13,14 @@ from callgym.diagnose.audit.density import measure_density
 from callgym.diagnose.audit.findings import find
 from callgym.diagnose.audit.findings.case import Case
 from callgym.diagnose.audit.gaps import gaps, note_omissions
-from callgym.diagnose.audit.result import AuditResult, Example, Understood
-from callgym.diagnose.audit.rows import Row, RowBuilder
-from callgym.diagnose.audit.sample import StratifiedSample, kind_of
+from callgym.diagnose.audit.result import AuditResult, Understood
+from callgym.diagnose.audit.rows import Row, RowBuilder, ToolEvents, tool_records
+from callgym.diagnose.audit.sample import StratifiedSample
 from callgym.diagnose.audit.shared_labels import join_mixed_groups
 from callgym.diagnose.audit.simulated import ForkMeasurer
 from callgym.diagnose.audit.table import Table, column
 from callgym.diagnose.audit.training import measure_training, step_ranges
+from callgym.diagnose.forks import Blame
 from callgym.diagnose.replay import Simulators
 from callgym.diagnose.statistics import of_known
 from callgym.errors import CallgymError
@@ -29,7 +30,6 @@ from callgym.rewards.reward import Source
 from callgym.rewards.scoring import follow_milestones
 from callgym.rollout import Rollout
 
-_EXAMPLES = 8
 _TOOLS = 50
 
 
@@ -39,6 +39,9 @@ class Audited(NamedTuple):
     result: AuditResult
     rows: list[Row]
     applied: AppliedReward
+    tool_events: ToolEvents
+    blames: dict[int, Blame]
+    """The first wrong step of the failures in the sample, by position in the log."""
 
 
 def run_audit(
@@ -57,28 +60,24 @@ def run_audit(
     if chosen and normalize:
         chosen = chosen.changed({"advantage": {"normalize": normalize}})
     builder = RowBuilder(chosen)
-    to_show, to_fork = StratifiedSample(_EXAMPLES), StratifiedSample(forks)
+    to_fork = StratifiedSample(forks)
     for position, rollout in enumerate(rollouts):
-        example = Example(rollout, kind_of(builder.add(rollout)), position)
-        to_show.offer(example, example.kind)
+        builder.add(rollout)
         if rollout.diff is not None or (rollout.success is False and rollout.reference is not None):
-            to_fork.offer(example, rollout.success)
+            to_fork.offer(position, rollout, rollout.success)
     if not builder.rows:
         raise CallgymError("There are no rollouts to audit.")
     join_mixed_groups(builder.rows, builder.labels)
     measurer = ForkMeasurer(simulators)
-    measured = measurer.measure(to_fork.examples())
-    result, applied = _figures(builder, summary, normalize, notes, to_show.examples(), measurer.chains)
+    measured = measurer.measure(to_fork.by_position())
+    result, applied = _figures(builder, summary, normalize, notes, measurer.chains)
     result.forks = measured
-    for example in result.examples:
-        if measured and example.rollout.success is False:
-            measurer.examine(example)
     by_prompt = all(task.startswith("prompt-") for _, task in builder.tasks)
     case = Case(result, builder.rows, applied, builder.reward, builder.scored_by, builder.is_own_run, by_prompt)
     result.findings = find(case)
     result.not_computed = list(gaps(result, builder, measurer.replay_error, forked=forks > 0))
     note_omissions(result, builder)
-    return Audited(result, builder.rows, applied)
+    return Audited(result, builder.rows, applied, builder.tool_events, measurer.blames)
 
 
 def _figures(
@@ -86,7 +85,6 @@ def _figures(
     summary: LogSummary,
     normalize: Normalize | None,
     notes: list[str],
-    examples: list[Example],
     chains: dict[int, int],
 ) -> tuple[AuditResult, AppliedReward]:
     table, reward = Table(builder.rows, unjudged=True), builder.reward
@@ -99,11 +97,12 @@ def _figures(
     if reward is None and builder.scored_by:
         applied.name = str(builder.scored_by.get("name", applied.name))
     tier_payments, component_payments = signals.payments(table, applied, reward)
-    _add_credit(examples, table, applied)
     success, fifths = table.tasks.mean(table.success).as_share(), step_ranges(table, 5)
     latest = table.steps[fifths[-1]] if len(fifths) > 1 else None
     passes = outcomes.pass_hat_k(table, np.ones(len(table), bool) if latest is None else fifths[-1])
-    tools = sorted(builder.tools.values(), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool))
+    tools = sorted(
+        tool_records(builder.tool_events), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool)
+    )
     result = AuditResult(
         read=read,
         files=summary.stretches,
@@ -132,7 +131,6 @@ def _figures(
         training=measure_training(table, applied),
         density=measure_density(table, builder.invisible, chains),
         notes=notes,
-        examples=examples,
     )
     return result, applied
 
@@ -143,14 +141,3 @@ def _understood(builder: RowBuilder, summary: LogSummary) -> Understood:
         formats[stretch.format] += stretch.rollouts
     groups = len({row.group for row in builder.rows})
     return Understood(dict(formats), groups, builder.calls, dict(summary.success_from), summary.skipped)
-
-
-def _add_credit(examples: list[Example], table: Table, applied: AppliedReward) -> None:
-    for example in examples:
-        if example.rollout.success is None:
-            continue
-        at = int(np.searchsorted(table.positions, example.row))
-        scores, start = table.rows[at].scores, table.turn_start[at]
-        figures = [applied.totals[at], *applied.turns[start : start + table.turns[at]]]
-        example.reward, *example.advantages = (float(each) if np.isfinite(each) else None for each in figures)
-        example.turn_rewards = [*scores.turn_rewards] if scores else [turn.reward for turn in example.rollout.turns]

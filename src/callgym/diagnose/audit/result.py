@@ -9,17 +9,15 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from callgym.diagnose.finding import Finding
-from callgym.diagnose.forks import Blame
 from callgym.diagnose.statistics import Estimate, Interval
 from callgym.formats.summary import Stretch
-from callgym.rollout import Rollout
 
 Verdict: TypeAlias = Literal["with success", "with failure", "no clear link", "too little data", "never varies"]
 
 CITED_IN_JSON = 1000
 """The most rollouts that a finding lists in JSON. Its `rollout_count` counts them all."""
 
-_NOT_PRINTED = ("files", "examples", "quoting_notes")
+_NOT_PRINTED = ("files", "quoting_notes")
 
 
 class Gap(Struct, frozen=True):
@@ -203,19 +201,6 @@ class Forks(Struct, frozen=True):
     """How many of the failures had no simulator, so that their first wrong step was read from the reference."""
 
 
-class Example(Struct):
-    """A rollout kept whole for the report."""
-
-    rollout: Rollout
-    kind: str
-    row: int
-    """Its position in the log."""
-    reward: float | None = None
-    turn_rewards: list[float | None] | None = None
-    advantages: list[float | None] | None = None
-    blame: Blame | None = None
-
-
 @dataclass(kw_only=True, repr=False)
 class AuditResult:
     """The findings and figures of an audit."""
@@ -259,7 +244,6 @@ class AuditResult:
     notes: list[str]
     quoting_notes: set[str] = field(default_factory=set)
     """The notes that quote a rollout's own error."""
-    examples: list[Example]
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `callgym audit --json` prints."""

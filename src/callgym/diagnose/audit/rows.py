@@ -3,9 +3,9 @@
 import copy
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -30,6 +30,9 @@ from callgym.rollout import NO_VERDICT, Rollout
 
 CANDIDATE_ROLLOUTS, CANDIDATE_STRIDE = 2000, 8
 """Measuring the `AUDITED` components is expensive, so after this many rollouts it is done for one group in 8."""
+
+ToolEvents: TypeAlias = dict[tuple[str, str], list[int]]
+"""For each count of a `ToolRecord`, by the tool and the field's name: the position of the rollout behind each one."""
 
 _STEM = re.compile(r"[^\W\d_]*")
 _TIER_NUMBERS = {tier: number for number, tier in enumerate(TIERS)}
@@ -101,7 +104,7 @@ class RowBuilder:
         self.rows: list[Row] = []
         self.tasks: dict[tuple[str | None, str], int] = {}
         self.policies: Counter[str] = Counter()
-        self.tools: dict[str, ToolRecord] = {}
+        self.tool_events: ToolEvents = defaultdict(list)
         self.invisible: Counter[str] = Counter()
         self.unavailable: dict[str, str] = {}
         """For each candidate component that could not be computed, the first reason."""
@@ -213,21 +216,26 @@ class RowBuilder:
         return Visibility(k, k_with_evidence, len(needed), len(analysis.reference or ()) or None, len(useful), needed)
 
     def _tally_tools(self, analysis: Analysis, row: Row) -> None:
+        events, position = self.tool_events, len(self.rows) - 1
         for call, tier in zip(analysis.calls, analysis.tiers, strict=True):
-            record = self._tool(call.tool)
-            record.calls += 1
-            record.errors += tier == "error"
+            events[call.tool, "calls"].append(position)
+            if tier == "error":
+                events[call.tool, "errors"].append(position)
         if stormed := retry_storm_tool(analysis):
             row.storm = True
-            self._tool(stormed).retry_storms += 1
+            events[stormed, "retry_storms"].append(position)
         if not (analysis.rollout.success or analysis.rollout.state_ok):
-            for position in analysis.wrong_writes:
-                self._tool(analysis.calls[position].tool).wrong_writes += 1
+            for at in analysis.wrong_writes:
+                events[analysis.calls[at].tool, "wrong_writes"].append(position)
             for tool in missing_writes(analysis):
-                self._tool(tool).missed_writes += 1
+                events[tool, "missed_writes"].append(position)
 
-    def _tool(self, name: str) -> ToolRecord:
-        return self.tools.get(name) or self.tools.setdefault(name, ToolRecord(name))
+
+def tool_records(events: ToolEvents) -> list[ToolRecord]:
+    counts: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for (tool, name), positions in events.items():
+        counts[tool][name] = len(positions)
+    return [ToolRecord(tool, **each) for tool, each in counts.items()]
 
 
 def _as_failed(analysis: Analysis) -> Analysis:

@@ -1,33 +1,26 @@
-"""Bounded, seeded samples of whole rollouts."""
+"""A bounded, seeded sample of whole rollouts."""
 
 import random
 from collections import Counter, defaultdict
 
-from callgym.diagnose.audit.result import Example
-from callgym.diagnose.audit.rows import Row
-
-
-def kind_of(row: Row) -> str:
-    if row.success is None:
-        return "unscored"
-    return "fabricated_success" if row.fabricated else "retry_storm" if row.storm else row.failure or "success"
+from callgym.rollout import Rollout
 
 
 class StratifiedSample:
-    """A uniform reservoir sample of up to `size` examples from each stratum, so that rare ones are kept too."""
+    """A uniform reservoir sample of up to `size` rollouts from each stratum, so that rare ones are kept too."""
 
     def __init__(self, size: int) -> None:
         self._size, self._random = size, random.Random(0)
         self._seen: Counter[object] = Counter()
-        self._kept: defaultdict[object, list[Example]] = defaultdict(list)
+        self._kept: defaultdict[object, list[tuple[int, Rollout]]] = defaultdict(list)
 
-    def offer(self, example: Example, stratum: object) -> None:
+    def offer(self, position: int, rollout: Rollout, stratum: object) -> None:
         kept = self._kept[stratum]
         self._seen[stratum] += 1
         if len(kept) < self._size:
-            kept.append(example)
+            kept.append((position, rollout))
         elif (slot := self._random.randrange(self._seen[stratum])) < self._size:
-            kept[slot] = example
+            kept[slot] = position, rollout
 
-    def examples(self) -> list[Example]:
-        return sorted((example for kept in self._kept.values() for example in kept), key=lambda each: each.row)
+    def by_position(self) -> dict[int, Rollout]:
+        return dict(sorted((each for kept in self._kept.values() for each in kept), key=lambda each: each[0]))

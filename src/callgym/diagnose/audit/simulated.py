@@ -1,12 +1,13 @@
 """Measuring a sample of rollouts for the turns that a success needed, and a failure's first wrong step."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from callgym.diagnose.audit.result import Example, Forks
-from callgym.diagnose.forks import chain_by_replay, first_wrong_call, first_wrong_step
+from callgym.diagnose.audit.result import Forks
+from callgym.diagnose.forks import Blame, chain_by_replay, first_wrong_call, first_wrong_step
 from callgym.diagnose.replay import Simulators
 from callgym.errors import CallgymError
+from callgym.rollout import Rollout
 
 
 class ForkMeasurer:
@@ -14,26 +15,29 @@ class ForkMeasurer:
         self._simulators = simulators
         self.chains: dict[int, int] = {}
         """The length of each success's chain, by its position in the log."""
+        self.blames: dict[int, Blame] = {}
+        """The first wrong step of each failure, likewise."""
         self.replay_error: str | None = None
         """The first reason that a rollout could not be replayed."""
 
-    def examine(self, example: Example) -> None:
-        rollout = example.rollout
-        if rollout.diff is None or rollout.success is None or example.blame or example.row in self.chains:
-            return
-        try:
-            playback = self._simulators.playback(rollout)
-            if not rollout.success:
-                example.blame = first_wrong_call(playback)
-            elif (turns := chain_by_replay(playback)) is not None:
-                self.chains[example.row] = len(turns)
-        except CallgymError as error:
-            self.replay_error = self.replay_error or str(error)
+    def _examine(self, position: int, rollout: Rollout) -> None:
+        blame = None
+        if rollout.diff is not None and rollout.success is not None:
+            try:
+                playback = self._simulators.playback(rollout)
+                if not rollout.success:
+                    blame = first_wrong_call(playback)
+                elif (turns := chain_by_replay(playback)) is not None:
+                    self.chains[position] = len(turns)
+            except CallgymError as error:
+                self.replay_error = self.replay_error or str(error)
+        if blame := blame or first_wrong_step(rollout):
+            self.blames[position] = blame
 
-    def measure(self, sample: Sequence[Example]) -> Forks | None:
-        for example in sample:
-            self.examine(example)
-        blamed = [(each.rollout, blame) for each in sample if (blame := each.blame or first_wrong_step(each.rollout))]
+    def measure(self, sample: Mapping[int, Rollout]) -> Forks | None:
+        for position, rollout in sample.items():
+            self._examine(position, rollout)
+        blamed = [(sample[position], blame) for position, blame in self.blames.items()]
         if not blamed and not self.chains:
             return None
         failures = Counter[str](blame.failure for _, blame in blamed)

@@ -10,7 +10,7 @@ import { opening } from "./text.js";
 const MENUS = {
   Outcome: { outcome: "Outcome" },
   Finding: { finding: "Findings", sign: "Signs" },
-  Failure: { failure: "Class of failure", fork: "First wrong step, in the sample on forks" },
+  Failure: { failure: "Class of failure", first: "First wrong step, in a sample" },
   Group: { groups: "Kind of group" },
   Tier: { tier: "Has a call of this kind" },
   Tool: { tool: "Calls", errors: "Errors", wrong: "Wrong writes", missed: "Missed writes", storms: "Retry storms" },

@@ -227,8 +227,8 @@ def low_density(case: Case) -> Iterator[Finding]:
     chain = density.definitions["provenance"]
     if not (chain and chain.vd < LOW_DENSITY and chain.mean_vd.below(0.8)):
         return
-    evidence = f"Over {counted(chain.rollouts, 'success', 'successes')}, the medians are {density.k:.3g} seen "
-    evidence += f"and {chain.chain:g} needed."
+    evidence = f"Over {counted(chain.rollouts, 'success', 'successes')}, that is the median share. Taken apart, "
+    evidence += f"the medians are {density.k:.3g} seen and {chain.chain:g} needed."
     if density.invisible:
         evidence += f" Most often unseen: {', '.join(list(density.invisible)[:3])}."
     if is_narrow := bool(case.audit.advantages.uncredited.value):
