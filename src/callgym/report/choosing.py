@@ -16,7 +16,7 @@ from callgym.rollout import Rollout
 MAX_CHARACTERS = 200_000_000
 """The most text that is held in full, however well it compresses, since a search has to unpack all of it."""
 _FORKED = 300
-"""How many failures, beside those that the audit measured, get their first wrong step from forks, which takes some milliseconds each."""
+"""How many failures, beside the audit's own sample, get their first wrong step from forks. Each takes milliseconds."""
 _GOLDEN = 0.6180339887
 """Sorted by the fractions of its multiples, any first few numbers are spread evenly over them all."""
 

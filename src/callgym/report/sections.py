@@ -220,7 +220,8 @@ def _density(audit: AuditResult) -> Iterator[Section]:
         medians = f"Each success has its own ratio, so this is not the median seen ({density.k:.3g}) over the median "
         medians += f"needed ({density.chain:g})"
     lines = [
-        f"The median density (turns that the verifier sees / turns that a success needs) is {density.vd:.2f}. {medians}.",
+        f"The median density (turns that the verifier sees / turns that a success needs) is {density.vd:.2f}. "
+        f"{medians}.",
         f"The verifier sees a single turn in {percent(density.one_visible_turn)} of the successes that write.",
     ]
     if density.invisible:

@@ -56,7 +56,9 @@ def _rollout(trial: Row, format: LogFormat) -> Rollout:
     if "r_actions" in verdict or verdict.get("r_outputs"):
         # Where a task has outputs, their verdict replaces the database's. If they hold, the reward still gives it.
         made.state_ok = bool(verdict.get("r_actions", made.success))
-    said = [GoalCheck("said", f"says {text}", bool(held)) for text, held in (verdict.get("outputs") or {}).items()]
+    said = [
+        GoalCheck("said", f"the agent says {text}", bool(held)) for text, held in (verdict.get("outputs") or {}).items()
+    ]
     made.goal = [*database_check(made.state_ok), *said] or None
     return made
 

@@ -194,7 +194,7 @@ def _goal(verdict: Row, is_solo: bool) -> Iterator[GoalCheck]:
         yield GoalCheck("called", description, check["action_match"], tools=[action["name"]])
     if "COMMUNICATE" in basis:
         said = verdict.get("communicate_checks") or ()
-        yield from (GoalCheck("said", f"says {check['info']}", check["met"]) for check in said)
+        yield from (GoalCheck("said", f"the agent says {check['info']}", check["met"]) for check in said)
     if "NL_ASSERTION" in basis:
         judged = verdict.get("nl_assertions") or ()
         yield from (GoalCheck("judged", check["nl_assertion"], check["met"]) for check in judged)
