@@ -245,6 +245,7 @@ def test_a_training_run_shows_its_curves_first_and_a_point_leads_to_its_step(tra
     curve = page.locator("#curves .curve").first
     expect(curve).to_be_in_viewport()
     expect(curve.locator(".readout")).to_have_text("6% → 75%")
+    assert curve.locator("text").all_text_contents() == ["0%", "50%", "100%", "step 0", "23"]
     curve.locator("a").nth(9).hover()
     expect(curve.locator(".readout")).to_have_text("step 9: 50%")
     reader.go(curve.locator("a").nth(9).click)
@@ -394,6 +395,9 @@ def test_a_rollout_that_is_not_held_gives_the_command_that_prints_it(written, re
     )
     page = reader.open(written(log, "gated")[0]).page
     expect(page.locator("#partial")).to_contain_text("a row for each of the 12 rollouts")
+    held = number(page.inner_text("#partial a"))
+    reader.click("#partial a")
+    assert reader.count() == held and "row only" not in page.inner_text(".listing")
     reader.click("[data-view=rollouts]")
     position = next(at for at, text in enumerate(reader.texts(".listing td.name")) if "row only" in text)
     reader.click(".listing td.name:has-text('row only') a")

@@ -1,5 +1,6 @@
 // The rollouts that the report holds in full. A block of them is unpacked when it is first needed.
 
+import { rows, selections } from "./log.js";
 import { unpack } from "./unpack.js";
 
 const contents = await unpack(document.getElementById("contents"));
@@ -9,6 +10,11 @@ const unpackedBlocks = new Map();
 const KEPT_BLOCKS = 64;
 
 export const heldCount = entryOfRow.size;
+
+if (heldCount < rows.length) {
+  const key = "held:full";
+  selections.set(key, { key, label: "in full", meaning: "", size: heldCount, members: new Set(entryOfRow.keys()) });
+}
 
 export function isHeld(row) {
   return entryOfRow.has(row.position);

@@ -8,6 +8,7 @@ import { opening } from "./text.js";
 
 /** Each menu's title, with the kinds of selection that it offers and their headings. */
 const MENUS = {
+  Held: { held: "What the report holds" },
   Outcome: { outcome: "Outcome" },
   Finding: { finding: "Findings", sign: "Signs" },
   Failure: { failure: "Class of failure", first: "First wrong step, in a sample" },

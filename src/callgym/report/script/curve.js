@@ -12,7 +12,10 @@ const PLOT = { width: 300, height: 116, left: 44, right: 292, top: 8, bottom: 96
  */
 export function curve({ title, help, format, points, ends }, choose) {
   const known = points.filter((point) => point.value !== null);
-  const ticks = roundTicks(known.map((point) => point.value));
+  const ticks = roundTicks(
+    known.map((point) => point.value),
+    format,
+  );
   const [first, last] = [points[0], points.at(-1)];
   const x = (point) => PLOT.left + 6 + ((PLOT.right - PLOT.left - 6) * (point.x - first.x)) / (last.x - first.x);
   const y = (value) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * (value - ticks[0])) / (ticks.at(-1) - ticks[0]);
@@ -85,14 +88,15 @@ export function curve({ title, help, format, points, ends }, choose) {
   };
 }
 
-/** Three to five round values that span the given ones. */
-function roundTicks(values) {
-  let [least, most] = [Math.min(...values), Math.max(...values)];
-  if (most - least < 1e-9 * Math.max(1, Math.abs(most)))
-    [least, most] = [Math.min(0, least), Math.max(0, most) || (least ? 0 : 1)];
-  const rough = (most - least) / 3;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const gap = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  const start = Math.floor(least / gap + 1e-9);
-  return Array.from({ length: Math.ceil(most / gap - 1e-9) - start + 1 }, (_, at) => (start + at) * gap);
+/** Round values from zero that span the given ones, so that a small change looks small. No two read the same. */
+function roundTicks(values, format) {
+  const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
+  for (let rough = most - least > 1e-9 ? (most - least) / 3 : 0.5; ; rough *= 2) {
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const gap = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+    const start = Math.floor(least / gap + 1e-9);
+    const count = Math.max(2, Math.ceil(most / gap - 1e-9) - start + 1);
+    const ticks = Array.from({ length: count }, (_, at) => (start + at) * gap);
+    if (new Set(ticks.map(format)).size === count || !Number.isFinite(gap)) return ticks;
+  }
 }

@@ -13,11 +13,21 @@ const MAX_MARKS = 500;
 /** A name or a short value, which cannot reorder the text around it. */
 export function inline(text) {
   if (!RIGHT_TO_LEFT.test(text)) return el("bdi", { dir: "ltr" }, marked(text));
+  // JSON reads from the left, whatever its strings hold.
+  if (/^\s*[[{]/.test(text) && text.includes('"')) {
+    return el(
+      "bdi",
+      { dir: "ltr" },
+      text.split('"').map((part, at) => [at > 0 && '"', inline(part)]),
+    );
+  }
   // An id such as #W12-34 would be taken apart by the letters around it, so each Latin run is set on its own.
-  const parts = text
-    .split(LATIN_RUN)
-    .map((part, at) => (at % 2 ? el("bdi", { dir: "ltr" }, marked(part)) : marked(part)));
-  return el("bdi", { dir: directionOf(text) }, parts);
+  const latin = (run) => el(`bdi.${run.length < 24 ? "unbroken" : ""}`, { dir: "ltr" }, marked(run));
+  return el(
+    "bdi",
+    { dir: directionOf(text) },
+    text.split(LATIN_RUN).map((part, at) => (at % 2 ? latin(part) : marked(part))),
+  );
 }
 
 /** By most words, and not by the first, which may be an id. */

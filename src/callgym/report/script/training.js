@@ -7,16 +7,16 @@ import { log } from "./log.js";
 import { address } from "./route.js";
 import { table } from "./table.js";
 
-const SHOWN_CURVES = 12;
-
 export function trainingCurves() {
-  const all = trainingSeries();
+  const { main, warnings } = trainingSeries();
+  const all = [...main, ...warnings];
   const choose = (at) => {
     for (const each of drawn) each.show(at);
   };
   const drawn = all.map((series) => curve(series, choose));
   // A run may log dozens of components, which would push the findings out of sight.
-  const [first, rest] = [drawn.slice(0, SHOWN_CURVES), drawn.slice(SHOWN_CURVES)];
+  const shown = main.length > 8 ? 12 : 8;
+  const [first, rest] = [drawn.slice(0, shown), drawn.slice(shown)];
   const grid = (curves) =>
     el(
       "div.curves",
@@ -35,7 +35,7 @@ export function trainingCurves() {
       folded(
         "",
         `More: ${all
-          .slice(SHOWN_CURVES)
+          .slice(shown)
           .map((each) => each.title)
           .join(", ")}`,
         () => grid(rest),
@@ -105,5 +105,5 @@ function trainingSeries() {
       groupsOf("all_fail"),
     ),
   ];
-  return [...main.filter(hasValues), ...warnings.filter(varies)];
+  return { main: main.filter(hasValues), warnings: warnings.filter(varies) };
 }
