@@ -5,7 +5,7 @@ import pytest
 
 import callgym
 from callgym import CallgymError, Rollout
-from callgym.formats import reader
+from callgym.formats import file_reader
 from callgym.formats.base import LogFormat
 from callgym.formats.table import log_formats
 from tests.formats.logs import conversation, read, row, saved
@@ -26,7 +26,7 @@ class Batches(LogFormat):
 
 @pytest.fixture
 def with_batches(monkeypatch):
-    monkeypatch.setattr(reader, "log_formats", lambda: [Batches, *log_formats()])
+    monkeypatch.setattr(file_reader, "log_formats", lambda: [Batches, *log_formats()])
 
 
 def test_a_new_format_gets_ids_labels_and_warnings_from_the_reader(tmp_path, with_batches):

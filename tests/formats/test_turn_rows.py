@@ -87,3 +87,37 @@ def test_short_rollouts_no_longer_count_for_less(data):
     rewards = {each["rollout_id"]: each["reward"] for each in map(json.loads, path.read_text().splitlines())}
     result = callgym.audit(path, warn=lambda _: None)
     assert (result.rollouts, result.success_rate) == (64, sum(rewards.values()) / 64) == (64, 0.5625)
+
+
+def played(trial, turns):
+    """A whole rollout of the one task, with actions of its own."""
+    chat = conversation(f"X{trial}")
+    return [conversation()[0], *chat[1 : 2 * turns - 1], {"role": "assistant", "content": "Done."}]
+
+
+@pytest.mark.parametrize("most_held", [3, 1000])
+@pytest.mark.parametrize(("name", "number"), [("id", "turn"), ("rollout_id", "step_idx")])
+def test_whole_rollouts_with_one_id_and_other_numbers_stay_apart(tmp_path, monkeypatch, name, number, most_held):
+    monkeypatch.setattr(turn_rows, "MAX_HELD_MESSAGES", most_held)
+    rows = [
+        row(task, messages=played(trial, turns), **{name: 0, number: turns})
+        for trial, turns in enumerate([2, 3, 1, 3])
+        for task in "ab"
+    ]
+    assert [len(each.turns) for each in read(saved(tmp_path / "log.jsonl", rows))] == [2, 2, 3, 3, 1, 1, 3, 3]
+
+
+def test_rollouts_whose_ids_repeat_keep_the_order_of_the_file(tmp_path):
+    rows = [row(reward=at, rollout_id=id) for at, id in enumerate("abbab")]
+    assert [each.reward for each in read(saved(tmp_path / "log.jsonl", rows))] == [0, 1, 2, 3, 4]
+
+
+def test_a_large_batch_may_log_all_first_turns_before_the_second(tmp_path):
+    rows = [row(rollout_id=id, messages=conversation()[:end]) for end in (2, 4) for id in range(512)]
+    assert [len(each.turns) for each in read(saved(tmp_path / "log.jsonl", rows))] == [2] * 512
+
+
+def test_many_odd_rows_among_held_ones_do_not_end_the_file(tmp_path):
+    brief = [{"role": "assistant", "content": "No."}]
+    rows = [each for id in range(120) for each in (row(rollout_id=id, messages=brief), {"loss": 0.1})]
+    assert len(read(saved(tmp_path / "log.jsonl", rows))) == 120

@@ -75,6 +75,8 @@ class LogFormat:
     """The system that writes it. The audit prints it, and gives its advice in that system's settings."""
     takes_keys: ClassVar[bool] = True
     """Whether it follows `task_key=` and the like, as `finished` does. If not, giving them draws a warning."""
+    has_plain_chats: ClassVar[bool] = False
+    """Whether its rows may have a `plain_chat`. If not, and it takes keys, it is never asked about such a row."""
 
     def __init__(self, file: LogFile) -> None:
         self.file = file

@@ -10,7 +10,7 @@ import msgspec
 from callgym.chat.transcript import CallsInTextError
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFile, LogFormat, NotALogError
-from callgym.formats.columns import Row, as_advantage, as_number, numbers_in, sampling_settings
+from callgym.formats.columns import Row, as_advantage, as_number, first_name, numbers_in, sampling_settings
 from callgym.formats.tools import chat_tools, reference_calls
 from callgym.formats.turn_rows import ROLLOUT_KEYS, Joiner, TurnRows
 from callgym.rollout import Rollout, Stop
@@ -32,12 +32,12 @@ _TURN_LISTS = {
 class ChatFormat(LogFormat):
     """The default format, and the base of others whose rows have keys that the user may name."""
 
-    name = "chat messages"
-    _names_tasks: bool | None = None
+    name, has_plain_chats = "chat messages", True
+    _named = _unnamed = 0
 
     def __init__(self, file: LogFile) -> None:
         super().__init__(file)
-        self._joiner = Joiner(file.columns)
+        self._joiner = Joiner(file.columns, file.warn)
 
     def recognises(self, row: Row) -> bool:
         return True
@@ -81,24 +81,13 @@ class ChatFormat(LogFormat):
         except CallsInTextError as error:
             self.file.unknown_dialect = self.file.unknown_dialect or f"{self.file.place}: {error}"
             made = Rollout.from_messages([{"tool_calls": None, **message} for message in messages], task_id="")
-        components = _components(row)
-        scope = {**components, **row} if components else row
-        made.task_id = self._task(row)
-        made.id, made.suite = _text(row, "id", *ROLLOUT_KEYS), _text(row, "suite")
-        made.policy, made.user = _text(row, "policy", "model"), _text(row, "user_model", "user")
+        made.task_id, made.id = self._task(row), first_name(row, "id", *ROLLOUT_KEYS)
         made.group, made.step = columns.label(row, "group"), columns.step(row)
-        made.reward, made.components = columns.number(scope, "reward"), components or None
         made.settings = sampling_settings(row.get("settings") or row.get("sampling_params") or row)
-        if row.get("tools"):
-            made.tools = chat_tools(row["tools"])
-        if isinstance(row.get("reference"), list):
-            made.reference = reference_calls(row["reference"])
-        made.stop = _STOPS.get(_text(row, "stop", "stop_reason", "finish_reason"))
-        if not isinstance(row.get("advantage"), list):
-            made.advantage = as_advantage(row.get("advantage"))
-        _add_turn_values(made, row, messages)
-        key = columns.key(scope, "success")
-        return self.finished(made, row, None if key is None else (key, columns.value(scope, "success")))
+        add_usual_values(made, row, messages)
+        scope = {**made.components, **row} if made.components else row
+        made.reward = columns.number(scope, "reward")
+        return self.finished(made, row, columns.verdict(scope))
 
     def _messages(self, row: Row) -> tuple[list[Any], list[Any]]:
         """The row's prompt, as far as it is logged apart, and its other messages."""
@@ -117,11 +106,28 @@ class ChatFormat(LogFormat):
 
     def _task(self, row: Row) -> str:
         task = self.file.columns.label(row, "task")
-        if self._names_tasks is None:
-            self._names_tasks = task is not None
-        if self._names_tasks != (task is not None):
+        # The odd row may be the first, so the rows so far decide together.
+        if task is None and self._named > self._unnamed:
             raise CallgymError("some rollouts of this file name their task and others do not.")
+        self._named, self._unnamed = self._named + (task is not None), self._unnamed + (task is None)
+        if self._named and self._unnamed:
+            self.file.warn(f"{self.file.path}: only some rollouts name their task. The prompt is the task of the rest.")
         return task or ""
+
+
+def add_usual_values(made: Rollout, row: Row, messages: list[Any]) -> None:
+    """Fill in what the rollout lacks from a chat row's optional keys. `messages` may hold values for their turns."""
+    made.suite, made.user = first_name(row, "suite"), first_name(row, "user_model", "user")
+    made.policy = made.policy or first_name(row, "policy", "model")
+    made.components = _components(row) | (made.components or {}) or None
+    made.stop = made.stop or _STOPS.get(first_name(row, "stop", "stop_reason", "finish_reason"))
+    if not isinstance(row.get("advantage"), list):
+        made.advantage = as_advantage(row.get("advantage"))
+    if row.get("tools") and not made.tools:
+        made.tools = chat_tools(row["tools"])
+    if isinstance(row.get("reference"), list):
+        made.reference = reference_calls(row["reference"])
+    _add_turn_values(made, row, messages)
 
 
 def as_context(prompt: list[Any]) -> list[Any]:
@@ -139,13 +145,9 @@ def _components(row: Row) -> dict[str, float | None]:
     return nested or numbers_in({key: value for key, value in row.items() if _COMPONENT_KEY.fullmatch(key)})
 
 
-def _text(row: Row, *keys: str) -> str | None:
-    return next((str(row[key]) for key in keys if isinstance(row.get(key), str | int)), None)
-
-
 def _add_turn_values(made: Rollout, row: Row, messages: list[Any]) -> None:
     """Set each turn's reward, advantage, entropy and tokens, from its message or from lists in the row."""
-    has_values = "entropy" in row or not all(map(_TURN_KEYS.isdisjoint, messages))
+    has_values = messages and ("entropy" in row or not all(map(_TURN_KEYS.isdisjoint, messages)))
     logged = (message for message in messages if str(message.get("role")).lower() == "assistant")
     for turn, message in zip(made.turns, logged, strict=True) if has_values else ():
         turn.reward = as_number(message.get("reward"), "reward")

@@ -17,6 +17,7 @@ USUAL_KEYS = {
     "success": ("success", "is_success"),
     "messages": ("messages", "conversation", "trajectory", "traj"),
 }
+_CHAT_KEYS = (*USUAL_KEYS["messages"], "completion")
 _SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed")
 _WORDS = {"true": 1.0, "false": 0.0, "": None, "null": None, "none": None}
 _ABSENT = object()
@@ -58,6 +59,26 @@ def sampling_settings(settings: Any) -> dict[str, Any] | None:
     return {key: settings[key] for key in _SAMPLING if isinstance(settings.get(key), int | float)} or None
 
 
+def as_name(value: Any) -> str | None:
+    """An id or a model's name as text. Data frames save 7 as 7.0. An object is none, since it may be settings."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, str | int) else None
+
+
+def first_name(row: Row, *keys: str) -> str | None:
+    """The first of the keys' values that is a name."""
+    return next((name for key in keys if key in row and (name := as_name(row[key])) is not None), None)
+
+
+def plain_chat(row: Row) -> list[Any] | None:
+    """The row's list of messages with roles, if it has one under a usual key."""
+    for key in _CHAT_KEYS:
+        if type(chat := row.get(key)) is list and chat and type(chat[0]) is dict and chat[0].get("role"):
+            return chat
+    return None
+
+
 def _lookup(row: Row, key: str) -> Any:
     if key in row:
         return row[key]
@@ -95,7 +116,12 @@ class Columns:
         value = self.value(row, role)
         if isinstance(value, dict | list):
             raise CallgymError(f"{self.key(row, role)!r} must be text or a number. Name the {role} with `{role}_key=`.")
-        return None if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return None if value is None else as_name(value) or str(value)
+
+    def verdict(self, row: Row) -> tuple[str, Any] | None:
+        """The name and the value of the row's field for success, if it has one."""
+        key = self.key(row, "success")
+        return None if key is None else (key, _lookup(row, key))
 
     def step(self, row: Row) -> int | None:
         step = self.number(row, "step")

@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
+from callgym.chat.messages import argument_text
 from callgym.chat.transcript import CallsInTextError
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFile
-from callgym.formats.columns import as_advantage
+from callgym.formats.columns import Row, as_advantage
 from callgym.rollout import Message, Rollout, Stop
 
-CRASHED = "The log says that it ended in an error of the harness."
+CRASHED = "The harness or the model's server failed, so the log's score says nothing of the policy."
 """A log's own words for the error are never repeated, since they may quote a key."""
 
 _HEADER = re.compile(
@@ -57,6 +58,20 @@ def _without_stray_results(file: LogFile, messages: list[Any]) -> list[Any]:
     return chat
 
 
+def text_of(content: Any) -> str:
+    """The text of a message's content. A part that is not text, such as an image, is named in brackets."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list):
+        return argument_text(content)
+    return "\n".join(part if isinstance(part, str) else _part_text(part) for part in content)
+
+
+def _part_text(part: Row) -> str:
+    text = part.get("text", part.get("refusal"))
+    return text if isinstance(text, str) else f"[{part['type']}]" if "type" in part else argument_text(part)
+
+
 def templated_messages(text: str, role: str = "user") -> list[Message]:
     """The messages of a text that still has its chat template's special tokens. It starts as `role`."""
     found, start = [], 0
@@ -81,11 +96,6 @@ def one_advantage(values: Any, counted: Any = None) -> float | None:
         values = [value for value, counts in zip(values, counted, strict=True) if counts]
     # NaN is read as null, and no trainer logs null for a token.
     return as_advantage("nan" if values[0] is None else values[0]) if len(set(values)) == 1 else None
-
-
-def as_name(value: Any) -> str | None:
-    """An id or a model's name as text. An object is none, since it may be a client's settings."""
-    return str(value) if isinstance(value, str | int) else None
 
 
 def as_step(value: Any) -> int | None:

@@ -23,6 +23,7 @@ MAX_BLANK_LINES = 100_000
 _BLANKS_PER_LINE = 10
 _LEAST_ROW_BYTES = 100
 _PART_OF_A_TOKEN = re.compile(r"[-+.\w\\]*")
+_BETWEEN_OBJECTS = re.compile(rb"\n\}\s*+(?=\{)")
 _NAN_ADVANTAGE = re.compile(r'("advantage": ?)(?:NaN|-?Infinity)')
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": archives.zstd.open}
 _decode = msgspec.json.Decoder().decode
@@ -83,7 +84,7 @@ def decoded_at(path: Path, line: int | None, text: bytes) -> Any:
     try:
         return decoded(text.rstrip())
     except BrokenJsonError as error:
-        raise CallgymError(f"{path}, line {line or error.line}: {error}") from None
+        raise CallgymError(f"{path}, line {(line or 1) + error.line - 1}: {error}") from None
 
 
 def document(path: Path) -> Any:
@@ -167,7 +168,7 @@ def _texts(file: IO[bytes], raw: IO[bytes], path: Path, limit: int, warn: Warn) 
             continue
         if held is None and (line.strip() in (b"[", b"{") or (named_json and (too_long or _is_partial(line)))):
             start = b"\n" * (number - 1) + line
-            yield None, _unpacked(start, file) if is_packed else start + file.read()
+            yield from _documents(_unpacked(start, file) if is_packed else start + file.read())
             return
         if is_packed and size:
             archives.check_total(size, file.tell())
@@ -180,6 +181,15 @@ def _texts(file: IO[bytes], raw: IO[bytes], path: Path, limit: int, warn: Warn) 
         warn(f"{path}, line {held[0]}: the last line is cut off, so it was skipped.")
     elif held:
         yield held
+
+
+def _documents(text: bytes) -> Iterator[tuple[int | None, bytes]]:
+    """The text as one document, or each of the indented objects that `jq` makes of JSON Lines, with its first line."""
+    start, line = 0, 1
+    for gap in _BETWEEN_OBJECTS.finditer(text):
+        yield line, text[start : gap.end()]
+        start, line = gap.end(), line + text.count(b"\n", start, gap.end())
+    yield line if start else None, text[start:]
 
 
 def _check_blanks(spare_lines: int, size: int) -> None:

@@ -5,6 +5,7 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from callgym.formats.files import decoded_at, texts
 from callgym.formats.options import Location, ReadOptions, Warn
 from callgym.formats.text_calls import settle
 from callgym.formats.tools import Tools, chat_tools, reference_calls
-from callgym.rollout import TALK_TOOLS, TALKS, Call, ReferenceCall, Rollout, ToolTraits
+from callgym.rollout import FINAL_REPORT, OUTCOMES, TALK_TOOLS, TALKS, Call, ReferenceCall, Report, Rollout, ToolTraits
 from callgym.sim.api.arguments import Validator, parse_arguments
 
 _TRAITS = {writes: ToolTraits(writes=writes) for writes in (True, False)}
@@ -104,6 +105,8 @@ class Labeller:
         for call in rollout.calls:
             if call.failure in ("rejected", "format") and offered:
                 _classify(call, offered.get(call.tool))
+        if rollout.report is None and traits.get(FINAL_REPORT) == TALKS:
+            rollout.report = _report(rollout.calls)
         return rollout
 
     def _mark_failures(self, rollout: Rollout) -> None:
@@ -158,6 +161,17 @@ class Labeller:
             self._warn(f"`writes=` names tools that the logs never call: {_short_list(unused)}.")
         if self._unreferenced:
             self._warn(f"`references=` has no calls for these tasks: {_short_list([*self._unreferenced])}.")
+
+
+def _report(calls: list[Call]) -> Report | None:
+    """The first `final_report` that a simulator would take: not refused, alone in its turn, and of our form."""
+    for call in calls:
+        if call.tool == FINAL_REPORT and call.ok is not False and sum(each.turn == call.turn for each in calls) == 1:
+            with suppress(ValueError):
+                arguments = {key: value for key, value in parse_arguments(call.arguments).items() if value is not None}
+                if (report := msgspec.convert(arguments, Report)).outcome in OUTCOMES:
+                    return report
+    return None
 
 
 def _classify(call: Call, tool: Mapping[str, Any] | None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from callgym.chat.messages import Message, argument_text, tool_call
 from callgym.errors import CallgymError
+from callgym.formats.conversations import text_of
 from callgym.formats.tools import Tools, chat_tools
 from callgym.rollout import Stop
 
@@ -83,12 +84,12 @@ class _Chat:
     def add(self, item: dict[str, Any]) -> None:
         kind = item.get("type") or ("message" if "role" in item else "item_reference")
         if kind == "message" and item["role"] == "assistant" and not item.get("tool_calls"):
-            self._say("content", _text(item.get("content")))
+            self._say("content", text_of(item.get("content")))
         elif kind == "message":
             self._open = None
-            self.blocks.append([item if item["role"] == "tool" else {**item, "content": _text(item.get("content"))}])
+            self.blocks.append([item if item["role"] == "tool" else {**item, "content": text_of(item.get("content"))}])
         elif kind == "reasoning":
-            self._say("reasoning_content", _text(item.get("content") or item.get("summary")))
+            self._say("reasoning_content", text_of(item.get("content") or item.get("summary")))
         elif kind.endswith("_call") or kind == "program":
             self._call(kind, item)
         elif kind.endswith("_output"):
@@ -144,20 +145,8 @@ def _answer(id: str, item: dict[str, Any], output: Any) -> Message:
 def _output(output: Any) -> str:
     parts = output if isinstance(output, list) else [output]
     is_content = all(isinstance(part, dict) and _is_part(str(part.get("type"))) for part in parts)
-    return _text(parts) if is_content else "" if output is None else argument_text(output)
+    return text_of(parts) if is_content else "" if output is None else argument_text(output)
 
 
 def _is_part(kind: str) -> bool:
     return kind in ("text", "output_text", "computer_screenshot") or kind.startswith("input_")
-
-
-def _text(content: Any) -> str:
-    """The words of some content, with a mark such as `[input_image]` for each part that has none."""
-    if not isinstance(content, list):
-        return "" if content is None else argument_text(content)
-    return "\n".join(part if isinstance(part, str) else _part_text(part) for part in content)
-
-
-def _part_text(part: dict[str, Any]) -> str:
-    text = part.get("text", part.get("refusal"))
-    return text if isinstance(text, str) else f"[{part.get('type')}]"

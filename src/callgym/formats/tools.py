@@ -1,11 +1,13 @@
 """Tool schemas and reference calls, from the forms in which other systems write them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from callgym.errors import CallgymError
 from callgym.rollout import ReferenceCall
 from callgym.sim.api.arguments import parse_arguments
+from callgym.values.walk import without
 
 Tools = list[dict[str, Any]]
 
@@ -21,11 +23,24 @@ def chat_tools(given: Any) -> Tools:
         if not isinstance(function, dict) or not isinstance(function.get("name"), str):
             raise CallgymError("each tool must be an object with a name.")
         schema = function.get("parameters") or function.get("input_schema") or function.get("inputSchema") or {}
+        schema = _unpadded(schema)
         described = {"name": function["name"], "description": function.get("description") or "", "parameters": schema}
         tools.append({"type": "function", "function": described})
         if hints := function.get("annotations") or (isinstance(tool, dict) and tool.get("annotations")):
             tools[-1]["annotations"] = hints
     return tools
+
+
+def _unpadded(schema: Any) -> Any:
+    """A schema that may have been saved through a data set: as JSON text, or with the others' fields as nulls."""
+    if isinstance(schema, str):
+        with suppress(ValueError):
+            schema = parse_arguments(schema)
+    if not isinstance(schema, dict):
+        return {}
+    properties = schema.get("properties")
+    is_padded = None in schema.values() or (isinstance(properties, dict) and None in properties.values())
+    return without(schema) if is_padded else schema
 
 
 def reference_calls(given: Any) -> list[ReferenceCall]:

@@ -11,7 +11,7 @@ from callgym.rollout import Rollout, Stop
 class AgentDojoFormat(HarnessFormat):
     """`utility` is success. `security` is true when the attack worked, and also with no attack or after an error."""
 
-    name = "AgentDojo"
+    name, has_plain_chats = "AgentDojo", True
 
     def recognises(self, row: Row) -> bool:
         return "user_task_id" in row and "suite_name" in row and "injections" in row and "messages" in row

@@ -8,7 +8,8 @@ from typing import Any
 from callgym.errors import CallgymError
 from callgym.formats import files
 from callgym.formats.columns import Row, numbers_in, sampling_settings
-from callgym.formats.producers.harness import Conversation, HarnessFormat, inside, name_in, text_of
+from callgym.formats.conversations import text_of
+from callgym.formats.producers.harness import Conversation, HarnessFormat, inside, name_in
 from callgym.formats.side_files import is_harbor_trial
 from callgym.formats.tools import chat_tools
 from callgym.rollout import Rollout, Stop

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from callgym.formats.base import LogFormat
-from callgym.formats.columns import Row, as_number, sampling_settings
-from callgym.formats.conversations import as_name, rollout_of
+from callgym.formats.columns import USUAL_KEYS, Row, as_name, as_number, sampling_settings
+from callgym.formats.conversations import rollout_of
 from callgym.formats.responses import function_tools
 from callgym.rollout import Rollout, Stop
 
 _ROW_KEYS = ("input_metadata", "evaluation_result", "rollout_status")
+_OUTCOME_KEYS = frozenset((*USUAL_KEYS["reward"], *USUAL_KEYS["success"]))
 # gRPC's OK, and Eval Protocol's own FINISHED and RUNNING. Old versions have words.
 _HEALTHY = (0, 100, 101, "finished", "running", "stopped", None)
 _STOPS: dict[Any, Stop] = {
@@ -22,11 +23,12 @@ _STOPS: dict[Any, Stop] = {
 
 
 class EvalProtocolFormat(LogFormat):
-    name = "Eval Protocol"
+    name, has_plain_chats = "Eval Protocol", True
     _recorded: dict[Any, Row] | None = None
 
     def recognises(self, row: Row) -> bool:
-        if "messages" not in row:
+        # It keeps its scores inside objects, so a row with one of its own is a chat row.
+        if "messages" not in row or not _OUTCOME_KEYS.isdisjoint(row):
             return False
         if isinstance(about := row.get("metadata"), dict) and "control_plane_summary" in about:
             return True

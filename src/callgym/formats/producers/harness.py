@@ -7,9 +7,8 @@ from callgym.chat.messages import Message, argument_text, token_count, tool_call
 from callgym.formats.base import LogFormat
 from callgym.formats.chat import as_context
 from callgym.formats.columns import Row
+from callgym.formats.conversations import CRASHED, text_of
 from callgym.rollout import Rollout, Stop
-
-CRASHED = "The harness or the model's server failed, so the log's score says nothing of the policy."
 
 
 class Conversation:
@@ -114,20 +113,6 @@ class ListFormat(HarnessFormat):
     def remaining(self) -> Iterable[Rollout]:
         held, self._held = self._held, None
         return [self.from_items(held)] if held else []
-
-
-def text_of(content: Any) -> str:
-    """The text of a message's content. A part that is not text, such as an image, is named in brackets."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if not isinstance(content, list):
-        return argument_text(content)
-    return "\n".join(part if isinstance(part, str) else _part_text(part) for part in content)
-
-
-def _part_text(part: Row) -> str:
-    text = part.get("text")
-    return text if isinstance(text, str) else f"[{part['type']}]" if "type" in part else argument_text(part)
 
 
 def inside(value: Any, *path: str | int) -> Any:

@@ -10,9 +10,10 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.formats import archives, files
 from callgym.formats.base import NotALogError
-from callgym.formats.columns import Row, as_number, sampling_settings
+from callgym.formats.columns import Row, as_number, plain_chat, sampling_settings
+from callgym.formats.conversations import text_of
 from callgym.formats.options import WholeLogError
-from callgym.formats.producers.harness import Conversation, HarnessFormat, inside, name_in, text_of
+from callgym.formats.producers.harness import Conversation, HarnessFormat, inside, name_in
 from callgym.formats.tools import chat_tools
 from callgym.rollout import Rollout, Stop
 from callgym.values.walk import map_leaves
@@ -33,10 +34,10 @@ _UNPARSED = ("Error parsing the following tool call arguments:\n\n", "\n\nError 
 class InspectFormat(HarnessFormat):
     """A task is one sample of the dataset, and each epoch is a rollout of it. Every score is a component."""
 
-    name = "Inspect"
+    name, has_plain_chats = "Inspect", True
 
     def recognises(self, row: Row) -> bool:
-        if "eval" in row:
+        if "eval" in row and not plain_chat(row):
             return isinstance(row["eval"], dict) and {"task", "model", "created"} <= row["eval"].keys()
         # One sample, as in an archive that was unpacked.
         return "epoch" in row and {"id", "input", "target", "messages", "output", "store"} <= row.keys()

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from callgym.formats.columns import Row, sampling_settings
-from callgym.formats.producers.harness import Conversation, ListFormat, inside, name_in, text_of
+from callgym.formats.chat import add_usual_values
+from callgym.formats.columns import Row, plain_chat, sampling_settings
+from callgym.formats.conversations import text_of
+from callgym.formats.producers.harness import Conversation, ListFormat, inside, name_in
 from callgym.formats.responses import chat_messages
 from callgym.rollout import Rollout, Stop
 
@@ -30,7 +32,7 @@ _STOPS: dict[str, Stop] = {
 class MiniSweAgentFormat(ListFormat):
     """The log has no verdict: `Submitted` says only that the agent stopped."""
 
-    name = "mini-swe-agent"
+    name, has_plain_chats = "mini-swe-agent", True
 
     def recognises(self, row: Row) -> bool:
         if "messages" in row:
@@ -38,7 +40,11 @@ class MiniSweAgentFormat(ListFormat):
                 return str(row["trajectory_format"]).startswith("mini-swe-agent")
             return "info" in row and inside(row, "info", "model_stats", "instance_cost") is not None
         # A bare list of messages is known by its system prompt.
-        return "role" in row and (_starts(row) or (self._held is not None and row["role"] != "system"))
+        return (
+            "role" in row
+            and not plain_chat(row)
+            and (_starts(row) or (self._held is not None and row["role"] != "system"))
+        )
 
     def rollouts(self, row: Row) -> Iterable[Rollout]:
         return [self._rollout(row)] if "messages" in row else self.hold(row, _starts(row))
@@ -52,13 +58,21 @@ class MiniSweAgentFormat(ListFormat):
         chat, fence = Conversation(), _fence(config, messages)
         for message in messages:
             _add(chat, message, fence)
+        columns = self.file.columns
         made = chat.rollout(
-            row.get("instance_id"),
+            columns.label(row, "task"),
             _STOPS.get(status, "error") if status else None,
             policy=name_in(config, "model", "model_name"),
             settings=sampling_settings(inside(config, "model", "model_kwargs")),
+            group=columns.label(row, "group"),
+            step=columns.step(row),
         )
-        return self.finished(made, row)
+        if made.error is not None:
+            return self.finished(made, row)
+        # Those who train with it add their own keys to its rows.
+        add_usual_values(made, row, [])
+        made.reward = columns.number(scope := {**(made.components or {}), **row}, "reward")
+        return self.finished(made, row, columns.verdict(scope))
 
 
 def _starts(message: Row) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFormat, NotALogError
 from callgym.formats.chat import as_context
-from callgym.formats.columns import Row, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, rollout_of
+from callgym.formats.columns import Row, as_name, as_number, first_name, numbers_in, plain_chat, sampling_settings
+from callgym.formats.conversations import rollout_of
 from callgym.formats.responses import chat_messages, function_tools, response_stop, with_instructions
 from callgym.formats.tools import reference_calls
 from callgym.formats.turn_rows import joined
@@ -20,10 +20,13 @@ _TASK_KEYS = ("_ng_task_index", "_task_index", "task_idx", "instance_id")
 class NemoGymFormat(LogFormat):
     """An environment may add any key to a row, so only those that NeMo Gym defines are trusted."""
 
-    name = "NeMo Gym"
+    name, has_plain_chats = "NeMo Gym", True
 
     def recognises(self, row: Row) -> bool:
-        return "responses_create_params" in row or "_ng_failure_class" in row or "_ng_result_type" in row
+        if "responses_create_params" in row:
+            # With messages and a reward but no response, it is a chat row that kept its task's keys.
+            return isinstance(row.get("response"), dict) or not ("reward" in row and plain_chat(row))
+        return "_ng_failure_class" in row or "_ng_result_type" in row
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
         request, response = row.get("responses_create_params") or {}, row.get("response")
@@ -68,6 +71,6 @@ def _task(row: Row) -> str:
     """The task's place in the input file. Each file counts from 0, so the agent's name goes before it."""
     if isinstance(named := row.get("_ng_task_id"), dict):
         return "/".join(map(str, named.values()))
-    index = next((row[key] for key in _TASK_KEYS if isinstance(row.get(key), str | int)), None)
+    index = first_name(row, *_TASK_KEYS)
     agent = (row.get("agent_ref") or {}).get("name")
-    return "" if index is None else f"{agent}/{index}" if agent else str(index)
+    return "" if index is None else f"{agent}/{index}" if agent else index

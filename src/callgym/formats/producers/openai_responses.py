@@ -7,7 +7,7 @@ from typing import Any
 from callgym.chat.messages import token_count
 from callgym.formats.base import LogFile, NotALogError
 from callgym.formats.chat import ChatFormat
-from callgym.formats.columns import Row, sampling_settings
+from callgym.formats.columns import Row, plain_chat, sampling_settings
 from callgym.formats.conversations import CRASHED
 from callgym.formats.responses import chat_messages, function_tools, has_items, response_stop, with_instructions
 from callgym.rollout import Rollout
@@ -41,13 +41,15 @@ class ResponsesFormat(ChatFormat):
         self._bare: list[Row] = []
 
     def recognises(self, row: Row) -> bool:
+        if chat := plain_chat(row):
+            return chat is row.get("messages") and has_items(chat)
         if _response(row) is not None or _is_bare_item(row):
             return True
         key = "messages" if "messages" in row else next((key for key in _ITEM_KEYS if has_items(row.get(key))), None)
         return key is not None and has_items(row[key])
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
-        if (response := _response(row)) is not None:
+        if (response := _response(row)) is not None and not plain_chat(row):
             yield from self._chained(row, response)
         elif _is_bare_item(row):
             # Each line may be a list of items, as the Agents SDK's `to_input_list()` gives.

@@ -98,6 +98,6 @@ class OpenHandsFormat(ListFormat):
 def _is_event(value: Any) -> bool:
     if not isinstance(value, dict) or value.get("source") not in ("agent", "user", "environment", "hook"):
         return False
-    if "kind" in value:
+    if value.get("kind") is not None:
         return "timestamp" in value and "id" in value and isinstance(value["kind"], str) and value["kind"][:1].isupper()
     return ("action" in value and "args" in value) or ("observation" in value and "extras" in value)

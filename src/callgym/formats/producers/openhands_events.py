@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from callgym.formats.columns import Row
-from callgym.formats.producers.harness import Conversation, inside, name_in, text_of
+from callgym.formats.conversations import text_of
+from callgym.formats.producers.harness import Conversation, inside, name_in
 from callgym.rollout import Stop
 
 _NOT_CALLS = {"null", "start", "initialize", "pause", "resume", "stop", "change_agent_state", "recall"}
@@ -42,7 +43,8 @@ class Events:
         self._call_of: dict[Any, str] = {}
         # Older evaluations log pairs of an action and its observation.
         flat = [event for each in events for event in (each if isinstance(each, list) else [each])]
-        for event in _branch(flat):
+        # A data set gives each event the fields of all the others, as nulls.
+        for event in _branch([{key: value for key, value in each.items() if value is not None} for each in flat]):
             if "kind" in event:
                 self._sdk_event(event)
             elif "action" in event:

@@ -60,9 +60,9 @@ class OpenTelemetryFormat(TraceFormat):
 
     def _console(self) -> Iterator[Rollout]:
         path, held = self.file.path, list[bytes]()
-        for _, text in files.texts(path, warn=self.file.warn):
+        for start, text in files.texts(path, warn=self.file.warn):
             # What the program printed between the objects is passed over.
-            for number, line in enumerate(text.splitlines(), 1):
+            for number, line in enumerate(text.splitlines(), start or 1):
                 held += [line] if held or line == b"{" else []
                 if held and line == b"}":
                     self.file.place = f"{path}, line {number - len(held) + 1}"
@@ -193,7 +193,9 @@ def _attributes(holder: Row, key: str = "attributes") -> Row:
 
 
 def _value(wrapped: Row) -> Any:
-    [(kind, value)] = (wrapped or {"empty": None}).items()
+    wrapped = wrapped or {}
+    kind = next((kind for kind, value in wrapped.items() if value is not None), "empty")
+    value: Any = wrapped.get(kind)
     if kind.startswith("array"):
         return [_value(each) for each in value.get("values") or ()]
     if kind.startswith("kvlist"):

@@ -10,7 +10,7 @@ from callgym.chat.messages import Message, argument_text, malformed_call
 from callgym.chat.results import failure_sign, split_results, starts_with_result
 from callgym.errors import CallgymError
 from callgym.formats.chat import ChatFormat
-from callgym.formats.columns import Row
+from callgym.formats.columns import Row, plain_chat
 from callgym.formats.files import BrokenJsonError, decoded
 from callgym.formats.producers.harness import inside
 from callgym.formats.producers.toolace import bracketed_calls
@@ -37,22 +37,26 @@ class ShareGptFormat(ChatFormat):
     name = "ShareGPT"
 
     def recognises(self, row: Row) -> bool:
-        turns = row.get("conversations") or row.get("conversation") or row.get("messages")
+        turns = _turns(row)
         if not turns or not isinstance(turns, list) or not isinstance(first := turns[0], dict):
             return False
         if "role" in first:
-            return _has_parts(first) or ("conversations" in row and "messages" not in row)
+            return _has_parts(first) or turns is row.get("conversations")
         return "from" in first and "value" in first
 
     def rollouts(self, row: Row) -> Iterator[Rollout]:
         # Parquet gives every row and turn the fields of all the others, as nulls.
-        turns = without(row.get("conversations") or row.get("conversation") or row["messages"])
+        turns = without(_turns(row))
         system = [{"role": "system", "content": row["system"]}] if row.get("system") else []
         row = {**row, "tools": _json(row["tools"]) if isinstance(row.get("tools"), str) else row.get("tools")}
         if "subcategory" in row and "task" not in self.file.columns.named:
             # In Hermes' data this is the third level of a taxonomy, and many prompts share it.
             row.pop("task", None)
         yield self.rollout(row, system + _messages(turns))
+
+
+def _turns(row: Row) -> Any:
+    return plain_chat(row) or row.get("conversations") or row.get("conversation") or row.get("messages")
 
 
 def _messages(turns: list[Row]) -> list[Message]:

@@ -8,16 +8,24 @@ from typing import Any
 
 from callgym.errors import CallgymError
 from callgym.formats.base import LogFile, LogFormat
-from callgym.formats.chat import as_context
-from callgym.formats.columns import USUAL_KEYS, Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, digest, rollout_of
+from callgym.formats.chat import add_usual_values, as_context
+from callgym.formats.columns import (
+    USUAL_KEYS,
+    Row,
+    as_advantage,
+    as_name,
+    as_number,
+    numbers_in,
+    plain_chat,
+    sampling_settings,
+)
+from callgym.formats.conversations import digest, rollout_of
 from callgym.formats.files import decoded
 from callgym.formats.producers.verifiers_traces import is_episode, is_trace, trace_rollout, traces_in
 from callgym.formats.responses import function_tools
 from callgym.formats.tools import reference_calls
 from callgym.formats.turn_rows import joined
 from callgym.rollout import Rollout, Stop
-from callgym.values.walk import without
 
 _FIRST_COLUMNS = [[id, "prompt", "completion", "task"] for id in ("id", "example_id")]
 _NOT_METRICS = {"id", "answer", "advantage", *(key for role in USUAL_KEYS for key in USUAL_KEYS[role])}
@@ -33,7 +41,7 @@ _STOPS: dict[Any, Stop] = {
 class VerifiersFormat(LogFormat):
     """In a result, `task` names the environment. The task is `example_id`, or the prompt in old versions."""
 
-    name = "verifiers"
+    name, has_plain_chats = "verifiers", True
 
     def __init__(self, file: LogFile) -> None:
         super().__init__(file)
@@ -42,7 +50,7 @@ class VerifiersFormat(LogFormat):
     def recognises(self, row: Row) -> bool:
         if "completion" in row or ("trajectory" in row and "example_id" in row):
             return "reward" in row and "prompt" in row and "messages" not in row and self._is_result(row)
-        return is_episode(row) or is_trace(row) or _is_metadata(row)
+        return (is_episode(row) or is_trace(row) or _is_metadata(row)) and not plain_chat(row)
 
     def _is_result(self, row: Row) -> bool:
         if "generation_ms" in row or ("example_id" in row and not row.keys().isdisjoint(("timing", "stop_condition"))):
@@ -85,7 +93,7 @@ class VerifiersFormat(LogFormat):
 
     def _result(self, row: Row, metrics: dict[str, float | None]) -> Rollout:
         steps = row["trajectory"] if isinstance(row.get("trajectory"), list) else []
-        made = rollout_of(self.file, _conversation(row, steps), _stop(row))
+        made = rollout_of(self.file, chat := _conversation(row, steps), _stop(row))
         info, run = row["info"] if isinstance(row.get("info"), dict) else {}, self._metadata
         named = (row.get("env_name"), row.get("task"), run.get("env_id"), run.get("env"))
         environment = next((f"{each}/" for each in named if isinstance(each, str) and each != "default"), "")
@@ -96,14 +104,16 @@ class VerifiersFormat(LogFormat):
         made.metrics = {k: v for k, v in metrics.items() if v is not None and _COUNT.fullmatch(k)} or None
         with suppress(CallgymError, AttributeError):
             tools = (row.get("tool_defs"), row.get("oai_tools"), info.get("oai_tools"), row.get("tools"))
-            # Saved through a data set, each schema has the properties of all the others, as nulls.
-            made.tools = function_tools(without(next(filter(None, tools), None) or run.get("tools")))
+            made.tools = function_tools(next(filter(None, tools), None) or run.get("tools"))
         with suppress(CallgymError):
             made.reference = reference_calls(row.get("reference"))
         made.policy = as_name(row.get("model", run.get("model")))
         made.settings = sampling_settings(row.get("sampling_args") or run.get("sampling_args"))
         for turn, step in zip(made.turns, steps, strict=True) if len(steps) == len(made.turns) else ():
             turn.tokens = _tokens(step)
+        # A user's own rows may look like these, and an environment may save columns of any shape.
+        with suppress(CallgymError):
+            add_usual_values(made, row, chat)
         return made
 
     @functools.cached_property
@@ -116,7 +126,7 @@ class VerifiersFormat(LogFormat):
 
 
 def _is_metadata(row: Row) -> bool:
-    return "rollouts_per_example" in row and "avg_reward" in row
+    return "rollouts_per_example" in row and "avg_reward" in row and "completion" not in row
 
 
 def _conversation(row: Row, steps: list[Row]) -> list[Any]:

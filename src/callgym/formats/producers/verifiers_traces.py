@@ -5,8 +5,8 @@ from typing import Any
 from callgym.chat.messages import argument_text, token_count
 from callgym.formats.base import LogFile
 from callgym.formats.chat import as_context
-from callgym.formats.columns import Row, as_advantage, as_number, numbers_in, sampling_settings
-from callgym.formats.conversations import as_name, as_step, digest, one_advantage, rollout_of
+from callgym.formats.columns import Row, as_advantage, as_name, as_number, numbers_in, sampling_settings
+from callgym.formats.conversations import as_step, digest, one_advantage, rollout_of
 from callgym.formats.responses import function_tools
 from callgym.rollout import Rollout, Stop
 

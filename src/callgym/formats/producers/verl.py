@@ -21,7 +21,7 @@ _NOT_REWARDS |= {key for role in ("task", "group", "step") for key in USUAL_KEYS
 class VerlFormat(ChatFormat):
     """A rollout may span several rows, whose `uid` differs in its last part, so each is held until the next begins."""
 
-    name = "verl"
+    name, has_plain_chats = "verl", False
     _held: Rollout | None = None
 
     def recognises(self, row: Row) -> bool:
