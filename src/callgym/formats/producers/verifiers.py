@@ -50,7 +50,7 @@ class VerifiersFormat(LogFormat):
     def recognises(self, row: Row) -> bool:
         if "completion" in row or ("trajectory" in row and "example_id" in row):
             return "reward" in row and "prompt" in row and "messages" not in row and self._is_result(row)
-        return (is_episode(row) or is_trace(row) or _is_metadata(row)) and not plain_chat(row)
+        return is_trace(row) or ((is_episode(row) or _is_metadata(row)) and not plain_chat(row))
 
     def _is_result(self, row: Row) -> bool:
         if "generation_ms" in row or ("example_id" in row and not row.keys().isdisjoint(("timing", "stop_condition"))):
