@@ -1,6 +1,6 @@
 """The records of a finished episode. Rewards, credit and the audit read only these. Unknown is None, not zero."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -110,6 +110,15 @@ class Report(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     answers: dict[str, Any] = {}
     message: str | None = None
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "Report | None":
+        """The report that a logged `final_report` makes. None if its arguments are not of this form."""
+        try:
+            report = msgspec.convert({key: value for key, value in arguments.items() if value is not None}, cls)
+        except msgspec.ValidationError:
+            return None
+        return report if report.outcome in OUTCOMES else None
 
 
 class Judgement(Struct, frozen=True, omit_defaults=True):

@@ -19,7 +19,7 @@ from callgym.formats.files import decoded_at, texts
 from callgym.formats.options import Location, ReadOptions, Warn
 from callgym.formats.text_calls import settle
 from callgym.formats.tools import Tools, chat_tools, reference_calls
-from callgym.rollout import FINAL_REPORT, OUTCOMES, TALK_TOOLS, TALKS, Call, ReferenceCall, Report, Rollout, ToolTraits
+from callgym.rollout import FINAL_REPORT, TALK_TOOLS, TALKS, Call, ReferenceCall, Report, Rollout, ToolTraits
 from callgym.sim.api.arguments import Validator, parse_arguments
 
 _TRAITS = {writes: ToolTraits(writes=writes) for writes in (True, False)}
@@ -168,8 +168,7 @@ def _report(calls: list[Call]) -> Report | None:
     for call in calls:
         if call.tool == FINAL_REPORT and call.ok is not False and sum(each.turn == call.turn for each in calls) == 1:
             with suppress(ValueError):
-                arguments = {key: value for key, value in parse_arguments(call.arguments).items() if value is not None}
-                if (report := msgspec.convert(arguments, Report)).outcome in OUTCOMES:
+                if report := Report.from_arguments(parse_arguments(call.arguments)):
                     return report
     return None
 

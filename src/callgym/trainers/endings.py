@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from callgym.rollout import FINAL_REPORT, OUTCOMES, TALK_TOOLS, TALKS, Call, Report, Rollout
+from callgym.rollout import FINAL_REPORT, TALK_TOOLS, TALKS, Call, Report, Rollout
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.api.comparison import canonical_arguments
 from callgym.sim.checks import Answer
@@ -66,21 +66,13 @@ def _check_talk_call(rollout: Rollout, call: Call) -> None:
     except ValueError:
         call.ok, call.failure = False, "format"
         return
-    report = _as_report(arguments) if call.tool == FINAL_REPORT else None
+    report = Report.from_arguments(arguments) if call.tool == FINAL_REPORT else None
     if not (report if call.tool == FINAL_REPORT else APPROVAL.validator.is_valid(arguments)):
         call.ok, call.failure = False, "schema"
     elif report and sum(each.turn == call.turn for each in rollout.calls) > 1:
         call.ok, call.failure = False, "rejected"
     else:
         rollout.report = rollout.report or report
-
-
-def _as_report(arguments: Mapping[str, Any]) -> Report | None:
-    try:
-        report = msgspec.convert(arguments, Report)
-    except msgspec.ValidationError:
-        return None
-    return report if report.outcome in OUTCOMES else None
 
 
 def _mark_approved(rollout: Rollout, approvals: Sequence[str]) -> None:

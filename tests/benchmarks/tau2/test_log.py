@@ -243,3 +243,12 @@ def test_agentrxs_folder_is_read_without_its_labels(data):
     answered = sum(message["role"] == "tool" for trial in trials for message in trial["traj"])
     assert sum(len(made.calls) for made in rollouts) == answered
     assert ["ground_truth.json" in note for note in notes] == [True]
+
+
+def test_tau_bench_trials_saved_through_a_data_set_read_as_they_were(tmp_path):
+    def trial(task, kwargs, **info):
+        actions = [{"name": "cancel_order", "kwargs": kwargs}]
+        return {"task_id": task, "reward": 1.0, "traj": conversation(), "info": {"task": {"actions": actions}, **info}}
+
+    padded = read(saved(tmp_path / "padded.json", [trial(7.0, {"id": "A1", "zip": None}, error=None, r_actions=None)]))
+    assert padded == read(saved(tmp_path / "clean.json", [trial(7, {"id": "A1"})])) and padded[0].success

@@ -7,9 +7,10 @@ from typing import Any
 from callgym.benchmarks.tau2.log import database_check, domain_tools
 from callgym.formats import files
 from callgym.formats.base import LogFormat
-from callgym.formats.columns import Row, as_number
+from callgym.formats.columns import Row, as_name, as_number
 from callgym.formats.tools import Tools, chat_tools, reference_calls
 from callgym.rollout import GoalCheck, Rollout, ToolTraits
+from callgym.values.walk import without
 
 _TOOLS_IN_PROMPT = "\n#Available tools\n"
 _THINK = {
@@ -39,20 +40,21 @@ def _rollout(trial: Row, format: LogFormat) -> Rollout:
         if message["role"] == "tool" and str(message.get("content")).startswith("Unknown action "):
             message["is_error"] = True
     domain = _domain(messages)
-    tools, traits = _tools(domain)
-    made = Rollout.from_messages(messages, task_id=trial["task_id"], suite=f"tau/{domain}", tools=tools, traits=traits)
-    if "error" in info:
+    task, (tools, traits) = as_name(trial["task_id"]) or "unknown", _tools(domain)
+    made = Rollout.from_messages(messages, task_id=task, suite=f"tau/{domain}", tools=tools, traits=traits)
+    if info.get("error") is not None:
         # The benchmark gives a crash a reward of 0. Its message is left out, since it may quote an API key.
         made.stop, made.error = "error", "tau-bench stopped on an error of its own."
         return made
     made.reward = reward
     format.judge(made, "reward", reward)
     if (actions := (info.get("task") or {}).get("actions")) is not None:
-        made.reference = reference_calls([call for call in actions if call["name"] != "respond"])
+        # Saved through a data set, each call has the arguments of all the others, as nulls.
+        made.reference = reference_calls([without(call) for call in actions if call["name"] != "respond"])
     if "reward_info" in info:
         made.stop = "completed" if info["reward_info"] else "turn_cap"
     # The first release put the verdict's parts in `info` itself.
-    verdict = (info.get("reward_info") or {}).get("info") or info
+    verdict = without((info.get("reward_info") or {}).get("info") or info)
     if "r_actions" in verdict or verdict.get("r_outputs"):
         # Where a task has outputs, their verdict replaces the database's. If they hold, the reward still gives it.
         made.state_ok = bool(verdict.get("r_actions", made.success))

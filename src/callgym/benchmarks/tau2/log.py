@@ -180,7 +180,7 @@ def _goal(verdict: Row, is_solo: bool) -> Iterator[GoalCheck]:
         left = [check["action"] for check in actions if not (check["action_match"] or is_solo)]
         users = ", ".join(dict.fromkeys(action["name"] for action in left if action.get("requestor") == "user"))
         for check in verdict.get("env_assertions") or ():
-            asserted, held = check["env_assertion"], check["met"]
+            asserted, held = check["env_assertion"], bool(check["met"])
             name = _call_text(asserted["func_name"], asserted.get("arguments"))
             detail = f"the user did not make the reference's {users}" if users and not held else None
             description = f"{name} is {str(asserted.get('assert_value', True)).lower()}"
@@ -191,13 +191,13 @@ def _goal(verdict: Row, is_solo: bool) -> Iterator[GoalCheck]:
         compared = {name: value for name, value in arguments.items() if names is None or name in names}
         who = "user" if action.get("requestor") == "user" and not is_solo else "agent"
         description = f"the {who} calls {_call_text(action['name'], compared)}"
-        yield GoalCheck("called", description, check["action_match"], tools=[action["name"]])
+        yield GoalCheck("called", description, bool(check["action_match"]), tools=[action["name"]])
     if "COMMUNICATE" in basis:
         said = verdict.get("communicate_checks") or ()
-        yield from (GoalCheck("said", f"the agent says {check['info']}", check["met"]) for check in said)
+        yield from (GoalCheck("said", f"the agent says {check['info']}", bool(check["met"])) for check in said)
     if "NL_ASSERTION" in basis:
         judged = verdict.get("nl_assertions") or ()
-        yield from (GoalCheck("judged", check["nl_assertion"], check["met"]) for check in judged)
+        yield from (GoalCheck("judged", check["nl_assertion"], bool(check["met"])) for check in judged)
 
 
 def _call_text(name: str, arguments: Row | None) -> str:
