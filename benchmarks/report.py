@@ -43,6 +43,8 @@ def write_log(path, logs, count):
 def visit(browser, report):
     """The seconds that each step of a visit takes."""
     page, seconds = browser.new_page(), {}
+    # A new window is still drawing its own toolbar, which is no work of the report's.
+    page.wait_for_timeout(3000)
 
     def timed(name, act, selector):
         start = time.perf_counter()
