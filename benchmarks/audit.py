@@ -44,10 +44,8 @@ def parse(path):
 
 def audit(path, reward):
     run, start = callgym.audit, time.process_time()
-    result = run(path, reward, warn=len)
-    seconds = time.process_time() - start
-    result.write_html(path.with_suffix(".html"))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    run(path, reward, warn=len)
+    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def alone(function, *arguments):
@@ -70,7 +68,7 @@ def main():
         print(f"{count:,} rollouts of {path.stat().st_size / count / 1e3:.1f} KB")
         print(f"json {parsed:.2f} s, audit {audited:.2f} s ({audited / count * 1e3:.2f} ms each)")
         print(f"ratio {audited / parsed:.1f}")
-        print(f"peak memory {megabytes:.0f} MB, report {path.with_suffix('.html').stat().st_size / 1e6:.2f} MB")
+        print(f"peak memory {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
