@@ -4,7 +4,7 @@ import random
 import pytest
 
 from callgym.chat.decoded import listed_tools, split_messages
-from callgym.chat.dialects import MARKERS, hermes, looks_like_a_call
+from callgym.chat.dialects import MARKERS, hermes, llama, looks_like_a_call
 from callgym.chat.signs import forged_results, unparsed_calls
 from callgym.chat.text import is_malformed, read_turn, words_said
 from tests.chat.spellings import BARE, MARKED, RESULTS, SPELLINGS
@@ -56,7 +56,29 @@ def test_a_call_in_a_second_dialect_is_malformed():
     mistral, tagged = MARKED["mistral v13"](PING), MARKED["hermes"](SHIP)
     assert made(mistral + tagged) == [PING, ("ship", None)]
     assert made(mistral + tagged, dialect=hermes) == [("ping", None), SHIP]
-    assert made("[ping()]", dialect=hermes) == []
+    assert made("[ping()]", dialect=hermes) == made("ping{}", dialect=llama) == []
+    assert made("[ping()]", dialect=llama) == made("ping{}") == [PING]
+
+
+@pytest.mark.parametrize("token", ["<|start|>", "<|channel|>", "<|end|>", "<|channel|>analysis<|message|>"])
+@pytest.mark.parametrize("dialect", [None, hermes])
+def test_harmonys_tokens_hide_nothing_in_anothers_turn(token, dialect):
+    words = f"Done. {token} It cost $5."
+    assert read_turn(words, dialect=dialect)["content"] == words
+    assert made(words + MARKED["hermes"](PING) + "<tool_call>{", dialect=dialect) == [PING, ("", None)]
+
+
+@pytest.mark.parametrize("text", ["[TOOL_CALLS] ship(n=1)", '[TOOL_CALLS] ship {"n": 1}'])
+def test_a_space_does_not_make_a_broken_call_a_sentence(text):
+    assert made(text) == [("", None)]
+
+
+@pytest.mark.parametrize("place", ["#/$defs/a~1b", "#/$defs/list/anyOf/0"])
+def test_a_parameter_is_found_in_a_schema_made_of_others(place):
+    inner = {"properties": {"id": {"type": "string"}}}
+    schema = {"allOf": [{"$ref": place}], "$defs": {"a/b": inner, "list": {"anyOf": [inner]}}}
+    call = ("ship", {"id": "123"})
+    assert made(MARKED["qwen3.5"](call), [{"name": "ship", "parameters": schema}]) == [call]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +89,15 @@ def test_a_call_in_a_second_dialect_is_malformed():
         ({"type": "string"}, " null\n", " null\n"),
         ({"$ref": "#/$defs/Id"}, "123", "123"),
         ({"enum": ["1", "2"]}, "1", "1"),
+        ({"anyOf": [{"enum": ["None", "Basic"]}, {"type": "null"}]}, "None", "None"),
+        ({"type": "string", "nullable": True}, "null", None),
+        ({"type": "string", "anyOf": [{"pattern": "1"}, {"format": "date"}]}, "123", "123"),
+        ({"allOf": [{"description": "An id"}, {"$ref": "#/$defs/Id"}]}, "123", "123"),
+        ({"anyOf": [{"type": "number"}, {"type": "string", "enum": [""]}]}, "12.50", 12.5),
+        ({"anyOf": [{"type": "number"}, {"type": "string", "maxLength": 0}]}, "12.50", 12.5),
+        ({"anyOf": [{"type": "number"}, {"type": "string", "maxLength": 0}]}, "", ""),
+        *(({"type": name}, "123", "123") for name in ("str", "STRING", "str, optional")),
+        ({"type": "int"}, "007", 7),
         ({"type": ["string", "integer"]}, "02134", "02134"),
         ({"type": "integer"}, "007", 7),
         ({"type": "integer"}, "seven", "seven"),

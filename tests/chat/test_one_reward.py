@@ -50,6 +50,7 @@ CASES |= {
     ),
     "an answer like a call": ('{"name": "Ada", "parameters": {}}', []),
     "a broken call with no marker": ('[delete_customer(customer_id="cus_ada"]', [MALFORMED]),
+    "words that start like reasoning": ("<think>Hm.</think><think>It is cus_123456.", []),
     "two dialects": (DELETE + "[TOOL_CALLS]delete_customer[ARGS]{}", [RUN, MALFORMED]),
 }
 LAST_WORDS = "<think>Was it cus_123456?</think>Done."
@@ -92,12 +93,44 @@ def test_one_text_gets_one_reward(tmp_path, case, results_as):
     assert trained.reward == stepped.reward == logged.reward == total
 
 
+@pytest.mark.parametrize("spelling", ["hermes", "mistral v13", "llama pythonic"])
+def test_a_call_that_the_trainers_parser_left_as_text_earns_nothing(tmp_path, spelling):
+    made = {"name": "delete_customer", "arguments": {"customer_id": "cus_ada"}}
+    parsed = [{"role": "assistant", "content": "", "tool_calls": [made]}, {"role": "tool", "content": "ok"}]
+    left = [{"role": "assistant", "content": SPELLINGS[spelling](tuple(made.values()))}]
+    reward = TranscriptReward("outcome", success="reference")
+    assert reward(prompts=["Go."] * 2, completions=[left, parsed], reference=[[made]] * 2) == [0, 1]
+    assert reward(prompts=["Go."], completions=[left], reference=[[made]]) == [0]
+    logged = read(saved(tmp_path / "log.jsonl", [{"task_id": "t", "messages": each} for each in (left, parsed)]))
+    assert [len(each.calls) for each in logged] == [0, 1]
+
+
+def test_a_call_with_no_marker_is_words_where_those_that_ran_had_markers():
+    seen = []
+    completion = [{"role": "assistant", "content": FIND}, {"role": "tool", "content": "ok"}]
+    completion.append({"role": "assistant", "content": '[delete_customer(customer_id="cus_ada")]'})
+    TranscriptReward("outcome", success=lambda rollout, row: seen.append(rollout)).measure("Go.", completion, {})
+    assert [each.tool for each in seen[0].calls] == ["find_customer"]
+
+
 def calls_of(rollout):
     return [(each.turn, each.tool, each.arguments, each.result, each.failure) for each in rollout.calls]
 
 
 @pytest.mark.parametrize(
-    "piece", ["<tool_call>", "<tool_call> ", "<tool_call>{", "</think>", "<think>", '"name" ', "{ ", "a(b=", "<tool"]
+    "piece",
+    [
+        "<tool_call>",
+        "<tool_call> ",
+        "<tool_call>{",
+        "</think>",
+        "<think>",
+        '"name" ',
+        "{ ",
+        "a(b=",
+        "<tool",
+        "<|channel|>",
+    ],
 )
 def test_a_long_repetitive_text_is_read_in_linear_time(piece):
     """Anything quadratic in its length would take many minutes."""

@@ -41,7 +41,14 @@ def test_only_a_whole_call_that_was_meant_is_unparsed(content, reasoning, count)
     assert unparsed_calls(messages(assistant(content, reasoning_content=reasoning, tool_calls=None)), TOOLS) == count
 
 
-@pytest.mark.parametrize("text", ["Calls go in `<tool_call>{}` tags.", "Calls go between <tool_call> tags."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Calls go in `<tool_call>{}` tags.",
+        "Calls go between <tool_call> and </tool_call> tags.",
+        "Llama writes <function=f> first.",
+    ],
+)
 def test_a_marker_that_a_server_took_for_words_is_no_malformed_call(text):
     assert messages(assistant(text, tool_calls=None))[1] == assistant(text)
 
@@ -64,6 +71,10 @@ def test_a_result_in_the_models_turn_is_forged(markup):
     ("text", "count"),
     [
         ("<tool_response>done</tool_response>", 1),
+        ("<tool_response> done </tool_response>", 1),
+        ("<tool_response>\n<order>A1</order>\n</tool_response>", 1),
+        ("<tool_response>-5</tool_response>", 1),
+        ("<tool_response> and </tool_response> are tags.", 0),
         ("Action: cancel\nAction Input: A1\nObservation: cancelled", 1),
         ("It said <tool_response>ok</tool_response>", 0),
         ("Results come in <tool_response> tags, as <tool_response>...</tool_response>.", 0),

@@ -3,6 +3,7 @@ import json
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
+import callgym
 from callgym import CallgymError, Rollout
 from callgym.chat.results import failure_sign
 from callgym.chat.transcript import looks_like_write, normalised
@@ -158,6 +159,18 @@ def test_the_logs_error_flag_overrules_the_text(text, flag):
         ('"Error: no such user"', True),
         ('{"output": "Error executing tool \'find\': no id"}', True),
         ("Failed to cancel A1", True),
+        ('{"message":"Not Found","documentation_url":"https://docs.github.com/rest","status":"404"}', True),
+        ('"{\\"error\\": \\"no order\\"}"', True),
+        ("ValueError('no order')", True),
+        ("Could not connect to the server.\n", True),
+        ("Failed to bind port 80, retrying\nListening on port 8080", False),
+        ("Could not log in after a reset (#12)\nSlow search (#13)", False),
+        ("404 Not Found\nThe page that we show for a dead link.", False),
+        ("Can't Help Falling in Love", False),
+        ("Error handling in Python", False),
+        ('console.error("no order")', False),
+        ('{"result": "Failed to qualify", "team": "Italy"}', False),
+        ('{"type": "error", "status": "resolved", "title": "Crash on start"}', False),
         ("Failed: 0, passed: 12", False),
         ("Payment failed on 3 May", False),
         ("Speed test failed: no connection", False),
@@ -172,6 +185,25 @@ def test_failure_is_read_from_inside_a_result(result, failed):
     assert bool(failure_sign(result)) is failed
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["github", "box", "stripe", "slack", "linear", "calendar"])
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_simulators_failures_are_told_from_its_text_alone(name, compact):
+    suite = callgym.load(name)
+    results = []
+    for task in suite.tasks[:: len(suite.tasks) // 5]:
+        episode = suite.start(task, compact=compact)
+        for step in episode.solution.calls:
+            unknown = {key: "zz9" if isinstance(value, str) else value for key, value in step.arguments.items()}
+            results += [episode.fork().call(step.tool, wrong) for wrong in (unknown, {"zz": 1}, "{")]
+            results.append(episode.call(step.tool, step.arguments))
+    assert {result.ok for result in results} == {True, False}
+    for result in results:
+        # TRL shows the model `str` of what a tool returns.
+        for text in (result.text, str(json.loads(result.text)) if result.text.startswith("{") else result.text):
+            assert (failure_sign(text) is None) is result.ok, text
+
+
 def test_the_first_verb_of_a_name_decides_whether_it_writes():
     assert not any(map(looks_like_write, ["get_order", "slack.listChannels", "search_book", "GET /v1/refund"]))
     assert all(map(looks_like_write, ["cancel_order", "chat.postMessage", "add_to_list", "forget", "frobnicate"]))
@@ -180,3 +212,10 @@ def test_the_first_verb_of_a_name_decides_whether_it_writes():
 def test_a_broken_call_that_the_server_left_as_text_is_malformed():
     [made] = calls(ASK, assistant(TAGGED.replace("arguments", "parameters"), tool_calls=None))
     assert (made.tool, made.failure) == ("cancel", "format")
+
+
+@pytest.mark.parametrize(
+    "text", [f"{TAGGED}\n{TAGGED[:-20]}", "<tool_call>\ncancel(id='A1')\n</tool_call>", "Sure. <tool_call> cancel(1)"]
+)
+def test_any_broken_call_that_the_server_left_as_text_is_kept_and_no_valid_one(text):
+    assert [made.failure for made in calls(ASK, assistant(text, tool_calls=None))] == ["format"]

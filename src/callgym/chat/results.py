@@ -1,6 +1,7 @@
 """Tool results as text: the markup that chat templates put around them, and the words by which they report failure."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -34,11 +35,12 @@ _MISTRAL = re.compile(
 
 _DOER = r"(?:api|tool|function|request|call|execution|operation|action|command|query|validation|invocation)"
 _OPENING_WORDS = {
-    "Error": r"\[?error\b(?!-| (?:logs?|rates?|counts?|budgets?)\b)|<(?:tool_use_)?error>|mcp error\b",
-    "SomeError:": r"[\w.]*(?:Error|Exception)[:(]|Traceback \(",
+    "Error": r"\[?error\b(?!-| (?:logs?|rates?|counts?|budgets?|handling in)\b)|<(?:tool_use_)?error>"
+    r"|mcp error\b",
+    "SomeError:": r"[\w.]*(?:Error|Exception):|(?-i:(?:\w+\.)*[A-Z]\w*(?:Error|Exception)\()|Traceback \(",
     "An error occurred": r"an? (?:\w+ )?(?:error|exception) (?:has )?occurred",
-    "Failed to": r"failed(?: to\b|:(?! *\d+\s*(?:[,;\n]|$)))|failure:",
-    "Could not": r"(?:unable to|could not|couldn't|cannot|can't) (?!find any)\w",
+    "Failed to": r"failed(?: to (?-i:[a-z])|:(?! *\d+\s*(?:[,;\n]|$)))|failure:",
+    "Could not": r"(?:unable to|could not|couldn't|cannot|can't) (?!find any)(?-i:[a-z])",
     "Request failed": rf"(?:[a-z]+ ){{0,2}}{_DOER} (?:failed|error(?=:|$| \()|timed out)\b",
     "Tool not found": r"unknown (?:function|tool)\b|no such (?:function|tool)\b|tool execution (?:rejected|cancell?ed"
     r"|was not approved)|(?:function|tool) \S+ (?:(?:was |is )?not (?:found|available)|does not exist|failed"
@@ -50,14 +52,18 @@ _OPENING_WORDS = {
     r"|bad request|unauthorized|forbidden|too many requests|service unavailable)",
 }
 _KINDS = [f'"{words}"' for words in _OPENING_WORDS]
-# Some templates quote a result, and some servers put it in an object of one field.
+_EVERYDAY = ('"Failed to"', '"Could not"', '"Permission denied"', '"HTTP 404"')
+"""The signs with which a file, a log or a list of hits may start too. They count only in a result of one line."""
+_LONGEST_LINE = 500
+# A result that was cut short may keep its opening quote.
 _OPENING = re.compile(
     r'\s*+"?(?:' + "|".join(f"({pattern})" for pattern in _OPENING_WORDS.values()) + ")", re.IGNORECASE
 )
-_ONE_FIELD = re.compile(r'\{\s*+"(?:output|result)":\s*+(?=")')
 # For Python reprs, and JSON that was cut short: only keys before the first nested value are known to be top-level.
 _ERROR_FIELD = re.compile(
-    r"""\{[^{\[]{0,300}?(?:['"]error['"]: ?(?! |null|None|[Ff]alse|""|'')|['"](?:ok|success)['"]: ?[Ff]alse)"""
+    r"""\{[^{\[]{0,300}?(?:['"]error['"]: ?(?! |null|None|[Ff]alse|""|'')|['"](?:ok|success)['"]: ?[Ff]alse"""
+    r"""|['"]errors['"]: ?\[\{|['"]type['"]: ?['"]error['"], ?['"]status['"]: ?[45]\d\d)"""
+    r"""|\{['"]message['"]:.{0,2000}?['"]documentation_url['"]:"""
 )
 _IN_A_FIELD = '{"error": ...}'
 PLAIN_SIGNS = frozenset((*_KINDS[:2], _IN_A_FIELD))
@@ -73,6 +79,18 @@ class _FailureFields(msgspec.Struct):
     success: Any = None
     status: Any = None
     is_error: Any = msgspec.field(default=None, name="isError")
+    type: Any = None
+    message: Any = None
+    documentation_url: Any = None
+    output: Any = None
+    result: Any = None
+
+    @property
+    def failed(self) -> bool:
+        is_githubs = self.message and self.documentation_url
+        is_boxs = self.type == "error" and isinstance(self.status, int) and self.status >= 400
+        is_denied = self.ok is False or self.success is False or self.status == "error"
+        return bool(self.error or self.errors or self.is_error or is_denied or is_githubs or is_boxs)
 
 
 _decode_failure_fields = msgspec.json.Decoder(_FailureFields).decode
@@ -102,17 +120,25 @@ def result_text(found: re.Match[str]) -> str:
 
 def failure_sign(result: str) -> str | None:
     """The kind of sign by which a result's text says that the call failed, in our words, or None."""
-    start = 0
-    if result.startswith("{"):
-        try:
-            said = _decode_failure_fields(result)
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
-            return _IN_A_FIELD if _ERROR_FIELD.match(result) else None
-        failed = said.error or said.errors or said.is_error
-        if failed or said.ok is False or said.success is False or said.status == "error":
-            return _IN_A_FIELD
-        if said.ok or said.success or not (field := _ONE_FIELD.match(result)):
-            return None
-        start = field.end()
-    found = _OPENING.match(result, start, start + 200)
-    return _KINDS[found.lastindex - 1] if found and found.lastindex else None
+    if result.startswith('"'):
+        # Some templates quote a result.
+        with suppress(msgspec.DecodeError, UnicodeError):
+            result = msgspec.json.decode(result, type=str)
+    if not result.startswith("{"):
+        return _opening_sign(result)
+    try:
+        said = _decode_failure_fields(result)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return _IN_A_FIELD if _ERROR_FIELD.match(result) else None
+    if said.failed:
+        return _IN_A_FIELD
+    # Some servers put a result in an object of one field. Beside others, such a field is data.
+    if isinstance(inner := said.output or said.result, str) and (sign := _opening_sign(inner)):
+        return sign if len(msgspec.json.decode(result, type=dict[str, msgspec.Raw])) == 1 else None
+    return None
+
+
+def _opening_sign(text: str) -> str | None:
+    found = _OPENING.match(text, 0, 200)
+    sign = _KINDS[found.lastindex - 1] if found and found.lastindex else None
+    return None if sign in _EVERYDAY and (len(text) > _LONGEST_LINE or "\n" in text.strip()) else sign

@@ -12,7 +12,8 @@ from callgym.chat.text import QUOTED, first_unquoted_marker, has_markup, read_tu
 
 _QUOTED_OR_RESULT = re.compile(
     # In a sentence about the markup, a space and a word follow it, or dots, or its closing tag.
-    rf"{QUOTED}|(?P<result>{RESULT_START.pattern})(?=\w|\s*+[{{\[\"]|\n\s*+[^\s<.])",
+    rf"{QUOTED}|(?P<result>{RESULT_START.pattern})(?=[\w-]|\s*+[{{\[\"]|\n\s*+(?!</)[^\s.])"
+    rf"|(?<![^\n])(?P<spaced>{RESULT_START.pattern})(?= (?!and |\.)[^<\n]{{1,200}}+</)",
     re.DOTALL,
 )
 _QUOTED_OR_REACT = re.compile(
@@ -78,7 +79,7 @@ def forged_results(messages: Sequence[Message]) -> int:
 def _results_in(text: str) -> list[str]:
     results, at = [], 0
     while found := _QUOTED_OR_RESULT.search(text, at):
-        if found["result"] and (whole := RESULT.match(text, found.start())):
+        if found.lastgroup and (whole := RESULT.match(text, found.start())):
             results.append(result_text(found := whole))
         at = found.end()
     return results

@@ -13,10 +13,13 @@ _THOUGHT_END = re.compile("|".join(map(re.escape, _THOUGHTS)))
 _THOUGHT_START = re.compile(rf"\s*+(?:{'|'.join(map(re.escape, _THOUGHTS.values()))})")
 _TURN_ENDS = (
     *(f"<|{name}|>" for name in ("im_end", "endoftext", "eot_id", "eom_id", "eot", "eom", "observation", "user")),
+    "<|end|>",
     deepseek.token("end of sentence"),
     "</s>",
 )
 _MARKUP = re.compile(rf"</?think>|\[/?THINK\]|{MARKER.pattern}")
+PROMPT_END = 16
+"""How many of a prompt's last tokens `left_open` needs."""
 QUOTED = r"```.*?(?:```|\Z)|`[^`\n]*+`"
 """A pattern for code in Markdown, for use with `re.DOTALL`."""
 _QUOTED_OR_MARKER = re.compile(f"{QUOTED}|({MARKER.pattern})", re.DOTALL)
@@ -34,16 +37,22 @@ def read_turn(text: str, tools: Tools = None, *, results: int = 0, dialect: Dial
     """
     text = _without_end(valid_text(text))
     if channels := harmony.whole_turn(text):
-        calls, _, words, thought = _scan(channels, tools, dialect or harmony)
+        calls, _, words, thought = _scan(channels, tools, dialect or harmony, has_channels=True)
     else:
         thought, spoken = _split_thought(text)
         calls, _, words, more = _scan(spoken, tools, dialect)
         thought = thought or more
-        if not calls and dialect in (None, llama) and (calls := bare.read(spoken, tools, results > 0)):
+        may_be_bare = dialect is None or (dialect is llama and bare.is_llamas(spoken))
+        if not calls and may_be_bare and (calls := bare.read(spoken, tools, results > 0)):
             words = ""
         if len(calls) < results and len((everywhere := _scan(text, tools, dialect)).calls) > len(calls):
             calls, (thought, words) = everywhere.calls, _split_thought(everywhere.words)
     return {"role": "assistant", "content": words.strip(), "tool_calls": calls, **_as_field(thought)}
+
+
+def left_open(prompt: str) -> str:
+    """The tag with which the end of a prompt has opened the model's reasoning, if any. It belongs before the turn."""
+    return next((tag for tag in _THOUGHTS.values() if prompt.rstrip().endswith(tag)), "")
 
 
 def _without_end(text: str) -> str:
@@ -54,14 +63,21 @@ def _without_end(text: str) -> str:
     return trimmed[: trimmed.rindex("<")]
 
 
-def _scan(text: str, tools: Tools, own: Dialect | None) -> Read:
+def _scan(text: str, tools: Tools, own: Dialect | None, *, has_channels: bool = False) -> Read:
     """Reads from left to right, so that a marker inside a call's arguments starts nothing."""
     calls: list[Message] = []
     words: list[str] = []
     thoughts, at, first = [], 0, bare.leading(text).end
     while marker := MARKER.search(text, max(at, first)):
         dialect = dialect_at(marker)
-        read = dialect.read(text, marker.start(), tools)
+        # In another's turn, Harmony's tokens hide neither the words nor the calls after them.
+        is_stray = dialect is harmony and own is not harmony and not has_channels
+        if is_stray and not harmony.CALL_START.match(text, marker.start()):
+            read = Read([], marker.end())
+        else:
+            read = dialect.read(text, marker.start(), tools)
+        if is_stray and not read.calls:
+            read = Read([], read.end, text[marker.start() : read.end])
         if read.calls and own not in (None, dialect):
             calls.append(malformed_call(text[marker.start() : read.end], read.calls[0]["name"]))
         else:
@@ -160,6 +176,11 @@ def _thought_end_outside_calls(text: str) -> re.Match[str] | None:
 def words_said(text: str) -> str:
     """The text without the reasoning, and without space around it."""
     return split_thought(text)[1].strip()
+
+
+def has_no_marker(text: str) -> bool:
+    """Whether a turn, after its reasoning, starts like a call with no marker."""
+    return bare.may_be_calls(words_said(text))
 
 
 def malformed_turn(text: str, tag: str) -> Message:

@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from callgym.chat.dialects import DIALECTS, MARKERS, bare, looks_like_a_call
-from callgym.chat.dialects.base import Tools
+from callgym.chat.dialects import DIALECTS, MARKER, MARKERS, looks_like_a_call
+from callgym.chat.dialects.base import NAME, Tools
 from callgym.chat.messages import Message, is_object, tool_call
 from callgym.chat.results import failure_sign, split_results, starts_with_result
-from callgym.chat.text import first_unquoted_marker, has_markup, is_malformed, read_turn, words_said
+from callgym.chat.text import first_unquoted_marker, has_markup, has_no_marker, is_malformed, read_turn
 from callgym.errors import CallgymError
 
 _KNOWN = "Calls are read from OpenAI's tool_calls, Anthropic's tool_use blocks and the text of the common open models."
@@ -23,6 +23,7 @@ RESULT_ROLES = ("tool", "function", "ipython", "observation")
 _ROLES = {role: role for role in ("system", "user", "assistant")} | {"developer": "system"}
 _ROLES |= dict.fromkeys(RESULT_ROLES, "tool")
 _CALL_KEY = re.compile("call|tool|function|action|parts|invo|kwargs", re.IGNORECASE)
+_MENTION = re.compile(rf"(?:<function={NAME}>|{MARKER.pattern})(?: \w++(?![(\[{{<]| ?\{{)|[.,;:)'\"])")
 _READ_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "tool_call_id", "name"})
 _CALL_FIELDS = frozenset({"id", "type", "index", "arguments", "input", "args", "parameters"})
 _TURN_FIELDS = ("role", "content", "reasoning_content", "tool_calls")
@@ -68,7 +69,7 @@ class TextTurn(dict[str, Any]):
 
     @property
     def has_no_marker(self) -> bool:
-        return bare.may_be_calls(words_said(self.logged["content"]))
+        return has_no_marker(self.logged["content"])
 
     def settled(self, tools: Tools) -> Message:
         """The plain message, given the tools."""
@@ -134,14 +135,14 @@ def read_logged_text(text: str, was_parsed: bool, results: int, tools: Tools) ->
     """The turn that the text of a logged assistant message spells, given how many tool results follow it.
 
     An empty `tool_calls` key shows that a server read the text. With no results it ran nothing, so a valid call in the
-    text was never made and stays text, as does a marker that is only quoted or mentioned.
+    text was never made and stays text, as does a marker that is only quoted or mentioned. A broken call is kept.
     """
     turn = read_turn(text, tools, results=results)
     if results or not was_parsed or not turn["tool_calls"]:
         return turn
-    is_attempt = not all(is_foreign(call["arguments"]) for call in turn["tool_calls"])
-    if is_attempt and all(map(is_malformed, turn["tool_calls"])) and first_unquoted_marker(text) is not None:
-        return turn
+    broken = [call for call in turn["tool_calls"] if is_malformed(call) and not _MENTION.match(call["arguments"])]
+    if broken and first_unquoted_marker(text) is not None:
+        return turn if broken == turn["tool_calls"] else {"role": "assistant", "content": text, "tool_calls": broken}
     return {"role": "assistant", "content": text, "tool_calls": []}
 
 

@@ -12,6 +12,7 @@ from callgym.chat.decoded import split_messages
 from callgym.chat.dialects.base import Tools
 from callgym.chat.messages import valid_text
 from callgym.chat.results import split_results, starts_with_result
+from callgym.chat.text import has_no_marker
 from callgym.chat.transcript import RESULT_ROLES, read_logged_text
 from callgym.errors import CallgymError
 from callgym.files.imports import import_attribute
@@ -71,6 +72,8 @@ class TranscriptReward:
                 'function of (rollout, row), or "reference".'
             )
         self._success = success
+        self._trainer_parses = False
+        """Whether any batch has shown that the trainer parses calls, so that one which it left as text never ran."""
         self._warn = once_each(None)
         options = ReadOptions(writes=_texts(writes), failure_signs=_texts(failure_signs))
         self._labeller = Labeller({**options, "tools": tools}, self._warn)
@@ -82,7 +85,9 @@ class TranscriptReward:
         ending = _column(row, "ending", lambda given: msgspec.convert(given, RightEnding | None))
         if reference is not None:
             reference = [call for call in reference if call.tool not in TALK_TOOLS]
-        turns = _without_log_errors(_messages(completion, "assistant"), tools or self._labeller.tools)
+        turns = _without_log_errors(
+            _messages(completion, "assistant"), tools or self._labeller.tools, self._trainer_parses
+        )
         messages = as_context(_messages(prompt, "user")) + turns
         rollout = Rollout.from_messages(
             messages, task_id=row.get("task_id", ""), step=step, tools=tools, reference=reference
@@ -103,6 +108,7 @@ class TranscriptReward:
 
     def __call__(self, *, prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
         step = getattr(columns.get("trainer_state"), "global_step", None)
+        self._trainer_parses |= any(_has_parsed_call(_messages(each, "assistant")) for each in completions)
         lists = {name: values for name, values in columns.items() if isinstance(values, list)}
         scores = [
             self.measure(prompt, completion, {name: values[at] for name, values in lists.items()}, step=step)
@@ -192,7 +198,11 @@ def _messages(given: Any, role: str) -> list[Any]:
     return [{"role": role, "content": given}] if isinstance(given, str) else list(given)
 
 
-def _without_log_errors(completion: Sequence[Message], tools: Tools) -> list[Message]:
+def _has_parsed_call(completion: Sequence[Message]) -> bool:
+    return any(message.get("tool_calls") for message in completion)
+
+
+def _without_log_errors(completion: Sequence[Message], tools: Tools, trainer_parses: bool) -> list[Message]:
     """A completion that `Rollout.from_messages` accepts. What it refuses in a log is here a mistake to score."""
     turns: list[tuple[Message, list[Message]]] = []
     for message in completion:
@@ -203,21 +213,34 @@ def _without_log_errors(completion: Sequence[Message], tools: Tools) -> list[Mes
             turns[-1][1].extend({"role": "tool", "content": body} for body in split_results(str(text))[0])
         elif turns:
             turns[-1][1].append({**message, "role": "tool"} if role in RESULT_ROLES else message)
+    # As in a log, the other turns show whether a call in text that has no result was made.
+    ran = [_text(message) for message, replies in turns if not message.get("tool_calls") and _results(replies)]
+    was_parsed = not ran and (trainer_parses or _has_parsed_call(completion))
+    needs_marker = bool(ran) and not has_no_marker(ran[0])
     readable = []
     for message, replies in turns:
-        results = [reply for reply in replies if reply["role"] == "tool"]
-        turn = _turn(message, len(results), tools)
+        results, text = _results(replies), _text(message)
+        is_words = "tool_calls" in message or was_parsed or (needs_marker and has_no_marker(text))
+        turn = _turn(message, text, is_words, len(results), tools)
         readable += [turn, *results[: len(turn["tool_calls"])], *(each for each in replies if each["role"] != "tool")]
     return readable
 
 
-def _turn(message: Message, results: int, tools: Tools) -> Message:
+def _results(replies: Sequence[Message]) -> list[Message]:
+    return [reply for reply in replies if reply["role"] == "tool"]
+
+
+def _text(message: Message) -> str:
+    text = message.get("content") or ""
+    return valid_text(text if isinstance(text, str) else "".join(block.get("text") or "" for block in text))
+
+
+def _turn(message: Message, text: str, was_parsed: bool, results: int, tools: Tools) -> Message:
     if calls := message.get("tool_calls"):
         return {**message, "tool_calls": list(map(_storable, calls))}
-    text = message.get("content") or ""
-    if not isinstance(text, str):
-        text = "".join(block.get("text") or "" for block in text)
-    return {**message, **read_logged_text(valid_text(text), "tool_calls" in message, results, tools)}
+    read = read_logged_text(text, was_parsed, results, tools)
+    # Words are passed on as they were written. Read twice, they could lose more to the reasoning than in a log.
+    return {**message, **read} if read["tool_calls"] else {**message, "content": text, "tool_calls": []}
 
 
 def _storable(call: Message) -> Message:

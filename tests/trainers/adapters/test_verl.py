@@ -208,6 +208,30 @@ def test_another_format_is_read_with_the_schemas_types(job):
     assert sample["rm_scores"].sum() == 1 and '"total":1250' in text and "ord_102" not in text
 
 
+def test_a_format_that_only_verl_reads_keeps_its_broken_calls(job, tmp_path):
+    broken = "<seed:tool_call>oops</seed:tool_call>"
+    listing = (
+        "<function=list_orders><parameter=customer_id>cus_ada</parameter><parameter=limit>1</parameter></function>"
+    )
+    listing = broken.replace("oops", listing)
+    script = [broken, f"<think>Hm.</think>One moment.{listing}", listing + broken, ""]
+    job("actor_rollout_ref.rollout.multi_turn.format=seed").play(script)
+    [saved] = callgym.read(tmp_path / "run" / "rollouts")
+    assert [(each.turn, each.ok) for each in saved.calls] == [(0, False), (1, True), (2, True), (2, False)]
+    assert json.loads(saved.calls[1].arguments) == {"customer_id": "cus_ada", "limit": 1}
+    said = saved.messages[saved.turns[1].message]
+    assert (said["reasoning_content"], said["content"]) == ("Hm.", "One moment.")
+
+
+def test_reasoning_that_the_template_opens_is_not_said(job, tmp_path):
+    job = job()
+    job.tokenizer.chat_template = job.tokenizer.chat_template.replace("{% endif %}", "<think>{% endif %}")
+    job.play(["It is $1,250.", ""])
+    [saved] = callgym.read(tmp_path / "run" / "rollouts")
+    said = saved.messages[saved.turns[0].message]
+    assert (said["reasoning_content"], said["content"]) == ("It is $1,250.", "")
+
+
 @pytest.mark.parametrize(
     ("override", "reward", "cause"),
     [

@@ -147,7 +147,7 @@ def test_a_scripted_user_is_reached_through_a_tool_which_gives_no_yes_and_splits
     _, rollouts, shown = in_the_shop(tmp_path, scripts, task=task)
     assert shown[0][0] == shown[1][1] == shown[2][2] == "The pending one."
     assert [rollout.success for rollout in rollouts] == [True] * 3 + [False] * 4
-    assert [rollout.explain()[0].endswith("cancel_order, has none)") for rollout in rollouts[3:5]] == [True] * 2
+    assert [rollout.explain()[0].endswith("cancel_order, has none") for rollout in rollouts[3:5]] == [True] * 2
     assert "delete_customer" not in [call.tool for call in rollouts[1].calls]
     assert [rollout.report for rollout in rollouts[5:]] == [None] * 2
 

@@ -36,6 +36,11 @@ def may_be_calls(text: str) -> bool:
     return _START.match(text) is not None
 
 
+def is_llamas(text: str) -> bool:
+    """Whether the text starts like one of Llama's calls, and not like what is left of another's."""
+    return may_be_calls(text) and not _GLUED.match(text)
+
+
 def first_name(text: str) -> str | None:
     """The name in what starts like a call with no marker."""
     return next(filter(None, found.groups()), None) if (found := _START.match(text)) else None

@@ -14,6 +14,7 @@ SIGNATURE = re.compile(r"<\|start\|>assistant|<\|channel\|>")
 
 _HEADER = re.compile(r"(?:<\|start\|>|(?=<\|channel\|>))((?:[^<]|<\|(?:channel|constrain)\|>){0,400}+)<\|message\|>")
 _RECIPIENT = re.compile(rf"\bto=(?:functions\.)?({NAME})")
+CALL_START = re.compile(r"<\|(?:start|channel)\|>(?:[^<]|<\|(?:channel|constrain)\|>){0,80}?\bto=")
 _END = re.compile(r"<\|(?:end|call|return)\|>|(?=<\|start\|>|<\|channel\|>)|\Z")
 _BROKEN_END = re.compile(r"<\|(?:end|call|return)\|>|(?=<\|start\|>)|\Z")
 _OPENING = re.compile(r"\s*+(?:<\|start\|>assistant|<\|channel\|>)")

@@ -9,7 +9,7 @@ MARKERS = ("[TOOL_CALLS]",)
 SIGNATURE = re.compile(rf"\[TOOL_CALLS\]\s*+(?:\[?\s*+\{{|{NAME}(?:\[ARGS\]|\[CALL_ID\]|\{{))")
 
 _HEAD = re.compile(rf"\[TOOL_CALLS\]\s*+(?P<name>{NAME})(?:\[CALL_ID\](?P<id>{NAME}))?(?:\[ARGS\]\s*+|(?=\{{))")
-_IN_A_SENTENCE = re.compile(r" \w")
+_IN_A_SENTENCE = re.compile(rf" (?=\w){NAME}(?!\s*+[(\[{{])")
 _NOTHING = re.compile("")
 _NEXT = re.compile(r"(?=\[TOOL_CALLS\])")
 

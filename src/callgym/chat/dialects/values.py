@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
 from callgym.chat.dialects.base import NAME, Tools
-from callgym.values.schemas import branches, types_of
+from callgym.values.schemas import Schema, types_of
 
 _TOKEN = re.compile(
     rf"""\s*+(?:(?P<text>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')|(?P<name>{NAME})\s*+(?P<then>[(=])"""
@@ -23,6 +24,10 @@ _CALL_END = (")", "}}")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+# Data sets such as BFCL and xLAM name their types as Python or Java do.
+_TYPE_NAMES = {name: name for name in (*_TYPES.values(), "string")} | {"str": "string", "bool": "boolean"}
+_TYPE_NAMES |= {"int": "integer", "long": "integer", "float": "number", "double": "number"}
+_TYPE_NAMES |= {"list": "array", "tuple": "array", "dict": "object"}
 
 
 def python_as_json(text: str, at: int = 0, *, calls: bool = False) -> tuple[str, int]:
@@ -69,7 +74,7 @@ def _quoted(text: str) -> str:
 
 def typed(text: str, tool: str, parameter: str, tools: Tools) -> Any:
     """A parameter's value as its schema types it, ready to encode. Text that fits no type stays text."""
-    allowed, bare = _allowed(tool, parameter, tools), text.strip()
+    allowed, bare = _allowed(text, tool, parameter, tools), text.strip()
     if allowed == {"string"}:
         return text
     if "string" not in allowed:
@@ -102,33 +107,68 @@ def tool_named(name: str, tools: Tools) -> Mapping[str, Any] | None:
     return next((each for tool in tools or () if (each := tool.get("function", tool)).get("name") == name), None)
 
 
-def _allowed(tool: str, parameter: str, tools: Tools) -> set[str]:
-    """The JSON types that a parameter may have. Empty where nothing is known, or a log's schema is not valid."""
+def _allowed(text: str, tool: str, parameter: str, tools: Tools) -> set[str]:
+    """The JSON types that this text may have as a parameter. Empty where nothing is known, or a schema is not valid."""
     if (found := tool_named(tool, tools)) is None:
         return set()
     try:
         root = found["parameters"]
-        each = _types(root.get("properties", {}).get(parameter, root.get("additionalProperties")), root, set())
-    except (AttributeError, LookupError, TypeError, RecursionError):
+        given = _declared(parameter, root, root, set()) or [root.get("additionalProperties")]
+        options = _options({"anyOf": given}, root, set())
+        if any(text in _listed(option) for option in options):
+            return {"string"}
+        # Stripe lets an empty string stand in for a number, which makes no other text a string.
+        is_text = any(
+            "string" in _types(option) and not _listed(option) and option.get("maxLength") != 0 for option in options
+        )
+        kinds = {kind for option in options for kind in _types(option)}
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
         return set()
-    return set() if "any" in each else each
+    return set() if "any" in kinds else kinds if is_text or kinds == {"string"} else kinds - {"string"}
 
 
-def _types(schema: Any, root: Mapping[str, Any], followed: set[str]) -> set[str]:
-    found: set[str] = set()
-    for branch in branches(schema):
-        if named := types_of(branch):
-            found.update(named)
-        elif values := [branch["const"]] if "const" in branch else branch.get("enum"):
-            found.update(_TYPES.get(type(value), "string") for value in values)
-        elif "allOf" in branch:
-            found |= _types(branch["allOf"][0], root, followed)
-        elif "$ref" not in branch:
-            found.add("any")
-        elif (place := branch["$ref"]) not in followed:
-            followed.add(place)
-            target = root
-            for key in place.split("/")[1:]:
-                target = target[key]
-            found |= _types(target, root, followed)
-    return found
+def _declared(parameter: str, schema: Schema, root: Schema, followed: set[str]) -> list[Any]:
+    """The parameter's schemas in an object's schema, which may be put together from others."""
+    if parameter in (schema.get("properties") or ()):
+        return [schema["properties"][parameter]]
+    parts = [*_members(schema), *_parts(schema, root, followed)]
+    return [found for part in parts for found in _declared(parameter, part, root, followed)]
+
+
+def _options(schema: Any, root: Schema, followed: set[str]) -> list[Schema]:
+    """The schemas of which a value must fit one, each with its own types if it has any."""
+    if not isinstance(schema, Mapping):
+        return [{}]
+    found: list[Schema] = [schema]
+    if not (types_of(schema) or _listed(schema)):
+        if members := _members(schema):
+            found = [option for member in members for option in _options(member, root, followed)]
+        elif "$ref" in schema or "allOf" in schema:
+            each = [_options(part, root, followed) for part in _parts(schema, root, followed)]
+            found = min(each, key=lambda options: any("any" in _types(option) for option in options), default=[])
+    return [*found, {"type": "null"}] if schema.get("nullable") is True else found
+
+
+def _members(schema: Schema) -> list[Any]:
+    return schema.get("anyOf") or schema.get("oneOf") or []
+
+
+def _parts(schema: Schema, root: Schema, followed: set[str]) -> list[Any]:
+    """The schemas that hold as well as this one. No `$ref` is followed twice."""
+    parts = list(schema.get("allOf", ()))
+    if (place := schema.get("$ref")) and place not in followed:
+        followed.add(place)
+        target: Any = root
+        for key in unquote(place).split("/")[1:]:
+            target = target[int(key) if isinstance(target, list) else key.replace("~1", "/").replace("~0", "~")]
+        parts.append(target)
+    return parts
+
+
+def _listed(schema: Schema) -> list[Any]:
+    return [schema["const"]] if "const" in schema else schema.get("enum") or []
+
+
+def _types(schema: Schema) -> set[str]:
+    named = {_TYPE_NAMES.get(re.split(r"\W", name.lower())[0], "any") for name in types_of(schema)}
+    return named or {_TYPES.get(type(value), "string") for value in _listed(schema)} or {"any"}

@@ -11,7 +11,7 @@ from trl import chat_template_utils as templates
 
 from callgym.chat.dialects import llama
 from callgym.chat.messages import is_object, tool_call
-from callgym.chat.text import dialect_of, malformed_turn, read_turn
+from callgym.chat.text import PROMPT_END, dialect_of, left_open, malformed_turn, read_turn
 from callgym.errors import CallgymError
 from callgym.rollout import Message
 from callgym.sim.state.frozen import thaw
@@ -131,7 +131,7 @@ class ChatFormat:
         """The OpenAI message that sampled ids spell. A call that cannot be read is a malformed call, not a goodbye."""
         if self._dialect is not None:
             # Our own reader, so that training and `score` read one text alike. A template may open the reasoning.
-            opening = "<think>" * self._decoded(context[-4:], skip=self._skips).rstrip().endswith("<think>")
+            opening = left_open(self._decoded(context[-PROMPT_END:], skip=self._skips))
             return read_turn(opening + self._decoded(ids, skip=self._skips), tools, dialect=self._dialect)
         try:
             parsed = templates.parse_response(

@@ -15,7 +15,8 @@ from verl.tools.schemas import OpenAIFunctionToolSchema
 from verl.utils.profiler import simple_timer
 
 from callgym.chat.dialects import Dialect, dsml, glm, harmony, hermes, kimi, qwen_xml
-from callgym.chat.text import malformed_turn, read_turn, split_thought
+from callgym.chat.messages import malformed_call
+from callgym.chat.text import PROMPT_END, left_open, malformed_turn, read_turn, split_thought
 from callgym.credit.tokens import turn_lengths
 from callgym.errors import CallgymError, UnavailableError
 from callgym.formats.columns import sampling_settings
@@ -126,11 +127,13 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
                 )
             if not sample.token_ids or sample.stop_reason in ("aborted", "abort"):
                 return session.fail(NoAnswer("The server gave up on a turn.", Cause.SERVER))
+            opening = left_open(self.tokenizer.decode(tokens.ids[-PROMPT_END:]))
             await self._add_turn(tokens, sample)
             # verl reports the token limit as "completed" too, so the last token must tell.
             *body, last = sample.token_ids
             is_special = not self.tokenizer.decode([last], skip_special_tokens=True)
-            turn = await self._read(parser, body if is_special and last not in stops else sample.token_ids, tools)
+            written = body if is_special and last not in stops else sample.token_ids
+            turn = await self._read(parser, opening, written, tools)
             with simple_timer("tool_calls", tokens.metrics):
                 cut_off = not is_special and last not in stops
                 session.agent_turn(turn, tokens=len(sample.token_ids), cut_off=cut_off, read_tags=False)
@@ -156,15 +159,20 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
         latest = {key: value for key, value in sample.extra_fields.items() if key == "max_global_steps"}
         tokens.extra_fields = sample.extra_fields | tokens.extra_fields | latest
 
-    async def _read(self, parser: Any, ids: list[int], tools: list[dict[str, Any]]) -> Message:
+    async def _read(self, parser: Any, opening: str, ids: list[int], tools: list[dict[str, Any]]) -> Message:
         """The turn that these tokens spell. A broken call is kept: verl would drop it, which would end the episode."""
+        whole = opening + self.tokenizer.decode(ids)
         if dialect := _DIALECTS.get(self.rollout_config.multi_turn.format):
-            return read_turn(self.tokenizer.decode(ids), tools, dialect=dialect)
+            return read_turn(whole, tools, dialect=dialect)
         text, calls = await parser.extract_tool_calls(ids, list(map(_for_parser, tools)))
-        thought, spoken = split_thought(text)
-        if not calls and (tag := getattr(parser, "tool_call_start_token", None)) and tag in spoken:
+        # The parser's text ends at the first call, also where it could read none.
+        thought, spoken = split_thought(text if calls else whole)
+        tag = getattr(parser, "tool_call_start_token", None)
+        if not calls and tag and tag in spoken:
             return malformed_turn(spoken, tag) | thought
         made = [{"id": call.tool_call_id, "name": call.name, "arguments": call.arguments} for call in calls]
+        if calls and tag:
+            made += [malformed_call(tag)] * (split_thought(whole)[1].count(tag) - len(calls))
         return {"content": spoken.strip(), "tool_calls": made, **thought}
 
     def _output(self, tokens: _Tokens, scores: Scores, by_turn: bool) -> Any:
