@@ -210,6 +210,15 @@ def test_verls_text_is_scored(text, score):
     assert in_verl(text) == {"score": score, "acc": score, "components.outcome": score}
 
 
+@pytest.mark.filterwarnings("ignore:A turn calls a tool in another dialect")
+def test_a_call_that_verl_would_not_run_earns_nothing():
+    xml = "<tool_call><function=cancel_order><parameter=order_id>ord_101</parameter></function></tool_call>"
+    bare = '{"name": "cancel_order", "parameters": {"order_id": "ord_101"}}'
+    for text in xml, answered(xml, "{}"), bare, '[TOOL_CALLS]cancel_order[ARGS]{"order_id": "ord_101"}':
+        assert in_verl(text)["score"] == 0
+    assert [in_verl(text, format="qwen3_coder")["score"] for text in (xml, answered(xml, "{}"), CANCEL)] == [1, 1, 0]
+
+
 def test_verls_figures_have_the_same_keys_for_every_row():
     texts = ["", "Done.", BROKEN, answered(CANCEL, "{}")]
     assert len({tuple(sorted(in_verl(text, reward="gated"))) for text in texts}) == 1

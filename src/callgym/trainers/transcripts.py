@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from callgym.chat.decoded import split_messages
+from callgym.chat.dialects import VERL_FORMATS
 from callgym.chat.dialects.base import Tools
 from callgym.chat.messages import valid_text
 from callgym.chat.results import split_results, starts_with_result
-from callgym.chat.text import has_no_marker
+from callgym.chat.text import dialect_of, has_no_marker, read_turn
 from callgym.chat.transcript import RESULT_ROLES, read_logged_text
 from callgym.errors import CallgymError
 from callgym.files.imports import import_attribute
@@ -33,6 +34,8 @@ __all__ = ["TranscriptReward", "compute_score"]
 
 Row: TypeAlias = Mapping[str, Any]
 SuccessRule: TypeAlias = Callable[[Rollout, Row], bool | None] | Literal["reference"]
+
+_warn_of_dialect = once_each(None)
 
 
 class TranscriptReward:
@@ -134,25 +137,41 @@ def compute_score(
     tools: str | None = None,
     writes: Iterable[str] | None = None,
     failure_signs: Iterable[str] | None = None,
+    format: str = "hermes",
     **_: Any,
 ) -> dict[str, float]:
     """verl's custom reward function. `reward` and what follows it come from `reward_kwargs`.
 
     They are those of `TranscriptReward`, with a function for `success` named as `file.py:name`. Its row is
     `extra_info`, which must hold the `prompt`, with `ground_truth` added. A list of calls there is the reference.
+    `format` is the job's `multi_turn.format`. A call in another dialect is malformed, since verl would not run it.
     """
+    if format not in VERL_FORMATS:
+        raise CallgymError(f"`format=` must be one of {', '.join(VERL_FORMATS)}, not {format!r}.")
     row = {**(extra_info or {}), "ground_truth": ground_truth}
     if (prompt := row.get("prompt")) is None:
         raise CallgymError("verl does not pass the prompt on. Copy each row's prompt into extra_info, as prompt.")
     if row.get("reference") is None and (success == "reference" or _lists_calls(ground_truth)):
         row["reference"] = ground_truth
     scores = _verl_reward(reward, success, tools, _texts(writes), _texts(failure_signs)).measure(
-        prompt, split_messages(solution_str, "assistant"), row
+        prompt, [_in_dialect(message, format) for message in split_messages(solution_str, "assistant")], row
     )
     if scores.total is None:
         # verl's estimators would spread a NaN over the group, and a zero would be wrong.
         raise CallgymError(f"A rollout of task {row.get('task_id', '?')} is unscored: {scores.unscored}")
     return verl_figures(scores)
+
+
+def _in_dialect(message: Message, format: str) -> Message:
+    """A message with its calls read now, if the first is in another dialect than the model's own."""
+    if message["role"] != "assistant" or dialect_of(text := message["content"]) in (None, own := VERL_FORMATS[format]):
+        return message
+    if format == "kimi" and has_no_marker(text):
+        # Kimi's markers are special tokens, which verl has dropped.
+        return message
+    _warn_of_dialect(f"A turn calls a tool in another dialect than {format}, which earns nothing. Check `format=`.")
+    read = read_turn(text, dialect=own)
+    return read if read["tool_calls"] else {**message, "tool_calls": []}
 
 
 def verl_figures(scores: Scores) -> dict[str, float]:

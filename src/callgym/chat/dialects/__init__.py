@@ -23,6 +23,15 @@ class Dialect(Protocol):
 
 
 DIALECTS: tuple[Dialect, ...] = (hermes, llama, qwen_xml, glm, mistral, deepseek, dsml, kimi, harmony)
+VERL_FORMATS: dict[str, Dialect] = {
+    "hermes": hermes,
+    "qwen3_coder": qwen_xml,
+    "glm": glm,
+    "kimi": kimi,
+    "deepseek_v4": dsml,
+    "gpt-oss": harmony,
+}
+"""The values of verl's `multi_turn.format` that callgym reads itself."""
 MARKERS = tuple(dict.fromkeys(marker for dialect in DIALECTS for marker in dialect.MARKERS))
 MARKER = re.compile("|".join(map(re.escape, MARKERS)))
 

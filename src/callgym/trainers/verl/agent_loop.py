@@ -14,7 +14,7 @@ from verl.experimental.agent_loop.tool_parser import ToolParser
 from verl.tools.schemas import OpenAIFunctionToolSchema
 from verl.utils.profiler import simple_timer
 
-from callgym.chat.dialects import Dialect, dsml, glm, harmony, hermes, kimi, qwen_xml
+from callgym.chat.dialects import VERL_FORMATS
 from callgym.chat.messages import malformed_call
 from callgym.chat.text import PROMPT_END, left_open, malformed_turn, read_turn, split_thought
 from callgym.credit.tokens import turn_lengths
@@ -34,16 +34,6 @@ from callgym.trainers.verl import estimator, rows, saving
 from callgym.values.schemas import first_branch, types_of
 
 _log = logging.getLogger(__name__)
-
-_DIALECTS: dict[str, Dialect] = {
-    "hermes": hermes,
-    "qwen3_coder": qwen_xml,
-    "glm": glm,
-    "kimi": kimi,
-    "deepseek_v4": dsml,
-    "gpt-oss": harmony,
-}
-"""The values of `multi_turn.format` that callgym reads itself. Any other goes through verl's parser."""
 
 
 class _PaidByTurn(AgentLoopOutput):  # type: ignore[misc]
@@ -162,7 +152,7 @@ class SuiteLoop(AgentLoopBase):  # type: ignore[misc]
     async def _read(self, parser: Any, opening: str, ids: list[int], tools: list[dict[str, Any]]) -> Message:
         """The turn that these tokens spell. A broken call is kept: verl would drop it, which would end the episode."""
         whole = opening + self.tokenizer.decode(ids)
-        if dialect := _DIALECTS.get(self.rollout_config.multi_turn.format):
+        if dialect := VERL_FORMATS.get(self.rollout_config.multi_turn.format):
             return read_turn(whole, tools, dialect=dialect)
         text, calls = await parser.extract_tool_calls(ids, list(map(_for_parser, tools)))
         # The parser's text ends at the first call, also where it could read none.
