@@ -275,6 +275,35 @@ def test_the_keyboard_is_enough(trained, reader):
         expect(page.locator("h1:visible")).to_contain_text(title)
 
 
+def test_escape_leaves_the_search_box_as_it_is(awkward, reader):
+    page = reader.open(awkward[0], "view=rollouts&q=busy").page
+    page.press("#search", "Escape")
+    assert page.input_value("#search") == "busy" and page.evaluate("document.activeElement.id") != "search"
+
+
+def test_a_step_reads_as_in_the_sentences_and_leads_to_the_rollouts_that_it_counts(written, reader):
+    rollouts = [rollout(step, at < 1 + 4 * step, step=step) for step in (0, 1) for at in range(8)]
+    path, audit = written([*rollouts, rollout(0, None, step=0, stop="error", error="It broke.")])
+    page = reader.open(path).page
+    assert "from 12% to 62%" in page.inner_text(".trend") and reader.texts(".readout")[0] == "12% → 62%"
+    reader.click("#curves svg a")
+    assert reader.count() == audit.training.steps[0].rollouts == 8
+    reader.go(page.go_back)
+    reader.click(".figures a:has-text('pass^8 at step 1')")
+    assert reader.texts(".listing [data-label=success]") == ["62%"]
+
+
+def test_a_group_has_all_the_components_that_differ_and_only_its_own_members(written, reader):
+    members = [
+        rollout("t", ok, id=str(ok), reward=float(ok), components={f"part{at}": float(ok) for at in range(12)})
+        for ok in (True, False)
+    ]
+    page = reader.open(written([*members, rollout("u", True, id="other")])[0], "group=True&with=other").page
+    assert reader.texts(".members td.name") == reader.texts(".heads a") == ["True", "False"]
+    assert reader.texts(".members [data-label='part11 score']") == ["1.00", "0"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 1280
+
+
 def test_nothing_of_a_conversation_is_dropped(awkward, reader):
     page = reader.open(awkward[0], "rollout=busy").page
     assert len(reader.texts(".turn")) == 101 and len(reader.texts(".call")) == 25
@@ -391,9 +420,11 @@ def test_markup_is_text_in_every_view_the_search_and_the_address(written, reader
 def test_a_rollout_that_is_not_held_gives_the_command_that_prints_it(written, reader, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(choosing, "MAX_CHARACTERS", 5000)
     callgym.write(
-        [rollout(at // 2, at % 2 == 0, closing=f"Bye {at}.") for at in range(12)], log := tmp_path / "a log.jsonl"
+        [rollout(at // 2, at % 2 == 0, closing=f"Bye {at}.", id=f"r{at}") for at in range(12)],
+        log := tmp_path / "a run" / "b.jsonl",
     )
-    page = reader.open(written(log, "gated")[0]).page
+    page = reader.open(written(log.parent, "gated", normalize="std")[0]).page
+    callgym.write([rollout("later", True)], log.with_name("a.jsonl"))
     expect(page.locator("#partial")).to_contain_text("a row for each of the 12 rollouts")
     held = number(page.inner_text("#partial a"))
     reader.click("#partial a")
@@ -403,6 +434,8 @@ def test_a_rollout_that_is_not_held_gives_the_command_that_prints_it(written, re
     reader.click(".listing td.name:has-text('row only') a")
     printed = cli(*shlex.split(page.inner_text(".command"))[1:]).out
     assert f"Bye {position}." in printed and "Reward under gated" in printed
+    advantage = page.locator(".facts div", has_text="advantage").locator("dd").inner_text().replace("\u2212", "-")
+    assert float(printed.rpartition("advantage")[2].split()[0]) == pytest.approx(float(advantage), abs=0.006)
     reader.click("aside >> text=Compare")
     assert len(reader.texts(".members td.name")) == len(reader.texts(".command")) == 2
 

@@ -70,6 +70,33 @@ def test_files_are_not_copied_and_a_run_that_goes_on_shifts_no_rollout(tmp_path,
     assert str(tmp_path) not in "".join([Contents(report).html, *Contents(report).texts])
 
 
+@pytest.mark.parametrize("change", [{"closing": "Bye X."}, {"success": False}, {"reward": 0.5}])
+def test_a_rollout_that_changed_after_the_audit_is_not_shown_in_its_place(tmp_path, change):
+    callgym.write(rollouts := numbered(8), log := tmp_path / "log.jsonl")
+    audit = callgym.audit(log)
+    log.unlink()
+    changed = rollout(**{"task": 0, "success": True, "closing": "Bye 0.", "id": "r0"} | change)
+    callgym.write([changed, *rollouts[1:]], log)
+    assert closings(audit, report := tmp_path / "report.html") == {at: f"Bye {at}." for at in range(1, 8)}
+    assert "The log changed after its audit: 1 rollout is" in Contents(report).html
+
+
+def test_rollouts_with_no_ids_and_options_that_name_files_are_found_again_from_another_folder(tmp_path, monkeypatch):
+    def save(name, rollouts):
+        rows = [{"task_id": "t", "success": each.success, "messages": each.messages} for each in rollouts]
+        (tmp_path / "run" / name).write_text("\n".join(map(json.dumps, rows)))
+
+    (tmp_path / "run").mkdir()
+    save("b.jsonl", numbered(8))
+    (tmp_path / "right.json").write_text(json.dumps({"t": [{"name": "set_order", "arguments": {}}]}))
+    monkeypatch.chdir(tmp_path)
+    audit = callgym.audit("run", references="right.json")
+    save("a.jsonl", numbered(2, start=8))
+    monkeypatch.chdir(tmp_path / "run")
+    assert closings(audit, report := tmp_path / "report.html") == {at: f"Bye {at}." for at in range(8)}
+    assert Contents(report).rollout(0)["reference"] == [["set_order", "{}"]]
+
+
 def test_a_small_log_may_be_gone_when_its_report_is_written_and_a_large_one_is_named(tmp_path):
     audits = []
     for count in (2, 8):

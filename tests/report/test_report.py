@@ -6,7 +6,7 @@ import pytest
 
 import callgym
 from callgym.report import assets
-from callgym.rollout import GoalCheck
+from callgym.rollout import GoalCheck, Turn
 from tests.diagnose.audit.planted import conversation, population, rollout
 from tests.report.logs import MARKUP, TERMINAL, Contents, saying
 
@@ -35,7 +35,8 @@ def test_markup_in_a_log_stays_text_and_no_key_is_shown(hostile_report):
     contents = Contents(hostile_report)
     parsed = Parsed(contents.html)
     assert MARKUP in parsed.text
-    assert [given["type"] for tag, given in parsed.tags if tag == "script"] == [*["text/plain"] * 3, "module"]
+    # The last is no module, so the browser tests fail on any `await` outside a function.
+    assert [given.get("type") for tag, given in parsed.tags if tag == "script"] == [*["text/plain"] * 3, None]
     assert not any(name.startswith("on") for _, attributes in parsed.tags for name in attributes)
     assert "sk-not-for-output" not in "".join([contents.html, *contents.texts])
 
@@ -128,3 +129,21 @@ def test_the_report_is_never_written_over_a_log(tmp_path, cli):
     (path := tmp_path / "log.jsonl").write_text(text := json.dumps({"task_id": "a", "reward": 1, "messages": []}))
     assert cli("audit", path, "--html", path).code == 2
     assert path.read_text() == text
+
+
+def test_a_mean_over_turns_is_named_so_here_and_by_show(tmp_path, cli):
+    def logged(ok, *by_turn):
+        made = rollout("t", ok, reward=float(ok), advantage=ok - 0.5)
+        made.turns = [Turn(turn.message, advantage=each) for turn, each in zip(made.turns, by_turn, strict=True)]
+        return made
+
+    callgym.write([logged(True, 0.0, 0.9, 0.0), logged(False, -0.5, -0.5, -0.5)], log := tmp_path / "log.jsonl")
+    callgym.audit(log).write_html(path := tmp_path / "report.html")
+    contents = Contents(path)
+    assert (contents.rows["advantageName"], contents.rows["advantage"]) == ("mean turn advantage", [0.3, -0.5])
+    assert [dict(contents.rollout(at)["facts"]).get("logged advantage") for at in (0, 1)] == ["0.5", None]
+    assert "advantage +0.500\n  mean turn advantage +0.300" in cli("show", log, "@1").out
+    assert "mean turn" not in cli("show", log, "@2").out
+    assert "--normalize needs --reward" in cli("show", log, "--normalize", "std").err
+    callgym.audit(log, normalize="mean").write_html(path)
+    assert Contents(path).rows["advantageName"] == "advantage"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -43,6 +43,7 @@ def command(
         ),
     ],
     reward: Annotated[str | None, typer.Option(help="Score it first, by this preset or TOML file.")] = None,
+    normalize: Annotated[Literal["mean", "std"] | None, typer.Option(help="Overrides that of --reward.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long messages and results.")] = False,
     data: Data = None,
     as_json: Json = False,
@@ -55,10 +56,10 @@ def command(
     files, summary = [*map(Path, names)], LogSummary()
     read = passes(files, data, reading, summary)
     try:
-        rollout = _find(_scored(read, reward), id, names)
+        rollout = _find(_scored(read, reward, normalize), id, names)
     except LateGradedRewardError:
         # The summary now holds that reward, so no other is taken as a verdict.
-        rollout = _find(_scored(read, reward), id, names)
+        rollout = _find(_scored(read, reward, normalize), id, names)
     if as_json:
         print_json(msgspec.json.decode(rollout.to_json()))
         return
@@ -70,13 +71,18 @@ def command(
             screen.print(Text(" " * indent) + line, soft_wrap=True)
 
 
-def _scored(read: Callable[[], Iterable[Rollout]], reward: str | None) -> Iterable[Rollout]:
+def _scored(read: Callable[[], Iterable[Rollout]], reward: str | None, normalize: str | None) -> Iterable[Rollout]:
     if reward is None:
+        if normalize:
+            raise CallgymError("`normalize=` needs `reward=`. Without one, the log's own figures are shown.")
         return read()
     from callgym.rewards import load_reward
     from callgym.rewards.scoring import score_stream
 
-    return (rollout for rollout, _ in score_stream(read, load_reward(reward)))
+    chosen = load_reward(reward)
+    if normalize:
+        chosen = chosen.changed({"advantage": {"normalize": normalize}})
+    return (rollout for rollout, _ in score_stream(read, chosen))
 
 
 def _find(rollouts: Iterable[Rollout], id: str | None, names: list[str]) -> Rollout:
@@ -183,6 +189,11 @@ def _ending(rollout: Rollout, limit: int | None) -> Iterator[Line]:
         return
     source = "as logged" if rollout.scored_by is None else f"under {rollout.scored_by.get('name')}"
     yield 0, Text.assemble(plain(f"Reward {source}", "bold"), "  ", _figures(rollout))
+    by_turn = [turn.advantage for turn in rollout.turns if turn.advantage is not None]
+    if by_turn and len(by_turn) == len(rollout.turns):
+        mean = sum(by_turn) / len(by_turn)
+        if rollout.advantage is None or abs(mean - rollout.advantage) >= 5e-4:
+            yield 2, plain(f"mean turn advantage {mean:+.3f}", "dim")
     for note in rollout.notes or ():
         yield 2, plain(with_flags(note) if _MISSING_INPUT.match(note) else note, "yellow")
 

@@ -23,6 +23,8 @@ class Archive:
         """The number of each block's first entry."""
         self.entries: dict[int, int] = {}
         """The entry of each rollout that is held, by its position in the log."""
+        self.lost = 0
+        """How many rollouts were chosen for it, but are no longer in their files."""
         self._room = room
         self._texts: dict[str, int] = {}
         self._open: list[str] = []

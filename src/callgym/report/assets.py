@@ -10,7 +10,10 @@ _STYLES = ("theme", "layout", "overview", "lists", "rollout")
 
 
 def script() -> str:
-    """The modules as one, each after those that it imports. So no two may declare the same name at the top."""
+    """The modules as one, each after those that it imports. So no two may declare the same name at the top.
+
+    They become the body of a function, since Safari supports `await` outside one only in part.
+    """
     sources: dict[str, str] = {}
 
     def add(name: str) -> None:
@@ -21,7 +24,7 @@ def script() -> str:
             sources[name] = _EXPORT.sub("", _IMPORT.sub("", source))
 
     add("main.js")
-    return "\n".join(sources.values())
+    return "\n".join(['(async () => {\n"use strict";', *sources.values(), "})();"])
 
 
 def styles() -> str:

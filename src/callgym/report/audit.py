@@ -68,7 +68,7 @@ def audit(
     def audited(found: Iterable[Rollout], summary: LogSummary) -> Evidence:
         keeper = Keeper(origin.again(summary))
         figures = run_audit(keeper.watch(found), summary, chosen, normalize, simulators, forks, notes)
-        return Evidence(figures, keeper, chosen, simulators, origin.show_command(reward))
+        return Evidence(figures, keeper, chosen, simulators, origin.show_command(reward, normalize))
 
     evidence = consumed(audited, origin.source, data, notes, reading)
     result = Audit(**vars(evidence.audited.result))

@@ -27,6 +27,7 @@ def filled_archive(evidence: Evidence, selections: Mapping[str, Selection], room
     found, archive, blamer = evidence.keeper.fetch([*chain(*groups)]), Archive(room), _Blamer(evidence)
     for members in groups:
         rollouts = [(at, rollout) for at in members if (rollout := found.get(at)) is not None]
+        archive.lost += len(members) - len(rollouts)
         if not archive.add({at: document(each, at, evidence, blamer.blame(at, each)) for at, each in rollouts}):
             break
     archive.close_block()

@@ -32,7 +32,7 @@ def document(rollout: Rollout, position: int, evidence: Evidence, blame: Blame |
     changed = {(change.collection, change.id) for change in rollout.diff or ()}
     undone = [stray for stray in rollout.strays or () if (stray.collection, stray.id) not in changed]
     return {
-        "facts": list(_facts(rollout, evidence)),
+        "facts": list(_facts(rollout, evidence, at)),
         "components": list(zip(applied.components, components, strict=False)),
         "notes": notes,
         "error": None if evidence.audited.rows[position].finished else "; ".join(rollout.explain()) or "It crashed.",
@@ -57,13 +57,17 @@ def document(rollout: Rollout, position: int, evidence: Evidence, blame: Blame |
     }
 
 
-def _facts(rollout: Rollout, evidence: Evidence) -> Iterator[tuple[str, str]]:
+def _facts(rollout: Rollout, evidence: Evidence, at: int | None) -> Iterator[tuple[str, str]]:
     for name in _FACTS:
         if (value := getattr(rollout, name)) is not None:
             yield name.replace("_", " "), str(value)
-    # The page's own figures are those of the audited reward, and are finite.
-    for name, figure in (("reward", rollout.reward), ("advantage", rollout.advantage)):
-        if figure is not None and (evidence.reward is not None or not math.isfinite(figure)):
+    # The page's own figures are the audit's, which may have another reward or normalization, and are means over turns.
+    applied = evidence.audited.applied
+    for name, figure, audited in (
+        ("reward", rollout.reward, applied.totals),
+        ("advantage", rollout.advantage, applied.per_rollout),
+    ):
+        if figure is not None and (at is None or not math.isclose(figure, audited[at], abs_tol=1e-9)):
             yield f"logged {name}", f"{figure:.3g}"
 
 

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import weakref
+import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ HELD_CHARACTERS = 20_000_000
 """A log with no more text than this stays in memory, so its report does not depend on its files."""
 _OVERHEAD = 200
 """What a message counts for beside its text."""
+_TEXTS = ("content", "reasoning_content", "reasoning")
 
 
 class Label(Struct, frozen=True, gc=False):
@@ -31,6 +33,13 @@ class Label(Struct, frozen=True, gc=False):
     step: int | None
     calls: int
     characters: int
+    checksum: int
+    """Of its text, its verdict and its figures."""
+
+    @property
+    def content(self) -> tuple[str, int, int]:
+        """What it is known by. That leaves out its id, as a reader may have made that from its place in the log."""
+        return self.task, self.characters, self.checksum
 
 
 class Found(Protocol):
@@ -57,7 +66,7 @@ class Keeper:
             yield rollout
 
     def fetch(self, positions: Collection[int]) -> Found:
-        """The rollouts at these positions, and perhaps others. One that has left its file since is not found."""
+        """The rollouts at these positions, and perhaps others. One that has since changed or gone is not found."""
         if self._kept is not None:
             return self._kept
         shelf = _Shelf()
@@ -67,14 +76,14 @@ class Keeper:
 
     def _read_again(self, wanted: set[int]) -> Iterator[tuple[int, Rollout]]:
         # A run that is still going adds rollouts to its files and files to its folder, so positions may have shifted.
-        places: defaultdict[Label, deque[int]] = defaultdict(deque)
-        labels = {self.labels[position] for position in wanted}
+        places: defaultdict[object, deque[int]] = defaultdict(deque)
+        contents = {self.labels[position].content for position in wanted}
         for position, label in enumerate(self.labels):
-            if label in labels:
-                places[label].append(position)
+            if label.content in contents:
+                places[label.content].append(position)
         try:
             for rollout in self._again() if self._again else ():
-                if (left := places.get(_label(rollout))) and (position := left.popleft()) in wanted:
+                if (left := places.get(_label(rollout).content)) and (position := left.popleft()) in wanted:
                     wanted.remove(position)
                     yield position, rollout
                     if not wanted:
@@ -84,13 +93,12 @@ class Keeper:
 
 
 def _label(rollout: Rollout) -> Label:
-    characters = _OVERHEAD * len(rollout.messages)
-    for message in rollout.messages:
-        characters += len(message.get("content") or "") + len(message.get("reasoning_content") or "")
-    for call in rollout.calls:
-        characters += len(call.arguments)
+    parts = [str(part) for message in rollout.messages for key in _TEXTS if (part := message.get(key))]
+    text = "".join(parts + [call.tool + call.arguments for call in rollout.calls])
+    figures = rollout.suite, rollout.step, rollout.seed, rollout.success, rollout.reward, rollout.advantage
+    checksum = zlib.crc32(text.encode(errors="replace"), zlib.crc32(ascii(figures).encode()))
     names = rollout.id, rollout.suite, rollout.task_id, rollout.group, rollout.policy
-    return Label(*names, rollout.step, len(rollout.calls), characters)
+    return Label(*names, rollout.step, len(rollout.calls), len(text) + _OVERHEAD * len(rollout.messages), checksum)
 
 
 class _Shelf:

@@ -12,6 +12,7 @@ from callgym.diagnose.audit.failures import FAILURES
 from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.audit.wording import TIER_WORDS
 from callgym.report.evidence import Evidence, figures
+from callgym.report.overview import passes_href
 from callgym.report.selections import Selection
 from callgym.rewards.analysis import TIERS
 
@@ -29,6 +30,7 @@ def listing(audit: AuditResult, evidence: Evidence, selections: Mapping[str, Sel
     rows, applied, labels = evidence.audited.rows, evidence.audited.applied, evidence.keeper.labels
     length, unit = lengths(applied.table)
     tasks = task_names(evidence)
+    is_even = np.allclose(applied.turns, applied.per_rollout[applied.table.turn_row], equal_nan=True)
     return {
         "id": [row.id for row in rows],
         "task": _coded(tasks[label.suite, label.task] for label in labels),
@@ -40,6 +42,7 @@ def listing(audit: AuditResult, evidence: Evidence, selections: Mapping[str, Sel
         "failure": _coded(row.failure for row in rows),
         "reward": figures(evidence.by_position(applied.totals).tolist()),
         "advantage": figures(evidence.by_position(applied.per_rollout).tolist()),
+        "advantageName": "advantage" if is_even else "mean turn advantage",
         "length": figures(evidence.by_position(length).tolist()),
         "turns": [row.turns for row in rows],
         "calls": [label.calls for label in labels],
@@ -51,7 +54,9 @@ def listing(audit: AuditResult, evidence: Evidence, selections: Mapping[str, Sel
         "files": [(stretch.path, stretch.rollouts) for stretch in audit.files],
         "steps": msgspec.to_builtins(audit.training.steps) if audit.training else [],
         "passes": audit.pass_hat_k,
+        "passesAddress": passes_href(audit),
         "command": evidence.show_command,
+        "hasOwnIds": all(row.id == label.id for row, label in zip(rows, labels, strict=True)),
         "selections": [
             (key, each.label, each.meaning, np.diff(sorted(each.positions), prepend=0).tolist())
             for key, each in selections.items()
@@ -63,7 +68,7 @@ def task_names(evidence: Evidence) -> dict[object, str]:
     """For each pair of a suite and a task's id, that id, after the suite if another suite has it too."""
     pairs = {(label.suite, label.task) for label in evidence.keeper.labels}
     suites = Counter(task for _, task in pairs)
-    return {(suite, task): task if suites[task] == 1 else f"{suite}/{task}" for suite, task in pairs}
+    return {(suite, task): task if suites[task] == 1 or not suite else f"{suite}/{task}" for suite, task in pairs}
 
 
 def _coded(values: Iterable[Hashable]) -> dict[str, list[Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from callgym.diagnose.source import Source, rollouts_from
 from callgym.formats import ReadOptions
@@ -35,21 +35,33 @@ class Origin:
         elif isinstance(given, list | tuple):
             self._repeatable = tuple(given)
         self._data = data
-        self._reading: ReadOptions = {**reading, "warn": _ignore}
+        self._reading = reading
+        # The working directory may be another by the time that the report is written.
+        self._absolute_data = [path.absolute() for path in data_paths(data)]
+        files = {
+            name: Path(file).absolute()
+            for name in ("references", "tools")
+            if isinstance(file := reading.get(name), str | os.PathLike)
+        }
+        self._rereading = cast(ReadOptions, {**reading, **files, "warn": _ignore})
 
     def again(self, summary: LogSummary) -> Callable[[], Iterable[Rollout]] | None:
         """A function that reads the rollouts as the reading with this summary did, or None if nothing can."""
         return None if self._repeatable is None else partial(self._read, self._repeatable, summary)
 
     def _read(self, source: Sequence[Any], first: LogSummary) -> Iterator[Rollout]:
-        return rollouts_from(source, self._data, [], self._reading, LogSummary(graded_reward=first.graded_reward))
+        return rollouts_from(
+            source, self._absolute_data, [], self._rereading, LogSummary(graded_reward=first.graded_reward)
+        )
 
-    def show_command(self, reward: object) -> tuple[str, str] | None:
+    def show_command(self, reward: object, normalize: str | None) -> tuple[str, str] | None:
         """What goes before and after `@N` in the shell command that prints the Nth rollout. It holds only what the
         user typed. None unless the rollouts are in files."""
         if not self._files:
             return None
-        options: dict[str, Any] = {"reward": reward, **self._reading}
+        options: dict[str, Any] = {"reward": reward, "normalize": normalize, **self._reading}
+        if not isinstance(reward, str | os.PathLike):
+            del options["normalize"]
         if (limit := options.pop("max_line_bytes", None)) not in (None, MAX_LINE_BYTES):
             options["max_line_mb"] = -(-limit // 10**6)
         options["data"] = data_paths(self._data) if self._data else None

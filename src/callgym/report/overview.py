@@ -53,6 +53,12 @@ def href(**parameters: str) -> str:
     return "#" + urlencode(parameters, quote_via=quote, safe=":", errors="replace")
 
 
+def passes_href(audit: AuditResult) -> str:
+    """The tasks behind pass^k, which in a training log is of the last steps alone."""
+    steps = dict(zip(("from", "to"), map(str, audit.pass_hat_k_steps or ()), strict=False))
+    return href(view="groups" if steps else "tasks", sort="success", **steps)
+
+
 def title(audit: AuditResult) -> str:
     if serious := sum(finding.severity == "high" for finding in audit.findings):
         return f"{counted(serious, 'thing')} to fix" + ("" if audit.training else " before training")
@@ -71,7 +77,7 @@ def key_figures(audit: AuditResult) -> Iterator[Figure]:
         yield Figure(percent(audit.success_rate), label, href(view="rollouts", show="outcome:success"))
     if (k := len(audit.pass_hat_k)) > 1:
         when = f" at {span(*audit.pass_hat_k_steps)}" if audit.pass_hat_k_steps else ": all tries succeed"
-        yield Figure(percent(audit.pass_hat_k[-1]), f"pass^{k}{when}", href(view="tasks", sort="success"))
+        yield Figure(percent(audit.pass_hat_k[-1]), f"pass^{k}{when}", passes_href(audit))
     if (share := audit.dark_room.share.value) is not None:
         link = href(view="groups", show="groups:all_fail")
         yield Figure(percent(share), "of advantage in all-fail groups", link)

@@ -55,6 +55,7 @@ def write_report(audit: AuditResult, evidence: Evidence, path: Path, force: bool
 
     def page(archive: Archive) -> bytes:
         held = {"all": len(archive.entries), "cited": len(cited & archive.entries.keys()), "of_cited": len(cited)}
+        held["lost"] = archive.lost
         contents = packed({"starts": archive.starts, "entries": sorted(archive.entries.items())})
         return _template().render(parts, held=held, contents=contents, blocks=archive.blocks).encode(errors="replace")
 

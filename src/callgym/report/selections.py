@@ -66,6 +66,9 @@ def _outcomes(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
     rows = evidence.audited.rows
     for success, (name, label) in _OUTCOMES.items():
         yield f"outcome:{name}", Selection(label, [at for at, row in enumerate(rows) if row.success is success])
+    if len(finished := evidence.audited.applied.table.positions) < len(rows):
+        meaning = "The curves leave out the rollouts that crashed, or that have a check which nobody judged."
+        yield "outcome:finished", Selection("finished rollouts", finished, meaning)
     classes = defaultdict(list)
     for position, row in enumerate(rows):
         if row.failure:

@@ -10,9 +10,11 @@ export function absentCard(row) {
     return el("p.notice", `${lead} It is number ${whole(row.position + 1)} of those that the audit was given.`);
   }
   const [before, after] = log.command;
+  // An id still finds it when a run has added to the files. This kind needs no quotes in any shell.
+  const name = log.hasOwnIds && /^\w[\w.:/+-]*$/.test(row.id) ? row.id : `@${row.position + 1}`;
   return el(
     "div.notice",
     el("p", `${lead} To print it, run this where the audit was run:`),
-    el("pre.command", `${before} @${row.position + 1} --full ${after}`.trim()),
+    el("pre.command", `${before} ${name} --full ${after}`.trim()),
   );
 }

@@ -4,6 +4,7 @@ import { absentCard } from "./absent.js";
 import { aligned, firstOtherCall } from "./align.js";
 import { el, folded } from "./dom.js";
 import { counted, decimal } from "./format.js";
+import { log } from "./log.js";
 import { nameLink, outcomeBadge, signedValue } from "./marks.js";
 import { messageBlock } from "./message.js";
 import { withinList } from "./route.js";
@@ -74,7 +75,7 @@ function sideHeading(letter, row) {
       "div.shortcuts",
       outcomeBadge(row),
       el("span", `reward ${decimal(row.reward)}`),
-      el("span", "advantage ", signedValue(row.advantage)),
+      el("span", `${log.advantageName} `, signedValue(row.advantage)),
     ),
   );
 }

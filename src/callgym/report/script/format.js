@@ -1,9 +1,11 @@
 // Numbers as the page writes them.
 
 const NOISE = 1e-9;
+// A half rounds as it does in the audit's sentences and in the terminal, so that 1 of 8 is 12% everywhere.
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0, roundingMode: "halfEven" });
 
 export function whole(value) {
-  return value === null ? "–" : Math.round(value).toLocaleString("en-US");
+  return value === null ? "–" : WHOLE.format(value);
 }
 
 export function counted(count, noun) {
@@ -30,7 +32,8 @@ export function tone(value) {
 }
 
 export function percent(value) {
-  return value === null ? "–" : `${Math.round(100 * value)}%`;
+  if (value === null) return "–";
+  return value > 0 && value < 0.005 ? "<1%" : `${whole(100 * value)}%`;
 }
 
 export function mean(values) {

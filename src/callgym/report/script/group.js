@@ -4,7 +4,7 @@ import { documentOf } from "./archive.js";
 import { comparison } from "./compare.js";
 import { el } from "./dom.js";
 import { counted, decimal, largest, mean, whole } from "./format.js";
-import { groups, log, rowsById } from "./log.js";
+import { groups, log } from "./log.js";
 import { advantageBar, fact, nameLink, outcomeBadge, tierLegend, tierStrip, tiersOf } from "./marks.js";
 import { citations } from "./rollout.js";
 import { address, changed, withinList } from "./route.js";
@@ -13,12 +13,11 @@ import { table } from "./table.js";
 import { inline } from "./text.js";
 
 const MAX_MEMBERS = 256;
-const MAX_COMPONENTS = 8;
 
 /** The group of `row`, which is also the rollout on the left. */
 export async function groupView(row, route) {
   const members = groups.get(row.group);
-  const other = rowsById.get(route.get("with")) ?? mostUnlike(row, members);
+  const other = members.find((each) => each !== row && each.id === route.get("with")) ?? mostUnlike(row, members);
   const ranked = members.toSorted((a, b) => (b.advantage ?? -Infinity) - (a.advantage ?? -Infinity) || 0);
   const shown = [...new Set([...ranked.slice(0, MAX_MEMBERS), row, other ?? row])];
   const loaded = new Map(
@@ -52,7 +51,7 @@ export async function groupView(row, route) {
       el(
         "section.card.members",
         el("h2", "Members ", el("small", "The highest advantage first. Choose any two as A and B.")),
-        table(memberColumns([...loaded.values()], row, other), [...loaded.values()]),
+        el("div.scroll", table(memberColumns([...loaded.values()], row, other), [...loaded.values()])),
         rest > 0 && el("p", el("a", { href: taskList }, `${counted(rest, "more rollout")} in the list`)),
         tierLegend(shown.flatMap(tiersOf)),
       ),
@@ -107,10 +106,9 @@ function memberColumns(members, a, b) {
     b && { title: "compare", kind: "plain.choices", cell: choices },
     { title: "outcome", kind: "plain", cell: ({ row }) => outcomeBadge(row) },
     numeric("reward", ({ row }) => decimal(row.reward)),
-    numeric("advantage", ({ row }) => advantageBar(row.advantage, scale)),
+    numeric(log.advantageName, ({ row }) => advantageBar(row.advantage, scale)),
     ...names
       .filter(varies)
-      .slice(0, MAX_COMPONENTS)
       .map((name) => numeric(`${name} score`, (member) => decimal(components.get(member).get(name) ?? null))),
     numeric("turns", ({ row }) => whole(row.turns)),
     numeric(log.lengthUnit, ({ row }) => whole(row.length)),

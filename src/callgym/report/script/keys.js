@@ -4,7 +4,11 @@ import { withinList } from "./route.js";
 
 export function onKey(event) {
   const isTyping = event.target.matches("input:not([type=radio]), select");
-  if (isTyping && event.key === "Escape") event.target.blur();
+  if (isTyping && event.key === "Escape" && !event.isComposing) {
+    // The browser would empty a search box, and the list would stay filtered by what was in it.
+    event.preventDefault();
+    event.target.blur();
+  }
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const view = document.querySelector("main > div:not([hidden])");
   const bound = [...view.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);

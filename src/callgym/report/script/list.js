@@ -122,7 +122,7 @@ function rolloutColumns(shown) {
     { title: "task", field: "task", kind: "id", cell: taskLink },
     stepColumn(),
     numberColumn("reward", "reward", decimal),
-    numberColumn("advantage", "advantage", (value) => advantageBar(value, scale), "The mean over its turns"),
+    numberColumn(log.advantageName, "advantage", (value) => advantageBar(value, scale)),
     numberColumn("turns", "turns", whole),
     numberColumn(log.lengthUnit, "length", whole, "How much the agent wrote"),
     {
@@ -138,7 +138,7 @@ function rolloutColumns(shown) {
 function memberSigns({ members }) {
   const sign = (row) => {
     const { word, sign, style } = outcomeOf(row);
-    const title = `${row.id}: ${row.failure ?? word}, reward ${decimal(row.reward)}, advantage ${signed(row.advantage)}`;
+    const title = `${row.id}: ${row.failure ?? word}, reward ${decimal(row.reward)}, ${log.advantageName} ${signed(row.advantage)}`;
     return el(`a.${style}`, { href: address({ rollout: row.id }), title, "aria-label": title, tabindex: -1 }, sign);
   };
   const rest = members.length - MAX_DOTS;

@@ -48,7 +48,7 @@ function rolloutFacts({ row, full }) {
     listed("step", { from: row.step, to: row.step }),
     size > 1 && fact("group", el("a", { href: withinList({ group: row.id }) }, counted(size, "rollout"))),
     fact("reward", decimal(row.reward)),
-    fact("advantage", signedValue(row.advantage)),
+    fact(log.advantageName, signedValue(row.advantage)),
     fact("turns", whole(row.turns)),
     fact("calls", whole(row.calls)),
     row.length !== null && fact(log.lengthUnit, whole(row.length)),
@@ -88,7 +88,7 @@ function groupCard(row) {
       el("span.muted.small", `reward ${decimal(each.reward)}`),
     );
   const compare = el("a", { href: withinList({ group: row.id }), "data-key": "g", title: "Key: g" }, "Compare");
-  const note = el("p.muted.small", `${counted(members.length, "rollout")}, with their advantages.`);
+  const note = el("p.muted.small", `${counted(members.length, "rollout")}, each with its ${log.advantageName}.`);
   return el("section.card", el("div.heading", el("h2", "Its group"), compare), note, shown.map(member));
 }
 

@@ -3,7 +3,7 @@
 import { curve } from "./curve.js";
 import { el, folded } from "./dom.js";
 import { decimal, percent, whole } from "./format.js";
-import { log } from "./log.js";
+import { log, selections } from "./log.js";
 import { address } from "./route.js";
 import { table } from "./table.js";
 
@@ -49,7 +49,8 @@ function stepLabel(range) {
 }
 
 function stepAddress(range, list = {}) {
-  return address({ view: "rollouts", from: range.step, to: range.last_step, ...list });
+  const show = selections.has("outcome:finished") ? "outcome:finished" : null;
+  return address({ view: "rollouts", show, from: range.step, to: range.last_step, ...list });
 }
 
 function trainingSeries() {
