@@ -2,6 +2,7 @@ import math
 import random
 import statistics
 
+import msgspec
 import pytest
 
 from callgym import audit
@@ -151,3 +152,55 @@ def test_a_group_number_that_is_used_again_mixes_nothing(label, step, with_advan
         each.advantage = each.advantage if with_advantages else None
     result = audit(rollouts)
     assert (codes(result), result.read.groups) == ([], 16)
+
+
+def with_noise(rollouts, most):
+    draw = random.Random(0)
+    for each in rollouts:
+        each.advantage -= most * draw.random()
+    return rollouts
+
+
+@pytest.mark.parametrize(("noise", "count"), [(0, 1), (0.05, 2)])
+def test_a_shuffle_shows_in_one_group_of_an_exact_log_and_in_two_under_a_kl_term(noise, count):
+    rollouts = with_noise(trained(wins=(1, 2)), noise)
+    for group in (spoiled := groups_of(rollouts)[1 : 2 * count : 2]):
+        group[1].advantage, group[2].advantage = group[2].advantage, group[1].advantage
+    assert set(broken(rollouts).rollouts) == ids(spoiled)
+
+
+def test_groups_that_neither_cancel_nor_follow_their_rewards_show_under_a_kl_term():
+    rollouts = with_noise(trained(), 0.04)
+    assert broken(rollouts) is None
+    for group in (spoiled := groups_of(rollouts)[1:5:3]):
+        for each, advantage in zip(group, (0.9, -0.1, 0.4, -0.5), strict=True):
+            each.advantage = advantage
+    assert set(broken(rollouts).rollouts) == ids(spoiled)
+
+
+def test_a_summary_of_several_faults_does_not_say_one_of_them_all():
+    rollouts = trained()
+    for number, each in enumerate(rollouts[:20]):
+        each.advantage = math.nan if number < 12 else -each.advantage
+    assert "Most often, the advantage is NaN" in broken(rollouts).summary
+
+
+def test_a_bare_reward_counts_in_a_group_that_all_passed():
+    rollouts = trained(wins=(1, 4, 2, 3))
+    for each in rollouts[:8]:
+        each.advantage = each.reward
+    assert set(finding(audit(rollouts), "no_baseline").rollouts) == ids([rollouts[:8]])
+
+
+def test_a_group_may_be_mixed_with_the_only_other_task_of_its_step():
+    rollouts = trained()
+    for number, each in enumerate(rollouts):
+        each.group, each.step, each.advantage = f"g{number // 4}", number // 8, None
+    rollouts[3].task_id = rollouts[4].task_id
+    assert set(finding(audit(rollouts), "mixed_tasks").rollouts) == ids([rollouts[:4]])
+
+
+@pytest.mark.parametrize("fields", [{"scored_by": {"advantage": "grpo"}}, {"step": 2**63}])
+def test_odd_fields_do_not_stop_the_audit(fields):
+    rollouts = [msgspec.structs.replace(each, **fields) for each in trained()]
+    assert audit(rollouts).findings == []

@@ -93,3 +93,37 @@ def test_pass_hat_k_does_not_rise_where_the_failed_tasks_have_fewer_trials():
 def test_a_straight_line_does_not_saturate(steps, shape, saturates):
     rollouts = [rollout(0, False, step=step, reward=shape(step)) for step in steps for _ in range(8)]
     assert audit(rollouts).training.shaping_saturating is saturates
+
+
+def visits(wins, tasks, steps, size):
+    return [
+        rollout(task, member < wins(task, step), step=step, id=f"{task}.{step}.{member}")
+        for step in range(steps)
+        for task in tasks(step)
+        for member in range(size)
+    ]
+
+
+def test_a_fall_shows_in_a_run_whose_last_fifth_is_two_groups():
+    rollouts = visits(
+        lambda task, step: 3 if step < 6 else task % 2 * (step == 6) + (task == 4),
+        lambda step: (2 * step % 5, (2 * step + 1) % 5),
+        8,
+        4,
+    )
+    assert finding(audit(rollouts), "regression").summary.endswith("at steps 6-7.")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("others_rise", [False, True])
+def test_a_fall_on_some_tasks_is_a_regression_unless_as_many_rise(others_rise):
+    def wins(task, step):
+        return 7 * (step < 3) if task < 2 else 7 * (step >= 3) if task < 4 and others_rise else 6 + (step >= 3)
+
+    rollouts = visits(wins, lambda step: range(10), 5, 8)
+    found = finding(audit(rollouts), "regression")
+    if others_rise:
+        assert found is None
+    else:
+        assert "on 2 of 10 tasks, from 88% at steps 0-2 to 0% at steps 3-4" in found.summary
+        assert set(found.rollouts) == {each.id for each in rollouts if each.task_id in "01" and each.step >= 3}

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import special
 
 from callgym.diagnose.audit.logged import Logged
-from callgym.diagnose.audit.table import numbered
 from callgym.diagnose.statistics import MIN_TASKS, Floats, Integers, Mask, centred, of_known
 
 _LEAST_SHARE = 0.03
 _CENTRED, _OFF_CENTRE = 0.02, 0.15
 """Bounds on a group's mean advantage, as shares of the size of a typical advantage."""
+_EXACT = 1e-4
+"""The most by which the correlation of an exact fit is under 1."""
 _HUGE = 100
 _Z_SCORES = 0.55
 """A typical advantage above this size may have been divided by the deviation."""
@@ -84,13 +85,17 @@ def _order(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
         offsets = centred(reward, logged.of, among)
         size = np.sqrt(logged.total(offsets**2))
         clear = wide & (size > 4 * _noise(logged, among, agreement, size, wide))
-        permuted = (agreement < 0.9) & _is_permuted(logged, reward, among)
-        # Three values may fit in another order by chance.
-        clear |= wide & permuted & (logged.total(among) > 3)
+        # Three values may fit in another order by chance, so it takes four, as closely as the other groups fit.
+        misfit, refit = float(np.median(1 - typical)), 1 - _fit_in_any_order(logged, reward, among)
+        tolerance, is_large = np.clip(4 * misfit, _EXACT, 0.02), logged.total(among) > 3
+        permuted = (agreement < 0.9) & (refit < np.where(is_large, np.minimum(tolerance, (1 - agreement) / 20), _EXACT))
+        proven = varied & permuted & is_large & (refit < _EXACT) & (misfit < _EXACT)
+        clear |= proven | (wide & permuted & is_large)
         shown = clear & (against | permuted)
         # A penalty for length can undo the lead of a long rollout, but hardly so as to fit the rewards exactly.
         without_long = logged.correlation(reward, advantage, among & ~(logged.is_long & (offsets > 0)))
         is_fault = _is_pattern(shown & (permuted | (without_long <= 0.05) | _is_mirrored(logged, agreement)), clear)
+        is_fault |= proven.sum() >= _LEAST_SHARE * varied.sum()
     if is_fault:
         # Shuffling also reverses some groups, so call it flipping only where most are reversed.
         flipped = shown & (agreement < -0.7)
@@ -116,12 +121,12 @@ def _is_mirrored(logged: Logged, agreement: Floats) -> Mask:
     return (agreement < -0.999) & (logged.total(logged.known) > 2)
 
 
-def _is_permuted(logged: Logged, reward: Floats, among: Mask) -> Mask:
-    """Whether a group's advantages would fit its rewards exactly, in another order."""
+def _fit_in_any_order(logged: Logged, reward: Floats, among: Mask) -> Floats:
+    """The correlation of a group's advantages with its rewards, once both are sorted. It is 0 for a mere pair."""
     by_reward, by_advantage = (np.lexsort((each, ~among, logged.of)) for each in (reward, logged.advantage))
     reordered = np.empty(len(reward))
     reordered[by_reward] = logged.advantage[by_advantage]
-    return (logged.correlation(reward, reordered, among) > 0.9999) & (logged.total(among) > 2)
+    return np.where(logged.total(among) > 2, logged.correlation(reward, reordered, among), 0)
 
 
 def _typical_size(logged: Logged, among: Mask) -> float:
@@ -178,17 +183,34 @@ def _baselines(logged: Logged, among: Mask) -> Iterator[tuple[str, Mask]]:
     if varied.sum() < 4:
         return
     batch = np.zeros(len(counts), np.intp)
-    batch[logged.of] = numbered(np.nan_to_num(logged.table.steps, nan=-1).astype(np.int64))
+    batch[logged.of] = np.unique(logged.table.steps, return_inverse=True)[1]
     off = whole & (np.abs(means) > _OFF_CENTRE)
+    astray = whole & _astray(logged, among, means, varied, size) & ~_shares_its_mean(means, batch, whole)
     if (np.abs(means[varied]) < _CENTRED).mean() >= 0.6:
         long = among & logged.is_long
         off &= (logged.total(long & (logged.advantage == 0)) == 0) & ~_shares_its_mean(means, batch, whole)
         if _is_pattern(off & tied & (logged.spread(logged.advantage, among) == 0), whole & tied):
             yield "pushed_ties", off & tied & (logged.spread(logged.advantage, among) == 0)
-        if _is_pattern(off & ~((means < 0) & (logged.total(long) > 0)), whole):
-            yield "other_groups", off
-    elif whole.sum() >= 0.9 * (counts > 0).sum() and off.sum() >= 0.2 * whole.sum():
+        if _is_pattern(astray | (off & ~((means < 0) & (logged.total(long) > 0))), whole):
+            yield "other_groups", off | astray
+        return
+    if whole.sum() >= 0.9 * (counts > 0).sum() and off.sum() >= 0.2 * whole.sum():
         yield from _of_the_batch(logged, among, batch, off, size)
+    if _is_pattern(astray, whole):
+        yield "other_groups", astray
+
+
+def _astray(logged: Logged, among: Mask, means: Floats, varied: Mask, size: float) -> Mask:
+    """The groups whose mean advantage is far from the others', and whose members the rewards do not order either.
+
+    Clipping moves a mean but keeps the order, and a term that was added to the rewards does the opposite.
+    """
+    usual = np.median(means[varied])
+    noise = np.quantile(np.abs(means[varied] - usual), 0.6)
+    is_far = np.minimum(np.abs(means - usual), np.abs(means)) > max(_CENTRED, 8 * noise)
+    plain = among & ~logged.is_long & (logged.advantage != 0)
+    is_ordered = logged.correlation(logged.reward, logged.advantage, plain) > 0.9
+    return is_far & ~is_ordered & (logged.spread(logged.advantage, plain) > size / 2)
 
 
 def _shares_its_mean(means: Floats, batch: Integers, whole: Mask) -> Mask:

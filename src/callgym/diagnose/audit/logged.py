@@ -15,6 +15,12 @@ _LARGEST = 1e100
 """Larger values would overflow when squared."""
 
 
+def advantage_option(described: dict[str, Any] | None, name: str) -> Any:
+    """One of the `[advantage]` options of a described reward. None where it has its default, or the log garbles it."""
+    options = (described or {}).get("advantage")
+    return options.get(name) if isinstance(options, dict) else None
+
+
 class Logged:
     """Arrays with an entry for each rollout of the table. The methods give one for each group."""
 
@@ -41,7 +47,7 @@ class Logged:
         self.rounding = next(units, 0.0)
         """The unit to which the advantages were rounded, if it is coarse."""
         if scored_by:
-            self.is_per_turn = scored_by.get("advantage", {}).get("estimator") in PER_TURN
+            self.is_per_turn = advantage_option(scored_by, "estimator") in PER_TURN
         else:
             self.is_per_turn = any(len(set(each.turn_advantages or ())) > 1 for each in figures)
         self.length = lengths(table)[0]

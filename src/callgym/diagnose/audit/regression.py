@@ -14,6 +14,8 @@ LEAST_FALL = 0.1
 _CHANCE = 0.01
 """Of a finding from noise, over all the stretches that are compared."""
 _FROM_MEMBERS = 30
+_TASK_FALL, _TASK_SHARE, _TASK_CHANCE = 0.4, 0.1, 0.004
+"""A fall on only some tasks must be this large on each, touch this share of them, and be this unlikely."""
 _LEFT_ON_NEW_TASKS = 0.4
 """A curriculum keeps success in the middle of its range, so with no task in common only a fall to this share counts."""
 
@@ -26,10 +28,12 @@ class Fall(NamedTuple):
     size: float
     p_value: float
     same_tasks: bool
+    of_tasks: int | None = None
+    """If only some tasks fell, how many were compared."""
 
 
 def find_fall(table: Table, values: Floats) -> Fall | None:
-    """The clearest fall of `values` from an earlier stretch of the run to its last fifth or tenth."""
+    """The clearest fall of `values` from an earlier stretch of the run to its end, on all tasks or else on some."""
     known = np.isfinite(values)
     fifths, tenths = step_ranges(table, 5), step_ranges(table, 10)
     if len(fifths) < 2 or not known.any():
@@ -43,12 +47,54 @@ def find_fall(table: Table, values: Floats) -> Fall | None:
         pairs.append((np.any(fifths[:-1], axis=0), fifths[-1]))
     if len(tenths) == 10:
         pairs += [(before, tenths[-1]) for before in fifths[:-1]]
+    # In a short run a fifth is too few groups, so also take the last two, unless the run recovered in the last.
+    late = np.any(fifths[-2:] if len(fifths) > 3 else fifths[-1:], axis=0) & known
+    if len(fifths) > 3 and (last := fifths[-1] & known).any():
+        if scaled[last].mean() > scaled[late].mean() + LEAST_FALL:
+            late = last
+        else:
+            pairs += [(fifths[0] | fifths[1], late), (np.any(fifths[:-2], axis=0), late)]
     tasks, kinds = table.tasks.of, numbered(row.kind for row in table.rows)
     falls = (_on_like_tasks(table, scaled, before & known, after & known, tasks, kinds) for before, after in pairs)
     clear = [each for each in falls if each and each.size >= LEAST_FALL and each.p_value < _CHANCE / len(pairs)]
     # The finding quotes the plain means, so they must fall too.
     clear = [each for each in clear if values[each.after].mean() < values[each.before].mean()]
-    return max(clear, key=lambda each: (each.same_tasks, each.size), default=None)
+    if clear:
+        return max(clear, key=lambda each: (each.same_tasks, each.size))
+    return _on_some_tasks(table, scaled, known & (table.steps < table.steps[late].min()), late) if late.any() else None
+
+
+def _on_some_tasks(table: Table, values: Floats, before: Mask, after: Mask) -> Fall | None:
+    """The tasks that fell furthest, if they are too many for chance, and far more than those that rose as much."""
+    tasks = table.tasks.of
+    shared = ((np.bincount(tasks, before) > 0) & (np.bincount(tasks, after) > 0))[tasks]
+    if not (used := (before | after) & shared).any():
+        return None
+    task, late, values = numbered(tasks[used]), after[used], values[used]
+    stretch, visit = 2 * task + late, numbered(table.groups.of[used])
+
+    def means(cells: Integers) -> Floats:
+        return np.bincount(cells, values) / np.bincount(cells)
+
+    falls = means(stretch)[::2] - means(stretch)[1::2]
+    variance = np.bincount(task, (values - means(task)[task]) ** 2) / (np.bincount(task) - 1)
+    # Members of a group may share their luck, which shows as visits that differ by more than their members do.
+    between, repeats = ((means(visit)[visit] - means(stretch)[stretch]) ** 2).sum(), visit.max() - stretch.max()
+    within = ((values - means(visit)[visit]) ** 2).sum() / max(len(values) - visit.max() - 1, 1)
+    variance *= max(1.0, between / repeats / max(within, 1e-12)) if repeats > 0 else 1.0
+    scores = falls / np.sqrt(np.maximum(variance, 1e-12) * (1 / np.bincount(stretch)).reshape(-1, 2).sum(axis=1))
+    ranked, total = np.sort(scores[falls >= _TASK_FALL])[::-1], len(scores)
+    counts = np.arange(1, len(ranked) + 1)
+    # The chance that so many tasks reach each score, allowing for the several counts that are tried.
+    chances = special.bdtrc(counts - 1, total, special.ndtr(-ranked)) * (1 + np.log(total))
+    risen = np.searchsorted(np.sort(scores), -0.75 * ranked)
+    chances[(counts < _TASK_SHARE * total) | (4 * risen > counts)] = 1
+    if chances.min(initial=1) >= _TASK_CHANCE or falls.mean() <= 0:
+        return None
+    fallen = (falls >= _TASK_FALL) & (scores >= ranked[chances.argmin()])
+    shown = np.zeros(len(tasks), bool)
+    shown[used] = fallen[task]
+    return Fall(before & shown, after & shown, float(falls[fallen].sum() / total), float(chances.min()), True, total)
 
 
 def _on_like_tasks(

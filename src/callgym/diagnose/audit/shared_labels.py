@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import mean, median
+from statistics import mean, median, mode
 
 from callgym.diagnose.audit.rows import Row
 from callgym.diagnose.statistics import MIN_TASKS
@@ -60,6 +60,9 @@ def _by_layout(rows: Sequence[Row], shared: list[list[_Part]], unshared: list[in
     used_by_all = [each for each in shared if len(each) == len(tasks[rows[each[0][0]].step])]
     is_per_task = len(used_by_all) >= len({rows[each[0][0]].step for each in shared}) / 2
     if mean(sizes) < 1.4:
+        return True
+    # Parts that add up to just the size of the other groups are one group, whichever tasks they are of.
+    if len(unshared) >= 2 * len(shared) and _commonest(unshared) >= 0.9 and {*map(len, wholes)} == {mode(unshared)}:
         return True
     if len(used_by_all) == len(shared) == len(tasks):
         return False

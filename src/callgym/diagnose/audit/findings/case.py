@@ -9,6 +9,7 @@ import numpy as np
 
 from callgym.diagnose.audit.advantage import AppliedReward
 from callgym.diagnose.audit.findings.settings import Setting, where_to_set
+from callgym.diagnose.audit.logged import advantage_option
 from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.audit.rows import Row
 from callgym.diagnose.audit.table import Table
@@ -68,8 +69,7 @@ class Case:
         return normalize == "std" or (normalize is None and (amplification or 0) > 2.05)
 
     def option(self, name: str) -> Any:
-        """One of the `[advantage]` options of a callgym reward. None where it has its default."""
-        return (self.spec or {}).get("advantage", {}).get(name)
+        return advantage_option(self.spec, name)
 
     def weighs(self, component: str) -> bool:
         return component in self.audit.components

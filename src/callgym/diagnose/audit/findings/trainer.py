@@ -80,7 +80,7 @@ def advantages(case: Case) -> Iterator[Finding]:
         "broken_advantages",
         "medium" if [fault.kind for fault in faults] == ["batch"] else "high",
         f"In {_groups(case, shown):,} of {counted(len(case.table.sizes), 'group')}, the logged advantages do not "
-        f"follow from the rewards: {_FAULTS[faults[0].kind][0]}.",
+        f"follow from the rewards{'. Most often,' if faults[1:] else ':'} {_FAULTS[faults[0].kind][0]}.",
         " ".join(evidence),
         _FAULTS[faults[0].kind][1].format(**settings),
         rollouts=case.ids(shown),
@@ -105,7 +105,7 @@ def _raw_rewards(logged: Logged) -> Mask:
     if raw.sum() < max(2, 0.8 * telling.sum()):
         # What is left of a group after some rollouts were dropped can match by chance, but not with a reward of 0.
         sure = raw & (logged.spread(reward, known) > 0) & (logged.total(reward < 0) == 0)
-        if sure.sum() < max(2, 0.03 * telling.sum()):
+        if raw.sum() < 2 or sure.sum() < 0.03 * telling.sum():
             return np.zeros(len(known), bool)
     return raw[logged.of] & known
 
@@ -154,6 +154,8 @@ def _no_baseline(case: Case, logged: Logged, alone: Mask, raw: Mask) -> Finding:
             change = "A task does have several rollouts here, each under its own group id. Give them one id"
         change += "." if is_sure else ". A critic or a baseline over the batch, as in PPO or REINFORCE++, needs none."
     if raw.any():
+        if alone.any():
+            summary = "Rollouts are not compared with others: they are alone in a group, or get their bare reward."
         evidence.append(f"In {_groups(case, raw):,} of {counted(total, 'group')}, each advantage equals its reward.")
     severity: Severity = "high" if is_sure else "medium"
     return Finding("no_baseline", severity, summary, " ".join(evidence), change, rollouts=case.ids(alone | raw))

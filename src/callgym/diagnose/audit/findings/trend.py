@@ -23,13 +23,15 @@ def regression(case: Case) -> Iterator[Finding]:
     def when(within: Mask) -> str:
         return span(int(table.steps[within].min()), int(table.steps[within].max()))
 
+    tasks = len(np.unique(table.tasks.of[fall.after]))
+    where = f" on {tasks:,} of {counted(fall.of_tasks, 'task')}" if fall.of_tasks else ""
     evidence = f"It compares {fall.before.sum():,} and {counted(fall.after.sum(), 'rollout')}"
     if fall.same_tasks:
-        evidence += f" of the same {counted(len(np.unique(table.tasks.of[fall.after])), 'task')}."
+        evidence += f" of the same {counted(tasks, 'task')}."
     else:
         evidence += ", mostly of different tasks. If the later tasks are meant to be harder, that may be the cause."
     rewards = [of_known(np.mean, case.applied.totals[within]) for within in (fall.before, fall.after)]
-    change = f"Go back to a checkpoint from {when(fall.before)}. "
+    change = f"{'If those tasks matter, go' if where else 'Go'} back to a checkpoint from {when(fall.before)}. "
     if has_verdicts and rewards[0] is not None and rewards[1] is not None and rewards[1] >= rewards[0]:
         evidence += f" The mean reward did not fall ({figure(rewards[0])} to {figure(rewards[1])})."
         change += "The reward pays for something other than success: see what the late failures earn it for."
@@ -39,7 +41,7 @@ def regression(case: Case) -> Iterator[Finding]:
     yield Finding(
         "regression",
         "high" if fall.size >= 0.2 else "medium",
-        f"{name} fell over training, from {show(before)} at {when(fall.before)} to {show(after)} at "
+        f"{name} fell over training{where}, from {show(before)} at {when(fall.before)} to {show(after)} at "
         f"{when(fall.after)}.",
         evidence,
         change,
