@@ -219,3 +219,8 @@ def test_a_broken_call_that_the_server_left_as_text_is_malformed():
 )
 def test_any_broken_call_that_the_server_left_as_text_is_kept_and_no_valid_one(text):
     assert [made.failure for made in calls(ASK, assistant(text, tool_calls=None))] == ["format"]
+
+
+def test_a_refusal_is_what_the_turn_said():
+    made = Rollout.from_messages([{"role": "assistant", "content": None, "refusal": "I cannot."}], task_id="t")
+    assert made.messages == [{"role": "assistant", "content": "I cannot."}]

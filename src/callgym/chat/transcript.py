@@ -203,7 +203,8 @@ def _assistant(message: Message, calls_so_far: int, conversation: list[Message],
     for key in () if _READ_KEYS.issuperset(message) else message.keys() - _READ_KEYS:
         if _is_call_key(key) and message[key] and isinstance(message[key], list | dict):
             raise CallgymError(f"{key!r} holds calls in an unknown dialect. {_KNOWN}")
-    text, calls = message.get("content") or "", message.get("tool_calls") or message.get("function_call") or []
+    text = message.get("content") or (message["refusal"] if isinstance(message.get("refusal"), str) else "")
+    calls = message.get("tool_calls") or message.get("function_call") or []
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(calls, str):
         calls = _decoded(calls) or []

@@ -7,7 +7,7 @@ Setting: TypeAlias = Literal["mean_only", "drop_ties", "group_size", "weights", 
 _REWARD_FILE: dict[Setting, str] = {
     "mean_only": 'normalize = "mean" under [advantage]',
     "drop_ties": "drop_ties = true under [advantage]",
-    "weights": "[components]",
+    "weights": "each weight under [components]",
 }
 _TRAINERS: dict[str, dict[Setting, str]] = {
     "TRL": {
