@@ -15,9 +15,9 @@ COUNTED = ("read", "message")
 
 
 def column(values: Iterable[float | None]) -> Floats:
-    """NaN stands for None, and for a value that is not finite."""
+    """NaN stands for None, and for a value that is infinite, or so large that its square would be."""
     array = np.array(list(values), dtype=np.float64)
-    return np.where(np.isfinite(array), array, np.nan)
+    return np.where(np.abs(array) < 1e100, array, np.nan)
 
 
 def numbered(values: Iterable[int]) -> Integers:
