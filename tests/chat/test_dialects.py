@@ -4,9 +4,9 @@ import random
 import pytest
 
 from callgym.chat.decoded import listed_tools, split_messages
-from callgym.chat.dialects import MARKERS, hermes, llama, looks_like_a_call
+from callgym.chat.dialects import MARKERS, hermes, is_malformed, llama, looks_like_a_call
 from callgym.chat.signs import forged_results, unparsed_calls
-from callgym.chat.text import is_malformed, read_turn, words_said
+from callgym.chat.text import read_turn, words_said
 from tests.chat.spellings import BARE, MARKED, RESULTS, SPELLINGS
 from tests.chat.test_transcript import assistant, calls
 

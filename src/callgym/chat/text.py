@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from callgym.chat.dialects import MARKER, MARKERS, Dialect, bare, deepseek, dialect_at, harmony, llama
+from callgym.chat.dialects import MARKER, Dialect, bare, deepseek, dialect_at, harmony, is_malformed, llama
 from callgym.chat.dialects.base import Read, Tools
 from callgym.chat.messages import Message, malformed_call, valid_text
+from callgym.chat.thoughts import split_tagged
 
-_THOUGHTS = {"</think>": "<think>", "[/THINK]": "[THINK]"}
-_THOUGHT_END = re.compile("|".join(map(re.escape, _THOUGHTS)))
-_THOUGHT_START = re.compile(rf"\s*+(?:{'|'.join(map(re.escape, _THOUGHTS.values()))})")
 _TURN_ENDS = (
     *(f"<|{name}|>" for name in ("im_end", "endoftext", "eot_id", "eom_id", "eot", "eom", "observation", "user")),
     "<|end|>",
@@ -18,8 +16,6 @@ _TURN_ENDS = (
     "</s>",
 )
 _MARKUP = re.compile(rf"</?think>|\[/?THINK\]|{MARKER.pattern}")
-PROMPT_END = 16
-"""How many of a prompt's last tokens `left_open` needs."""
 QUOTED = r"```.*?(?:```|\Z)|`[^`\n]*+`"
 """A pattern for code in Markdown, for use with `re.DOTALL`."""
 _QUOTED_OR_MARKER = re.compile(f"{QUOTED}|({MARKER.pattern})", re.DOTALL)
@@ -39,20 +35,15 @@ def read_turn(text: str, tools: Tools = None, *, results: int = 0, dialect: Dial
     if channels := harmony.whole_turn(text):
         calls, _, words, thought = _scan(channels, tools, dialect or harmony, has_channels=True)
     else:
-        thought, spoken = _split_thought(text)
+        thought, spoken = split_tagged(text)
         calls, _, words, more = _scan(spoken, tools, dialect)
         thought = thought or more
         may_be_bare = dialect is None or (dialect is llama and bare.is_llamas(spoken))
         if not calls and may_be_bare and (calls := bare.read(spoken, tools, results > 0)):
             words = ""
         if len(calls) < results and len((everywhere := _scan(text, tools, dialect)).calls) > len(calls):
-            calls, (thought, words) = everywhere.calls, _split_thought(everywhere.words)
+            calls, (thought, words) = everywhere.calls, split_tagged(everywhere.words)
     return {"role": "assistant", "content": words.strip(), "tool_calls": calls, **_as_field(thought)}
-
-
-def left_open(prompt: str) -> str:
-    """The tag with which the end of a prompt has opened the model's reasoning, if any. It belongs before the turn."""
-    return next((tag for tag in _THOUGHTS.values() if prompt.rstrip().endswith(tag)), "")
 
 
 def _without_end(text: str) -> str:
@@ -89,16 +80,11 @@ def _scan(text: str, tools: Tools, own: Dialect | None, *, has_channels: bool = 
     return Read(calls, len(text), "".join(words) + text[at:], "\n".join(filter(None, thoughts)))
 
 
-def is_malformed(call: Message) -> bool:
-    """Whether a call is one that `read_turn` could not parse."""
-    return bool(call.get("function", call)["arguments"].startswith(MARKERS))
-
-
 def dialect_of(text: str) -> Dialect | None:
     """The dialect of a turn that makes a call."""
     if harmony.whole_turn(text):
         return harmony
-    spoken = _split_thought(text)[1]
+    spoken = split_tagged(text)[1]
     return dialect_at(marker) if (marker := MARKER.search(spoken)) else llama if bare.may_be_calls(spoken) else None
 
 
@@ -129,48 +115,12 @@ def split_thought(text: str) -> tuple[dict[str, str], str]:
     if channels := harmony.whole_turn(text := valid_text(text)):
         _, _, words, thought = _scan(channels, None, harmony)
     else:
-        thought, words = _split_thought(text)
+        thought, words = split_tagged(text)
     return _as_field(thought), words
 
 
 def _as_field(thought: str) -> dict[str, str]:
     return {"reasoning_content": thought} if thought else {}
-
-
-def _split_thought(text: str) -> tuple[str, str]:
-    """The reasoning between tags, and the rest.
-
-    As in vLLM, `<think>` may be missing, since many templates put it in the prompt, and any call after the first
-    `</think>` counts. As in its `qwen3` parser, a call also ends reasoning that is never closed.
-    """
-    if "think>" not in text and "THINK]" not in text:
-        return "", text
-    opened = _THOUGHT_START.match(text)
-    closed = _THOUGHT_END.search(text)
-    if closed and not opened:
-        closed = _thought_end_outside_calls(text)
-    if not (opened or closed):
-        return "", text
-    end = call.start() if (call := MARKER.search(text, closed.start() if closed else 0)) else len(text)
-    if closed and bare.may_be_calls(text[closed.end() :]):
-        end = closed.end()
-    thought, _, words = text[:end].rpartition(closed[0]) if closed else (text[:end], "", "")
-    return thought[opened.end() if opened else 0 :].strip(), words + text[end:]
-
-
-def _thought_end_outside_calls(text: str) -> re.Match[str] | None:
-    """The first closing tag that is not in the arguments of a valid call."""
-    at = bare.leading(text).end
-    closed = _THOUGHT_END.search(text, at)
-    while closed and (marker := MARKER.search(text, at, closed.start())):
-        dialect = dialect_at(marker)
-        calls, at, *_ = dialect.read(text, marker.start(), None)
-        if at > closed.start():
-            # A draft that was left open would take the real call for a value.
-            if not calls or any(map(is_malformed, calls)) or dialect.SIGNATURE.search(text, closed.end(), at):
-                break
-            closed = _THOUGHT_END.search(text, at)
-    return closed
 
 
 def words_said(text: str) -> str:

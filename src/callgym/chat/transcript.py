@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from callgym.chat.dialects import DIALECTS, MARKER, MARKERS, looks_like_a_call
+from callgym.chat.dialects import DIALECTS, MARKER, MARKERS, is_malformed, looks_like_a_call
 from callgym.chat.dialects.base import NAME, Tools
 from callgym.chat.messages import Message, is_object, tool_call
 from callgym.chat.results import failure_sign, split_results, starts_with_result
-from callgym.chat.text import first_unquoted_marker, has_markup, has_no_marker, is_malformed, read_turn
+from callgym.chat.text import first_unquoted_marker, has_markup, has_no_marker, read_turn
 from callgym.errors import CallgymError
 
 _KNOWN = "Calls are read from OpenAI's tool_calls, Anthropic's tool_use blocks and the text of the common open models."

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from callgym.chat.dialects import deepseek, dsml, glm, harmony, hermes, kimi, llama, mistral, qwen_xml
 from callgym.chat.dialects.base import Read, Tools
+from callgym.chat.messages import Message
 
 
 class Dialect(Protocol):
@@ -53,6 +54,11 @@ def dialect_at(marker: re.Match[str]) -> Dialect:
         if dialect.SIGNATURE.match(marker.string, marker.start()):
             return dialect
     return dialects[0]
+
+
+def is_malformed(call: Message) -> bool:
+    """Whether a call is one that a dialect could not parse."""
+    return bool(call.get("function", call)["arguments"].startswith(MARKERS))
 
 
 def looks_like_a_call(text: str) -> re.Match[str] | None:

@@ -11,7 +11,8 @@ from trl import chat_template_utils as templates
 
 from callgym.chat.dialects import llama
 from callgym.chat.messages import is_object, tool_call
-from callgym.chat.text import PROMPT_END, dialect_of, left_open, malformed_turn, read_turn
+from callgym.chat.text import dialect_of, malformed_turn, read_turn
+from callgym.chat.thoughts import PROMPT_END, left_open
 from callgym.errors import CallgymError
 from callgym.rollout import Message
 from callgym.sim.state.frozen import thaw

@@ -16,7 +16,8 @@ from verl.utils.profiler import simple_timer
 
 from callgym.chat.dialects import VERL_FORMATS
 from callgym.chat.messages import malformed_call
-from callgym.chat.text import PROMPT_END, left_open, malformed_turn, read_turn, split_thought
+from callgym.chat.text import malformed_turn, read_turn, split_thought
+from callgym.chat.thoughts import PROMPT_END, left_open
 from callgym.credit.tokens import turn_lengths
 from callgym.errors import CallgymError, UnavailableError
 from callgym.formats.columns import sampling_settings
