@@ -67,6 +67,7 @@ def test_a_query_is_refused_once_it_has_walked_too_far_through_series():
     assert my.listed(singleEvents=True, timeMin="2027-01-01T00:00:00Z", timeMax="2027-02-01T00:00:00Z") == []
 
 
+@pytest.mark.slow
 def test_a_calendar_of_many_endless_series_can_be_paged_to_its_end():
     my = Account()
     for minute in range(24):

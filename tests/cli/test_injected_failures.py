@@ -12,6 +12,8 @@ import signal
 import sys
 from collections import Counter
 
+import pytest
+
 import callgym
 from callgym.cli import main
 from callgym.formats.native import from_line
@@ -121,6 +123,7 @@ def check_the_file(path, clean, saved):
     return scored
 
 
+@pytest.mark.slow
 def test_no_rollout_is_lost_doubled_or_wrongly_scored(tmp_path):
     counts = Counter()
     for seed in range(EPISODES // A_ROUND):

@@ -5,6 +5,7 @@ from tests.lab import tickets
 QUICK = ("--seeds", 2, "--steps", 2, "--workers", 1)
 
 
+@pytest.mark.slow
 def test_try_sets_one_reward_against_the_outcome(cli, tmp_path):
     reward = tmp_path / "[bold]$x^.toml"
     reward.write_text('extends = "support"')
@@ -62,6 +63,7 @@ def test_a_reward_that_scores_nothing_is_an_error_and_not_a_flat_curve(cli, tmp_
     assert "ZeroDivisionError" in printed.err
 
 
+@pytest.mark.slow
 def test_a_plot_replaces_another_file_only_with_force(cli, tmp_path):
     plot = tmp_path / "photo.png"
     plot.write_bytes(b"mine")

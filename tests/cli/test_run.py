@@ -141,6 +141,7 @@ def test_without_ray_the_message_says_how_to_get_it(cli, out, monkeypatch):
     assert ".[ray]" in cli("run", SHOP, "--engine", "ray", "--out", out).err
 
 
+@pytest.mark.slow
 def test_the_file_is_the_same_whatever_the_hash_seed_and_the_workers(tmp_path):
     for workers in (1, 2):
         settings = ("--tasks", 9, "--group", 4, "--faults", "hostile", "--workers", workers)

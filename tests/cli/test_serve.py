@@ -37,6 +37,7 @@ def test_a_signal_saves_the_live_episodes_and_exits_with_0(tmp_path, number):
 
 
 @pytest.mark.parametrize("given", [{}, {"CALLGYM_TOKEN": "s3cret"}])
+@pytest.mark.slow
 def test_the_operator_is_shown_a_token_only_if_it_was_made(given):
     command = [sys.executable, "-m", "callgym", "serve", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | given) as process:

@@ -216,6 +216,7 @@ def check(out, plays, counts):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It sets the limits of another process.")
+@pytest.mark.slow
 def test_no_failure_loses_doubles_or_misjudges_a_rollout(tmp_path):
     chance, counts, out = random.Random(0), Counter(), tmp_path / "served.jsonl"
     endings = [(stop, step) for step in ("finish", "step", "start") for stop in STOPS]

@@ -11,6 +11,7 @@ from tests.apis.inferred.service.specs import CLINIC
 from tests.sdk import Client, running
 
 
+@pytest.mark.slow
 def test_serve_offers_a_spec_under_its_stem_even_if_a_built_in_service_has_that_name(tmp_path, monkeypatch):
     monkeypatch.delenv("CALLGYM_TOKEN", raising=False)
     (path := tmp_path / "stripe.yaml").write_text(CLINIC.read_text())
