@@ -258,11 +258,7 @@ class Rollout(Struct, kw_only=True):
         """A rollout from another system's conversation. `fields` are any others here, such as `success` and `tools`."""
         chat = transcript.normalised(messages, fields.get("tools"))
         turns = [Turn(position) for position, message in enumerate(chat) if message["role"] == "assistant"]
-        calls = [
-            Call(each.turn, each.tool, each.arguments, each.result, each.ok, failure=each.failure)
-            for each in transcript.exchanges(chat)
-        ]
-        return cls(task_id=str(task_id), messages=chat, turns=turns, calls=calls, **fields)
+        return cls(task_id=str(task_id), messages=chat, turns=turns, calls=calls_in(chat), **fields)
 
     def explain(self) -> list[str]:
         """Why the rollout did not succeed, one reason a line."""
@@ -284,6 +280,14 @@ class Rollout(Struct, kw_only=True):
     def to_json(self) -> bytes:
         """One line of a rollout file, without the line ending."""
         return _ENCODER.encode(self)
+
+
+def calls_in(chat: Sequence[Message]) -> list[Call]:
+    """The calls of a normalised conversation, with their results."""
+    return [
+        Call(each.turn, each.tool, each.arguments, each.result, each.ok, failure=each.failure)
+        for each in transcript.exchanges(chat)
+    ]
 
 
 def _is_in(stray: Change, diff: Sequence[Change]) -> bool:

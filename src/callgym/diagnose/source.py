@@ -39,11 +39,14 @@ def consumed(
 ) -> Result:
     """What `consume` makes of `rollouts_from`. It may have to start again, as in `read_with`."""
     note, (rollouts, paths) = _noting(notes, reading), _told_apart(source)
-    if not paths:
-        return consume(rollouts_from(rollouts, data, notes, reading), LogSummary())
-    return read_with(
-        lambda found, summary: consume(_simulated(found, data, note), summary), paths, reading | {"warn": note}
-    )
+    noted: ReadOptions = {**reading, "warn": note}
+
+    def with_replay(found: Iterator[Rollout], summary: LogSummary) -> Result:
+        return consume(_simulated(found, data, note), summary)
+
+    if paths:
+        return read_with(with_replay, paths, noted)
+    return with_replay(formats.labelled(rollouts, **noted), LogSummary())
 
 
 def read_source(source: Source, reading: ReadOptions, summary: LogSummary | None = None) -> Iterator[Rollout]:

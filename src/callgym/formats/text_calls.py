@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from callgym.chat.transcript import TextTurn, exchanges
-from callgym.rollout import Call, Rollout
+from callgym.chat.transcript import TextTurn
+from callgym.rollout import Rollout, calls_in
 
 _MOST_HELD = 1000
 
@@ -55,10 +55,6 @@ def settle(rollout: Rollout) -> None:
             if settled != message:
                 changed.add(number)
     if changed:
-        fresh = [
-            Call(each.turn, each.tool, each.arguments, each.result, each.ok, failure=each.failure)
-            for each in exchanges(rollout.messages)
-            if each.turn in changed
-        ]
+        fresh = [call for call in calls_in(rollout.messages) if call.turn in changed]
         kept = [call for call in rollout.calls if call.turn not in changed]
         rollout.calls = sorted(kept + fresh, key=lambda call: call.turn)
