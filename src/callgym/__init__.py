@@ -36,6 +36,8 @@ from callgym.sim.suite import Suite
 from callgym.sim.task import Do, Propose, Say, Task
 from callgym.sim.user import Consent, ScriptedUser
 from callgym.tasks.catalogue import load
+from callgym.tasks.composer import Composer, Draft, Kind, Named, Parts, Rule
+from callgym.tasks.texts import ExactText
 
 if TYPE_CHECKING:
     from callgym.apis.inferred.tasks import from_openapi
@@ -63,24 +65,31 @@ __all__ = [
     "Changed",
     "CheckResult",
     "Comparison",
+    "Composer",
     "Consent",
     "Contains",
     "Do",
+    "Draft",
     "Episode",
     "EpisodeOverError",
+    "ExactText",
     "Finding",
     "Holds",
     "Judged",
+    "Kind",
     "LikeReference",
     "Limits",
+    "Named",
     "NotCalled",
     "OneOf",
     "Outcome",
+    "Parts",
     "Propose",
     "Reason",
     "Refused",
     "Removed",
     "Rollout",
+    "Rule",
     "Said",
     "Say",
     "ScriptedUser",

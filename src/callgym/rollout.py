@@ -211,6 +211,9 @@ class Rollout(Struct, kw_only=True):
     code_hash: str | msgspec.UnsetType = msgspec.UNSET
     """A hash of the files of the user's own agent and suite, where `run` played any."""
     family: str | None = None
+    level: int | None = None
+    parts: list[str] | None = None
+    """What its task was composed from."""
     seed: int | None = None
     agent_seed: int | None = None
     faults: dict[str, Any] | None = None

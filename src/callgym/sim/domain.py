@@ -52,7 +52,8 @@ class Domain:
     def start_of(self, task: Task) -> World:
         """The world as a task begins. For wrapped functions this resets their state, and ends any live episode."""
         if not self.wrapped:
-            return self.world.starting_with(task.records) if task.records else self.world
+            world = task.world or self.world
+            return world.starting_with(task.records) if task.records else world
         own, outside = self._split(task.records or {})
         collections, records = list(self._collections), dict[str, Any](self.world.starting_with(own).records())
         for service in self.wrapped:

@@ -350,6 +350,8 @@ class Episode:
             suite_version=suite.version,
             data_hash=suite.data_hash,
             family=prepared.task.family,
+            level=prepared.task.level,
+            parts=list(prepared.task.parts) or None,
             seed=self.world.seed,
             faults=None if faults is None else msgspec.json.decode(msgspec.json.encode(faults)),
             compact=self._compact,

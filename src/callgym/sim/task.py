@@ -11,6 +11,7 @@ from callgym.sim.patterns import Pattern
 from callgym.sim.state.collection import Records
 from callgym.sim.state.diff import ABSENT, value_at
 from callgym.sim.state.frozen import to_text
+from callgym.sim.state.world import World
 from callgym.sim.user import ScriptedUser
 
 
@@ -76,6 +77,12 @@ class Task:
     family: str | None = None
     metrics: Callable[[Attempt], dict[str, float]] | None = None
     """Figures to keep beside the verdict, such as a benchmark's own score."""
+    level: int | None = None
+    """Its difficulty, from 1 to 5."""
+    parts: Sequence[str] = ()
+    """What it was composed from, such as `act:cancel_order` and `feature:branch`."""
+    world: World | None = None
+    """The world that it is set in, in place of the suite's."""
 
     @property
     def checks(self) -> Sequence[Check]:

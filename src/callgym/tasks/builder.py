@@ -3,28 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from callgym.sim.api.service import Operation, Service
 from callgym.sim.checks import Check, LikeReference
 from callgym.sim.task import Do, Propose, Say, Step, Task, fill
+from callgym.tasks.composer.draft import ResultPath
+from callgym.tasks.composer.suite import read_distractors
 from callgym.tasks.generated import TaskSampler
 from callgym.values.walk import Place, nodes
 
-
-class ResultPath(NamedTuple):
-    """A place in the result of a reference's call, such as `customers.data.0`."""
-
-    path: str
-
-    def at(self, field: str) -> str:
-        """The `${...}` placeholder for a field here. A later step uses it in place of the value."""
-        return f"${{{self.path}.{field}}}"
-
-    @property
-    def id(self) -> str:
-        return self.at("id")
+__all__ = ["ResultPath", "TaskBuilder", "read_distractors"]
 
 
 class TaskBuilder:
@@ -124,11 +113,6 @@ class TaskBuilder:
             tools=self.offered_tools(also),
             **fields,
         )
-
-
-def read_distractors(module_file: str) -> list[str]:
-    """The tools listed in `distractors.txt` beside a module."""
-    return Path(module_file).with_name("distractors.txt").read_text("utf-8").split()
 
 
 @lru_cache(maxsize=32)

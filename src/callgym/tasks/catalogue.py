@@ -12,6 +12,8 @@ from callgym.files.imports import import_attribute
 from callgym.openapi import is_spec
 from callgym.sim.api.service import Service
 from callgym.sim.suite import Suite
+from callgym.tasks.composer import Composer
+from callgym.tasks.generated import Levels
 
 DataPaths = str | Path | Sequence[str | Path] | None
 
@@ -43,7 +45,13 @@ BENCHMARKS = {name: about for folder, name, about in _BUILT_IN if folder == "ben
 
 
 def load(
-    name: str | Path, *, data: DataPaths = None, split: str | None = None, size: int | None = None, seed: int = 0
+    name: str | Path,
+    *,
+    data: DataPaths = None,
+    split: str | None = None,
+    size: int | None = None,
+    seed: int = 0,
+    level: Levels = None,
 ) -> Suite:
     """Load a suite: a built-in or installed one, a task file, an OpenAPI spec, or `module:attr` (or `file.py:attr`).
 
@@ -52,7 +60,8 @@ def load(
         data: Where a benchmark's checkout is. By default, the path list in `CALLGYM_DATA`.
         split: Such as `train` or `test`.
         size: How many tasks to generate, or to keep from the front. A task's id does not depend on it.
-        seed: Which tasks a generated suite draws.
+        seed: Which world and tasks a generated suite draws.
+        level: Keep to the tasks of this level, or these levels, from 1 to 5. By default they are mixed.
     """
     if size is not None and size < 1:
         raise CallgymError(f"The number of tasks must be at least 1, not {size}.")
@@ -74,12 +83,17 @@ def load(
         found = _load_external(name, "suite", [*GENERATED, *BENCHMARKS])
         if split is not None and not hasattr(found, "load"):
             raise CallgymError(f"{name} has no splits, so it cannot give {split!r}.")
-    if hasattr(found, "load"):
+    if isinstance(found, Composer):
+        found = found.load(split=split, size=size, seed=seed, level=level)
+    elif level is not None:
+        raise CallgymError(f"The tasks of {name} have no levels, so it takes no `level=`.")
+    elif hasattr(found, "load"):
         found = found.load(split=split, size=size, seed=seed)
     if not isinstance(found, Suite):
         raise CallgymError(f"{name} is a {type(found).__name__}, not a callgym.Suite.")
     suite = found.first(size)
     suite.source = {"name": name, "data": [str(path) for path in paths], "split": split, "size": size, "seed": seed}
+    suite.source |= {} if level is None else {"level": level}
     return suite
 
 

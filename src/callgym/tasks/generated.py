@@ -5,8 +5,8 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, TypeVar, cast, overload
+from functools import lru_cache, partial
+from typing import Any, TypeAlias, TypeVar, cast, overload
 
 from callgym.errors import CallgymError, suggestion
 from callgym.sim.api.service import Service
@@ -18,13 +18,16 @@ from callgym.sim.task import Task
 
 Item = TypeVar("Item")
 
+Levels: TypeAlias = int | Sequence[int] | None
+
 SPLITS = ("train", "test")
+ALL_LEVELS = (1, 2, 3, 4, 5)
 DEFAULT_SIZE = 200
 _MAX_DRAWS = 2000
 
 
 class UnsuitableDraw(Exception):
-    """Raised when a family's random choices make no good task. The family is then called again."""
+    """Raised when random choices make no good task. They are then drawn again."""
 
 
 @dataclass(frozen=True)
@@ -84,17 +87,8 @@ class SuiteGenerator:
     """Whether each task ends with `final_report`."""
 
     def load(self, *, split: str | None = None, size: int | None = None, seed: int = 0) -> Suite:
-        split = split or "train"
-        if split not in SPLITS:
-            raise CallgymError(f"Suite {self.name} has no split {split!r}.{suggestion(split, SPLITS)}")
         world = self.build_world()
-
-        @lru_cache(maxsize=20_000)
-        def find_task(id: str) -> Task | None:
-            parts = re.fullmatch(r"(train|test)-(-?[0-9]{1,20})-(0|[1-9][0-9]{0,11})", str(id))
-            return self._draw(world, id, parts[1], int(parts[3])) if parts else None
-
-        tasks = _LazyTasks(find_task, f"{split}-{seed}-", range(DEFAULT_SIZE if size is None else size))
+        tasks, find_task = drawn_tasks(self.name, partial(self._draw, world), split, size, seed, None)
         return Suite(
             self.name,
             self.services,
@@ -107,9 +101,9 @@ class SuiteGenerator:
             find_task=find_task,
         )
 
-    def _draw(self, world: World, id: str, split: str, position: int) -> Task:
+    def _draw(self, world: World, split: str, seed: int, position: int) -> Task:
         family = self.families[position % len(self.families)]
-        key = f"{self.name}/{id}"
+        key = f"{self.name}/{split}-{seed}-{position}"
         draw = TaskSampler(world, random.Random(key), split, zlib.crc32(key.encode()) / 2**32)
         for _ in range(_MAX_DRAWS):
             try:
@@ -117,18 +111,50 @@ class SuiteGenerator:
             except UnsuitableDraw:
                 continue
             goal = [*task.checks, Outcome("done")] if self.reports and not task.has_report else task.goal
-            return replace(task, id=id, family=family.__name__, goal=goal)
+            return replace(task, family=family.__name__, goal=goal)
         raise CallgymError(f"Suite {self.name} has no records that suit a {family.__name__} task in the {split} split.")
+
+
+def level_at(position: int) -> int:
+    """The level of the task at a position of a composed suite. The levels take turns, so any prefix mixes them."""
+    return ALL_LEVELS[position % len(ALL_LEVELS)]
+
+
+def drawn_tasks(
+    name: str, draw: Callable[[str, int, int], Task], split: str | None, size: int | None, seed: int, level: Levels
+) -> tuple[Sequence[Task], Callable[[str], Task | None]]:
+    """A suite's tasks, and the function that finds any task by id. `draw` takes a split, a seed and a position."""
+    split = split or "train"
+    if split not in SPLITS:
+        raise CallgymError(f"Suite {name} has no split {split!r}.{suggestion(split, SPLITS)}")
+    levels = ALL_LEVELS if level is None else level if isinstance(level, Sequence) else [level]
+    if not levels or any(type(each) is not int or each not in ALL_LEVELS for each in levels):
+        raise CallgymError(f"`level=` takes one or more of the numbers 1 to 5, not {level!r}.")
+    offsets = sorted({ALL_LEVELS.index(each) for each in levels})
+
+    @lru_cache(maxsize=20_000)
+    def find_task(id: str) -> Task | None:
+        parts = re.fullmatch(r"(train|test)-(0|-?[1-9][0-9]{0,19})-(0|[1-9][0-9]{0,11})", str(id))
+        return replace(draw(parts[1], int(parts[2]), int(parts[3])), id=id) if parts else None
+
+    def task_at(index: int) -> Task:
+        rounds, turn = divmod(index, len(offsets))
+        task = find_task(id := f"{split}-{seed}-{rounds * len(ALL_LEVELS) + offsets[turn]}")
+        if task is None:
+            raise CallgymError(f"{id} is past the limit of a generated suite's seed or size.")
+        return task
+
+    return _LazyTasks(task_at, range(DEFAULT_SIZE if size is None else size)), find_task
 
 
 class _LazyTasks(Sequence[Task]):
     """Tasks that are drawn on first use, so that a suite of a million tasks loads at once."""
 
-    def __init__(self, find_task: Callable[[str], Task | None], prefix: str, positions: range) -> None:
-        self._find_task, self._prefix, self._positions = find_task, prefix, positions
+    def __init__(self, task_at: Callable[[int], Task], indexes: range) -> None:
+        self._task_at, self._indexes = task_at, indexes
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return len(self._indexes)
 
     @overload
     def __getitem__(self, index: int) -> Task: ...
@@ -136,9 +162,5 @@ class _LazyTasks(Sequence[Task]):
     def __getitem__(self, index: slice) -> Sequence[Task]: ...
     def __getitem__(self, index: int | slice) -> Task | Sequence[Task]:
         if isinstance(index, slice):
-            return _LazyTasks(self._find_task, self._prefix, self._positions[index])
-        id = f"{self._prefix}{self._positions[index]}"
-        task = self._find_task(id)
-        if task is None:
-            raise CallgymError(f"{id} is past the limit of a generated suite's seed or size.")
-        return task
+            return _LazyTasks(self._task_at, self._indexes[index])
+        return self._task_at(self._indexes[index])

@@ -9,6 +9,7 @@ from callgym.sim.talk.report import blank
 from callgym.sim.task import Do, Propose, Task
 from callgym.sim.user import ScriptedUser
 from callgym.tasks.builder import TaskBuilder
+from callgym.tasks.composer import Draft
 from callgym.tasks.generated import TaskSampler
 from callgym.tasks.texts import ExactText
 
@@ -102,3 +103,9 @@ def charged(dollars: float = 0) -> Answer:
 def charged_or_refunded(difference: float = 0) -> tuple[Answer, Answer]:
     """Both sums for a price difference, so that the report's fields do not show which way the money goes."""
     return charged(max(difference, 0)), refunded(max(-difference, 0))
+
+
+def settle(draft: Draft, *, refund: float = 0, charge: float = 0) -> None:
+    """Add to the report's totals. Both are offered, so that its fields do not show which way the money goes."""
+    draft.answer(refunded(round(refund, 2)), adds=True)
+    draft.answer(charged(round(charge, 2)), adds=True)

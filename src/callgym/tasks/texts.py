@@ -15,7 +15,13 @@ _SUM = re.compile(rf"(\$?)({NUMBER.pattern})")
 _MARKUP = str.maketrans("\u2019", "'", '*_`"\u201c\u201d\\')
 
 
-class ExactText(Pattern):
+class Dictated(Pattern):
+    """A pattern for something that the agent must write. `text` is what the reference writes."""
+
+    text: str
+
+
+class ExactText(Dictated):
     """Matches a text that the request dictates, with blanks filled in: `ExactText("Paid [the amount].", "$855")`.
 
     There is a value for each blank in turn, or a tuple of its spellings. Case, spacing, emphasis, a last full stop,
@@ -27,15 +33,11 @@ class ExactText(Pattern):
         spellings = [value if isinstance(value, tuple) else (value,) for value in values]
         self._texts = [self._filled(each) for each in itertools.product(*spellings)]
         self._accepted = set(map(_normalized, self._texts))
+        self.text = self._texts[0]
 
     def _filled(self, values: tuple[Any, ...]) -> str:
         left = iter(values)
         return _BLANK.sub(lambda _: str(next(left)), self.template) if values else self.template
-
-    @property
-    def text(self) -> str:
-        """The text with its blanks filled in, for the reference."""
-        return self._texts[0]
 
     @property
     def quoted(self) -> str:
@@ -66,7 +68,7 @@ def _digits(found: re.Match[str]) -> str:
     return found[1] + (digits.rstrip("0").rstrip(".") if found[1] and "." in digits else digits)
 
 
-class SameFile(Pattern):
+class SameFile(Dictated):
     """Matches a file with the same content: equal JSON, a CSV's rows in any order, or else the same nonblank lines."""
 
     def __init__(self, path: str, text: str) -> None:

@@ -40,7 +40,7 @@ def named_reasons(checks: Iterable[object]) -> list[str]:
 
 def report_schema(reasons: Reasons, answers: Sequence[Answer]) -> dict[str, Any]:
     properties: dict[str, Any] = {"outcome": {"type": "string", "enum": list(OUTCOMES), "description": _OUTCOME}}
-    text = "The rule for which you declined or handed over. Leave it out otherwise."
+    text = "The rule for which you declined all or part, or handed over. Leave it out otherwise."
     if isinstance(reasons, Mapping):
         text += "".join(f" {name}: {meaning}" for name, meaning in reasons.items())
     if reasons:

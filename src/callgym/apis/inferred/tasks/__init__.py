@@ -76,10 +76,10 @@ class _SpecGenerator(SuiteGenerator):
     def has_tasks(self, split: str) -> bool:
         return any(self.suits(each, split) for each in self.families)
 
-    def _draw(self, world: World, id: str, split: str, position: int) -> Task:
+    def _draw(self, world: World, split: str, seed: int, position: int) -> Task:
         if not (suited := [each for each in self.families if self.suits(each, split)]):
             raise CallgymError(f"No task can be made for the {split} split of {self.name}.")
-        return SuiteGenerator._draw(replace(self, families=suited), world, id, split, position)
+        return SuiteGenerator._draw(replace(self, families=suited), world, split, seed, position)
 
 
 def _generator(simulation: Simulation, world: World) -> _SpecGenerator:

@@ -1,8 +1,7 @@
-"""The shop's seeded world: 24 products, 800 customers and about 2,000 orders."""
+"""The shop's seeded world: 24 products, 300 customers and about 2,250 orders."""
 
 import itertools
 import random
-from functools import cache
 from typing import Any
 
 from callgym.apis.retail.service import service
@@ -42,23 +41,22 @@ _CATALOGUE: dict[str, tuple[int, dict[str, tuple[str, ...]]]] = {
 _STATUSES = {"pending": 38, "delivered": 40, "processed": 12, "cancelled": 10}
 
 
-@cache
-def build_world() -> World:
-    draw = random.Random("retail")
+def build_world(seed: str) -> World:
+    draw = random.Random(f"retail/{seed}")
     ids = map(str, draw.sample(range(10**9, 10**10), 1000))
     products = [_product(draw, name, [next(ids) for _ in range(20)]) for name in _CATALOGUE]
-    numbers = iter(draw.sample(range(10**6, 10**7), 3200))
-    users, orders = account_holders(draw, 800), []
+    numbers = iter(draw.sample(range(10**6, 10**7), 4000))
+    users, orders = account_holders(draw, 300), []
     for user in users:
         methods = credit_cards(draw, draw.choice((1, 1, 2)))
         if draw.random() < 0.5:
             methods.append({"source": "paypal", "id": f"paypal_{draw.randrange(10**6, 10**7)}"})
         if draw.random() < 0.5:
-            balance, id = float(draw.randint(5, 400)), f"gift_card_{draw.randrange(10**6, 10**7)}"
+            balance, id = float(draw.randint(5, 600)), f"gift_card_{draw.randrange(10**6, 10**7)}"
             methods.append({"source": "gift_card", "id": id, "balance": balance})
         # A customer buys from a few products, so the same one turns up in several of their orders.
-        liked = draw.sample(products, 5)
-        own = [_order(draw, f"#W{next(numbers)}", user, methods, liked) for _ in range(draw.randint(1, 4))]
+        liked = draw.sample(products, 14)
+        own = [_order(draw, f"#W{next(numbers)}", user, methods, liked) for _ in range(draw.randint(5, 10))]
         user |= {"payment_methods": {each["id"]: each for each in methods}, "orders": [o["order_id"] for o in own]}
         orders += own
     return World(service.collections.values(), {"products": products, "users": users, "orders": orders})
@@ -89,7 +87,7 @@ def _order(draw: random.Random, id: str, user: dict[str, Any], methods: list[Any
     return {
         "order_id": id,
         "user_id": user["user_id"],
-        "address": user["address"] if draw.random() < 0.75 else address(draw),
+        "address": user["address"] if draw.random() < 0.7 else address(draw),
         "items": items,
         "status": status,
         "fulfillments": [parcel] if status in ("processed", "delivered") else [],
