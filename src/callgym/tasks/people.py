@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 FIRST_NAMES = (
@@ -41,10 +41,10 @@ class Customer(NamedTuple):
     email: str
 
 
-@cache
-def staff() -> tuple[Employee, ...]:
+@lru_cache(maxsize=16)
+def staff(seed: str = "") -> tuple[Employee, ...]:
     """Sixty people. The last six share a name with one of the first six, on another team."""
-    names = random.Random("staff").sample([(first, last) for first in FIRST_NAMES for last in LAST_NAMES], 54)
+    names = random.Random(f"staff{seed}").sample([(first, last) for first in FIRST_NAMES for last in LAST_NAMES], 54)
     people = []
     for position, (first, last) in enumerate([*names, *names[:6]]):
         login = f"{first}-{last}".lower() + ("2" if position >= len(names) else "")
@@ -53,10 +53,10 @@ def staff() -> tuple[Employee, ...]:
     return tuple(people)
 
 
-@cache
-def customers() -> tuple[Customer, ...]:
+@lru_cache(maxsize=16)
+def customers(seed: str = "") -> tuple[Customer, ...]:
     """Two hundred companies, each with one contact. The last twenty contacts share names with the first twenty."""
-    draw = random.Random("customers")
+    draw = random.Random(f"customers{seed}")
     companies = draw.sample([f"{stem} {trade}" for stem in _STEMS for trade in _TRADES], 200)
     names = draw.sample([(first, last) for first in FIRST_NAMES for last in LAST_NAMES], 180)
     return tuple(
