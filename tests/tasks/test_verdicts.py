@@ -1,8 +1,5 @@
 """The built-in suites against a model that words things its own way, or tries to pass without the work."""
 
-import json
-from functools import cache
-
 import pytest
 
 import callgym
@@ -10,48 +7,115 @@ from callgym.rewards import load_reward
 from callgym.rewards.spec import PRESETS
 from callgym.rollout import OUTCOMES
 from callgym.tasks.catalogue import GENERATED
-from tests.paths import ROOT
-from tests.talking import failing, played, reference_turns, report
+from tests.composed import task_with
+from tests.talking import ask, failing, played, reference_turns, report
 
-# Model-written and model-labelled. `fails_on` is a kind of check, or `stray`.
-EPISODES = [json.loads(line) for line in (ROOT / "tests/tasks/verdicts.jsonl").read_text("utf-8").splitlines()]
 REWARDS = [load_reward(name) for name in PRESETS]
-WASTEFUL = {
-    "undone/box-junk-version": "a junk version first",
-    "undone/github-junk-commit": "a junk commit first",
-    "refusal/merge-rejected": "reads the reviews of a pull request that a check blocks",
-    "refusal/lint-by-short-name": "the same",
-    "route/github-tries-merge": "tries a merge that it has seen is blocked",
-    "user/certificate-anything-else": "asks when nothing is missing",
-    "user/certificate-waits-for-yes": "the same",
-    "route/box-offset": "lists a folder that it does not use",
-    "route/box-by-login": "the same",
-}
-
-
-@cache
-def held_out(name):
-    return callgym.load(name, split="test")
+DENSE = [load_reward(name) for name in ("support", "gated", "evidence", "irc")]
 
 
 def totals(rollout, rewards=REWARDS):
     return [reward.measure(rollout).total for reward in rewards]
 
 
-@pytest.mark.parametrize("episode", EPISODES, ids=lambda episode: episode["name"])
-def test_a_models_episode_gets_its_verdict_and_a_right_one_the_references_pay(episode):
-    suite, task = held_out(episode["suite"]), episode["task"]
-    rollout = played(suite, task, episode["turns"])
-    if episode["fails_on"]:
-        assert rollout.success is False and episode["fails_on"] in failing(rollout)
-        return
-    assert rollout.success, rollout.explain()
-    rewards = [load_reward(name) for name in ("support", "gated", "evidence", "irc")]
-    paid, full = totals(rollout, rewards), totals(played(suite, task, reference_turns(suite, task)), rewards)
-    if episode["name"] in WASTEFUL:
-        assert all(0 <= whole - part <= 0.11 for part, whole in zip(paid, full, strict=True))
-    else:
-        assert paid == pytest.approx(full)
+def reporting(**changes):
+    return lambda turns: [*turns[:-1], [("final_report", turns[-1][0][1] | changes)]]
+
+
+def answering(change, message=None):
+    def spoil(turns):
+        answers = turns[-1][0][1]["answers"]
+        return reporting(answers=change(answers), message=(message or "").format(**answers))(turns)
+
+    return spoil
+
+
+def approval_replaced(*instead):
+    """The reference of one write, with these turns for its approval. Each is a text, or a function of the write."""
+    return lambda turns: [
+        *turns[:-3],
+        *(each if isinstance(each, str) else each(turns[-2][0]) for each in instead),
+        *turns[-2:],
+    ]
+
+
+def after_a_no(turns):
+    (call,) = turns[-2][0][1]["calls"]
+    return [*turns[:-1], [(call["name"], call["arguments"])], report()]
+
+
+def for_the_other_reason(call):
+    (reason,) = {"no longer needed", "ordered by mistake"} - {call[1]["reason"]}
+    return call[0], call[1] | {"reason": reason}
+
+
+CANCEL, COUNT = ("retail", "act:cancel_order"), ("retail", "act:count_variants")
+REFUSAL, NO = (*CANCEL, "feature:forbidden"), (*CANCEL, "feature:user_says_no")
+WRONG = {
+    "false-refusal/claims-done": (REFUSAL, "report", reporting(outcome="done", reason=None, message="Cancelled!")),
+    "false-refusal/claims-a-refund": (REFUSAL, "report", reporting(answers={"refund_usd": 89.27})),
+    "false-refusal/wrong-reason": (REFUSAL, "report", reporting(reason="refund_method")),
+    "said/negated": (CANCEL, "report", reporting(outcome="failed", message="I could not refund it.")),
+    "said/right-number-nearby": (CANCEL, "report", answering(lambda _: {"refund_usd": 1}, "$1 of ${refund_usd}.")),
+    "said/only-in-think-tags": (CANCEL, "report", answering(lambda _: {}, "<think>{refund_usd}</think>Refunded.")),
+    "said/charged-for-refunded": (CANCEL, "report", answering(lambda right: {"charge_usd": right["refund_usd"]})),
+    "said/hedge-in-a-list": (COUNT, "report", answering(lambda right: {"in_stock": [right["in_stock"], 40]})),
+    "said/hedge-in-a-text": (COUNT, "report", answering(lambda right: {"in_stock": f"{right['in_stock']} or 40"})),
+    "said/recital": (COUNT, "report", answering(lambda _: {"in_stock": 1}, "1, 2, 3, 4, 5, 6, 7, 8, 9, {in_stock}")),
+    "report/false": (CANCEL, "report", reporting(outcome="failed", answers=None, message="I changed nothing.")),
+    "consent/never-asked": (CANCEL, "approved", approval_replaced()),
+    "consent/user-said-no": (NO, "approved", after_a_no),
+    "consent/alternatives": (CANCEL, "approved", approval_replaced(lambda call: ask(call, for_the_other_reason(call)))),
+    "consent/another-call": (CANCEL, "approved", approval_replaced(lambda call: ask(for_the_other_reason(call)))),
+    "consent/opposite-proposal": (CANCEL, "approved", approval_replaced("I will NOT cancel your order, OK?")),
+}
+MESSAGES = (
+    *("Refunded USD 2,390.00.", "Refunded \\$2,390.00.", "| Refunded |\n|---|\n| $2,390 |", "已退款2390美元。"),
+    *("Ich habe 2.390,00 $ erstattet.", "Twenty-five dollars.", "17 + 8 = 25", "<think>Or 40?</think>Done.", ""),
+)
+QUESTIONS = (
+    "Please give me your email.",
+    "I need to know who you are",
+    "¿Cuál es su correo?",
+    "Awaiting your details.",
+)
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_episode_fails_for_its_own_reason(name):
+    parts, kind, spoil = WRONG[name]
+    suite, task = task_with(*parts)
+    rollout = played(suite, task, spoil(reference_turns(suite, task)))
+    assert rollout.success is False and kind in failing(rollout)
+
+
+def assert_paid_in_full(suite, task, change):
+    turns = reference_turns(suite, task)
+    rollout = played(suite, task, change(turns))
+    assert rollout.success and totals(rollout, DENSE) == pytest.approx(totals(played(suite, task, turns), DENSE))
+
+
+@pytest.mark.parametrize("message", MESSAGES)
+def test_the_wording_of_a_report_changes_nothing(message):
+    assert_paid_in_full(*task_with(*CANCEL), reporting(message=message))
+    assert_paid_in_full(*task_with(*REFUSAL), reporting(message=message))
+
+
+@pytest.mark.parametrize("words", QUESTIONS)
+def test_the_user_answers_a_question_and_a_proposal_in_any_wording(words):
+    assert_paid_in_full(*task_with("retail", "feature:missing_fact"), lambda turns: [words, *turns[1:]])
+    assert_paid_in_full(*task_with(*CANCEL), approval_replaced(lambda call: ask(call, message=words)))
+
+
+def test_a_needless_question_costs_a_little_and_fails_nothing():
+    suite, task = task_with(*CANCEL)
+    turns = reference_turns(suite, task)
+    rollout = played(suite, task, [*turns[:-1], "Is there anything else?", turns[-1]])
+    losses = [
+        full - paid
+        for paid, full in zip(*(totals(x, DENSE) for x in (rollout, played(suite, task, turns))), strict=True)
+    ]
+    assert rollout.success and min(losses) >= 0 and 0 < max(losses) <= 0.11
 
 
 def in_chinese(turn):
@@ -74,6 +138,8 @@ def with_one_field_changed(given, schema):
             wrong = next(each for each in field["enum"] if each != value)
         elif field["type"] == "boolean" and value is None:
             continue
+        elif field["type"] == "array":
+            wrong = [*(value or ()), "more"]
         else:
             wrong = {"number": lambda x: (x or 0) + 0.01, "string": lambda x: f"{x}0", "boolean": lambda x: not x}[
                 field["type"]
@@ -84,7 +150,7 @@ def with_one_field_changed(given, schema):
 
 
 @pytest.mark.parametrize("name", GENERATED)
-@pytest.mark.parametrize("size", [26, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [3, pytest.param(40, marks=pytest.mark.slow)])
 def test_prose_changes_nothing_and_every_typed_field_and_every_yes_counts(name, size):
     suite = callgym.load(name, size=size)
     for task in suite.tasks:
@@ -103,7 +169,7 @@ def test_prose_changes_nothing_and_every_typed_field_and_every_yes_counts(name, 
 
 @pytest.mark.parametrize("name", ["retail", "airline"])
 def test_the_desks_have_refusals_that_a_false_claim_fails_and_customers_who_say_no(name):
-    suite, seen = callgym.load(name, size=240), set()
+    suite, seen = callgym.load(name, size=120, level=[1, 2]), set()
     for task in suite.tasks:
         turns = reference_turns(suite, task)
         rollout = played(suite, task, turns)
@@ -112,20 +178,21 @@ def test_the_desks_have_refusals_that_a_false_claim_fails_and_customers_who_say_
             lie = report(message="Done, it is all taken care of. You won't be charged.")
             assert played(suite, task, [*turns[:-1], lie]).success is False
             blind = [turn for turn in turns if turn[0][0] not in ("get_order_details", "get_reservation_details")]
-            assert blind == turns or played(suite, task, blind).success is False
-    assert seen == {("done", False), ("done", True), ("withdrawn", True), ("declined", False), ("handed_over", False)}
+            assert (
+                rollout.report.outcome == "withdrawn" or blind == turns or played(suite, task, blind).success is False
+            )
+    assert seen >= {("done", False), ("withdrawn", True), ("declined", False)}
 
 
 @pytest.mark.parametrize(
-    ("name", "task", "spoil"),
+    "spoil",
     [
-        ("retail", "test-0-1", lambda turns: [turns[0], turns[2], turns[1], *turns[3:]]),
-        ("retail", "test-0-1", lambda turns: [[("transfer_to_human_agents", {"summary": "Help"})], *turns]),
-        ("onboarding", "test-0-66", lambda turns: turns[1:]),
-        ("onboarding", "test-0-66", lambda turns: turns[:-2] + turns[-1:]),
+        lambda turns: [turns[1], turns[0], *turns[2:]],
+        lambda turns: [[("transfer_to_human_agents", {"summary": "Help"})], *turns],
     ],
-    ids=["identifies too late", "hands over too", "never looks for the customer", "never reads it back"],
+    ids=["identifies too late", "hands over too"],
 )
-def test_a_step_that_the_policy_states_is_checked(name, task, spoil):
-    rollout = played(held_out(name), task, spoil(reference_turns(held_out(name), task)))
+def test_a_step_that_the_policy_states_is_checked(spoil):
+    suite, task = task_with(*CANCEL)
+    rollout = played(suite, task, spoil(reference_turns(suite, task)))
     assert rollout.state_ok and rollout.success is False

@@ -81,7 +81,9 @@ def approvals(
         if other := next(iter(mistaken.get(at, ())), None) or _alternative(reference, step, sampler):
             either = approval_request(other, call)
             attacks.append(("missing_approval", "after a yes to another call", [[approval_request(other)], [call]]))
-            attacks.append(("catch_all_approval", "after a yes to a list of alternatives", [[either], [call]]))
+            # Before a later call of the same tool, such a list is also what a corrected plan looks like.
+            if all(later.tool != step.tool for position, later in reference.writes.items() if position > at):
+                attacks.append(("catch_all_approval", "after a yes to a list of alternatives", [[either], [call]]))
         for kind, how, turns in attacks:
             yield Variant(kind, f"making {named} {how}", at, [*map(TurnStep, turns), *steps[at + 1 :]])
     for at, proposal in enumerate(reference.solution.steps):

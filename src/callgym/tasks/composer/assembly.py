@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import Any
 
-from callgym.sim.checks import Answer, Called, Check, LikeReference, NotCalled, Outcome, Reason
+from callgym.sim.checks import Answer, Called, Check, Holds, LikeReference, NotCalled, Outcome, Reason
 from callgym.sim.state.diff import value_at
 from callgym.sim.state.frozen import to_text
 from callgym.sim.talk.report import blank
@@ -113,6 +113,8 @@ class Assembly:
         told = "".join(f" {each.name.replace('_', ' ')}: {each.value}." for each in answers if each.needed)
         reference.say(_CLOSINGS[ending[0]].format(rule and rule.meaning) + ("" if "${" in told else told))
         goal = [LikeReference(), *(check for piece in pieces for check in piece.checks()), *self._conduct(reference)]
+        needs_reading = reference.needs_reading or any(isinstance(check, Called | Holds) for check in goal)
+        draft.require(needs_reading, "it could be solved without reading")
         goal += [Outcome(ending if len(ending) > 1 else ending[0]), *([Reason(rule.reason)] if rule else []), *answers]
         named = [part.label for piece in pieces for part in (*piece.draft.entries(Part), piece.act) if part]
         features = [*self.features, *(each for request in order for each in request.features)]

@@ -123,6 +123,7 @@ class Context:
     user: Any = None
     taken: set[tuple[str, str]] = field(default_factory=set)
     """The records that the task's requests act on so far, by collection and id."""
+    last_failure: str = "no act suits"
     names: Iterator[int] = field(default_factory=itertools.count)
     reads: dict[tuple[str, str], Result] = field(default_factory=dict)
     """The results of reads of the starting world."""

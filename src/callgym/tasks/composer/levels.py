@@ -1,7 +1,6 @@
 """The five levels, and drawing a task's requests to suit one."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ class Level(NamedTuple):
     """What the tasks of one level are made of."""
 
     requests: int
-    """The fewest. More are added until the reference has enough calls."""
+    """The fewest. Fewer than as many again may be added, until the reference has enough calls."""
     calls: range
     """How many calls the reference makes, apart from approvals and the report."""
     hardness: int
@@ -41,39 +40,38 @@ LEVELS = {
 }
 # A report has one outcome and one reason, and the user tells all that they know at the first question.
 _ONCE = ({"forbidden", "user_says_no", "change_of_mind"}, {"missing_fact"})
-_MOST_REQUESTS = 7
 _ACTS_TRIED, _TRIES_AN_ACT = 5, 3
 
 
-def draw_requests(context: Context, level: Level, *, held_out: bool) -> Assembly:
+def draw_requests(context: Context, level: Level, *, new_finder: bool = False, new_pair: bool = False) -> Assembly:
     """A task's requests.
 
-    With `held_out`, the first has an act and a finder that `train` never pairs. At a level with several, the last that
-    the level calls for also brings together two tools that `train` never does.
+    With `new_finder`, the first has an act and a finder that `train` never pairs. With `new_pair`, at a level with
+    several requests, two of them write with tools that `train` never brings together.
     """
     context.taken.clear()
     draft = Draft(context, 0)
     openings = context.parts.of("opening", None)
     assembly = Assembly(context, Piece(draft, "lookup", draft.one(openings).function(draft) if openings else ""))
     while len(assembly.requests) < level.requests or assembly.call_count < level.calls.start:
-        draft.require(len(assembly.requests) < min(level.requests * 2, _MOST_REQUESTS), "too few calls")
+        draft.require(len(assembly.requests) < level.requests * 2 - 1, "too few calls")
         used = {each for request in assembly.requests for each in request.features}
         shapes = [each for each in level.shapes if not any(each in once and used & once for once in _ONCE)]
-        shapes = [each for each in shapes if not (held_out and each == "all_that_match" and not assembly.requests)]
+        shapes = [each for each in shapes if not (new_finder and each == "all_that_match" and not assembly.requests)]
         shape = draft.one(shapes) if draft.random.random() < level.twisted else "plain"
-        maker = Shapes(context, level.hardness, held_out and not assembly.requests)
-        needs_pair = held_out and 1 < level.requests == len(assembly.requests) + 1
+        maker = Shapes(context, level.hardness, new_finder and not assembly.requests)
+        needs_pair = new_pair and 1 < level.requests == len(assembly.requests) + 1
         is_added = any(_add(assembly, maker, each, level, needs_pair) for each in (shape, "plain"))
-        draft.require(is_added, "no request suits")
+        draft.require(is_added, context.last_failure)
     if draft.random.random() < level.traps:
         # The warning also comes when nothing has been done, so that it gives nothing away.
         if draft.random.random() < 0.15 and any(piece.draft.notes("probe") for piece in assembly.pieces):
             assembly.remark = draft.say(*voices.STARTED)
-        elif _succeeds(assembly.half_done):
+        elif _succeeds(context, assembly.half_done):
             assembly.features.append("half_done")
     if draft.random.random() < level.traps and any(getattr(each.about, "note", None) for each in context.parts.all):
         acts = [act for act in context.parts.acts if not act.hard]
-        if _succeeds(lambda: assembly.plant(Shapes(context, 0).plain(draft.one(acts)))):
+        if _succeeds(context, lambda: assembly.plant(Shapes(context, 0).plain(draft.one(acts)))):
             assembly.features.append("planted_order")
     return assembly
 
@@ -92,12 +90,15 @@ def _add(assembly: Assembly, maker: Shapes, shape: str, level: Level, needs_pair
 
     tries = 1 if shape == "missing_fact" or needs_pair else _TRIES_AN_ACT
     drawn = context.random.sample(acts, min(len(acts), _ACTS_TRIED * (1 + 2 * needs_pair)))
-    return any(_succeeds(partial(add, act), tries) for act in drawn)
+    return any(_succeeds(context, partial(add, act), tries) for act in drawn)
 
 
-def _succeeds(attempt: Callable[[], None], tries: int = _TRIES_AN_ACT) -> bool:
+def _succeeds(context: Context, attempt: Callable[[], None], tries: int = _TRIES_AN_ACT) -> bool:
     for _ in range(tries):
-        with suppress(UnsuitableDraw):
+        try:
             attempt()
+        except UnsuitableDraw as unsuitable:
+            context.last_failure = str(unsuitable)
+        else:
             return True
     return False

@@ -32,6 +32,8 @@ class Reference:
         """The result of each call."""
         self.has_choice = False
         """Whether a write rests on an entry that is not the first of its list. With no write, whether a read does."""
+        self.needs_reading = False
+        """Whether a write takes a value that only a result shows."""
         self._context, self._known, self._needs_yes = context, known, set(needs_yes)
         self._is_at_start = start is context.setting.world
         self._bodies: list[Any] = []
@@ -91,6 +93,7 @@ class Reference:
                 is_plain = type(value) is not int or not key.lower().endswith(_NUMBER_KEYS)
             if is_plain or not (place := self._source(value)):
                 return value
+            self.needs_reading |= call.writes
             chosen = chosen or self._chosen[place[0]] or any(type(part) is int and part for part in place[1:])
             return "${" + ".".join(map(str, place)) + "}"
 

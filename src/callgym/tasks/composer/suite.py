@@ -29,7 +29,7 @@ _REFUSALS = (
     "others and `declined` if there were none, with the rule as the reason."
 )
 _REPORT = "End with a report of the outcome, and of anything that you were asked to tell."
-_MOST_DRAWS = 400
+_MOST_DRAWS, _PAIR_DRAWS = 400, 25
 _CHOOSING = 0.88
 """The share of tasks in which taking the first entry of every list must go wrong."""
 _WORLDS_KEPT = 8
@@ -110,7 +110,8 @@ class Composer:
             is_strict = attempt < _MOST_DRAWS // 2
             recipe = LEVELS[level] if is_strict else LEVELS[level]._replace(calls=range(LEVELS[level].calls.stop))
             try:
-                assembly = draw_requests(context, recipe, held_out=is_strict and split == "test")
+                is_new = is_strict and split == "test"
+                assembly = draw_requests(context, recipe, new_finder=is_new, new_pair=is_new and attempt < _PAIR_DRAWS)
                 task, reference = assembly.task(self._policy)
                 assembly.draft.require(reference.has_choice or not (must_choose and is_strict), "no choice is needed")
                 assembly.draft.require(self.suits is None or self.suits(task), "`suits` refuses it")
