@@ -1,29 +1,20 @@
-"""Everyday jobs in Larkspur Labs' Slack workspace."""
+"""Composed tasks for the assistant in Larkspur Labs' Slack workspace."""
 
 from callgym.apis.slack.service import service
-from callgym.apis.slack.tasks import channels, messaging
-from callgym.apis.slack.tasks.company import build_world
-from callgym.tasks.generated import SuiteGenerator
-from callgym.tasks.texts import EXACT_TEXT_RULE
+from callgym.apis.slack.tasks.kinds import parts
+from callgym.apis.slack.tasks.workspace import ASSISTANT, build_world
+from callgym.sim.api.discovery import import_submodules
+from callgym.sim.state.world import DEFAULT_NOW
+from callgym.tasks.composer.suite import Composer, read_distractors
 
-POLICY = f"""\
-You are the assistant in Larkspur Labs' Slack workspace. Today is Thursday 15 January 2026.
+import_submodules(__name__)
 
-- Do what is asked and nothing more: send no message, and make no change, that the request does not call for.
-- Some colleagues share a name, and some channels have archived look-alikes. \
-A later reply in a thread overrides an earlier one.
-- Put the whole of a message in `text`. Mention a person by id, as <@U0123ABCD>.
-- {EXACT_TEXT_RULE}
-- Join a channel only when the job needs you in it, and stay there afterwards.
-- You can edit and delete only your own messages. Decline a request about anyone else's, and change nothing.
-- No one is there to answer questions. When you have finished, report the outcome."""
+NOW = f"It is Thursday 15 January 2026, 09:00 UTC (Unix time {DEFAULT_NOW}). Dates and times are in UTC."
+RULES = f"""\
+- In Slack you are {ASSISTANT}. Put the whole of a message in `text`, and mention a person by id, as <@U0123ABCD>.
+- A later reply in a Slack thread overrides an earlier one. Its owner is whoever took or was given it last. To pin, \
+edit or react to a thread is to do so to its first message.
+- Project channels are those named proj-. Join one only if the job needs you in it, and then stay there."""
+POLICY = f"You are the assistant in Larkspur Labs' Slack workspace. {NOW}\n\n{RULES}"
 
-REASONS = {
-    "not_own_message": "someone else wrote the message.",
-    "channel_archived": "the channel is archived.",
-    "not_a_member": "you cannot get into the channel.",
-}
-
-generator = SuiteGenerator(
-    "slack", [service], build_world, [*messaging.FAMILIES, *channels.FAMILIES], POLICY, reasons=REASONS
-)
+generator = Composer("slack", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))
