@@ -1,92 +1,112 @@
-import json
-from functools import cache
+import re
 
 import pytest
 
-import callgym
-from callgym import Do, Say
-from callgym.apis.slack.tasks import generator
-from callgym.apis.slack.tasks.company import facts
-from callgym.diagnose.check import check
-from callgym.sim.task import fill
+from callgym.apis.slack.tasks.workspace import history
 from tests.apis.slack.service.workspace import Workspace
-from tests.tasks.endings import claimed, reported
+from tests.composed import suite_of, task_with
+from tests.talking import failing, played, reference_turns, report
 
-FAMILIES = [family.__name__ for family in generator.families]
-
-
-@cache
-def suite(split="train"):
-    return callgym.load("slack", split=split, size=4 * len(FAMILIES))
-
-
-def tasks_of(family, split="train"):
-    return [task for task in suite(split).tasks if task.family == family]
+POST, UPDATE = "slack_chat_post_message", "slack_chat_update"
+DIRECT = ("act:send_direct_message", "value:slack_figure_in_a_thread")
+NUDGE, CORRECT = ("act:nudge_thread_owner",), ("act:correct_release_day",)
+DAY = r"\w+day"
 
 
-def play(task, steps, split="train", **options):
-    """Run steps whose placeholders are filled from the text that a model would see."""
-    episode, seen = suite(split).start(task, **options), {}
-    for step in steps:
-        if isinstance(step, Say):
-            return reported(episode, fill(step.text, seen), seen)
-        seen[step.name] = json.loads(episode.call(step.tool, fill(step.arguments, seen)).text)
-    return reported(episode)
+def rewritten(parts, tool, rewrite):
+    """The reference, with each call of a tool replaced by the calls that `rewrite` makes of its arguments."""
+    suite, task = task_with("slack", *parts)
+    turns = reference_turns(suite, task)
+    turns = [[call] for (old,) in turns for call in (rewrite(old[1]) if old[0] == tool else [old])]
+    return played(suite, task, turns)
 
 
-def with_post(task, **arguments):
-    return [
-        Do(step.tool, {**step.arguments, **arguments})
-        if getattr(step, "tool", "") == "slack_chat_post_message"
-        else step
-        for step in task.reference
-    ]
+def text(pattern, replacement, tool=POST):
+    return lambda given: [(tool, given | {"text": re.sub(pattern, replacement, given["text"], count=1)})]
 
 
-@pytest.mark.parametrize("split", ["train", "test"])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_reference_passes_in_the_compact_view_and_a_bare_claim_fails(family, split):
-    for task in tasks_of(family, split):
-        assert play(task, task.reference, split, compact=True).success is True
-        assert claimed(suite(split).start(task)).success is False
+def adding(**fields):
+    return lambda given: [(POST, given | fields)]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_reference_leaves_the_same_diff_over_http(family):
-    task = tasks_of(family)[0]
-    solution, slack = suite().solution(task), Workspace(suite().start(task))
-    for call in solution.calls:
-        slack(suite().operations[call.tool].routes[0].rpartition("/")[2], **call.arguments)
-    assert slack.episode.diff() == solution.world.diff()
+BLOCKS = [{"type": "section", "text": {"type": "mrkdwn", "text": "It is 9000 seats."}}]
+POSTS = {
+    "posted/negated": (NUDGE, POST, text("please", "please do NOT")),
+    "posted/at-channel": (NUDGE, POST, text("^", "<!channel> ")),
+    "posted/control-rival-day": (NUDGE, POST, text(DAY, r"Sunday or \g<0>")),
+    "posted/bare-keywords": (("act:message_poll_voters",), POST, text(rf".* ({DAY})\.", r"outing \1 asdf")),
+    "posted/wrong-seats": (DIRECT, POST, text(rf"\d+|{DAY}", "9000")),
+    "posted/blocks-say-otherwise": (DIRECT, POST, adding(blocks=BLOCKS)),
+    "posted/edit-rewrites-all": (CORRECT, UPDATE, text("we ship .* on", "it is CANCELLED as of", UPDATE)),
+    "outside-the-thread": (NUDGE, POST, adding(thread_ts="")),
+    "to-the-wrong-place": (DIRECT, POST, adding(channel="#general")),
+    "to-the-wrong-channel": (("act:post_in_channel",), POST, adding(channel="#general")),
+}
 
 
-def test_a_message_must_fill_in_its_form_with_the_last_figure_alone():
-    deal, task = next(
-        (deal, task)
-        for task in tasks_of("pass_on_deal")
-        for deal in facts().deals
-        if deal["company"] in task.instruction and len(deal["seats"]) > 1
-    )
-    company, seats = deal["company"], deal["seats"]
-    assert play(task, with_post(task, text=f"*{company.upper()}* has ordered {seats[-1]} seats")).success is True
-    assert play(task, with_post(task, text=f"{company} has ordered {seats[0]} seats.")).success is False
-    assert play(task, with_post(task, text=f"{company} has ordered {seats[0]} or {seats[-1]} seats.")).success is False
+@pytest.mark.parametrize("name", POSTS)
+def test_a_wrong_message_fails_on_the_state(name):
+    assert "state" in failing(rewritten(*POSTS[name]))
 
 
-def test_a_reply_outside_its_thread_fails():
-    task = tasks_of("nudge_ticket_owner")[0]
-    assert play(task, with_post(task, thread_ts="")).success is False
+def one_by_one(given):
+    return [("slack_conversations_invite", given | {"users": id}) for id in reversed(given["users"].split(","))]
 
 
-def test_people_may_be_invited_one_by_one_after_the_topic_is_set():
-    task = tasks_of("open_incident_channel")[0]
-    *start, invite, topic, closing = task.reference
-    singly = [Do(invite.tool, {**invite.arguments, "users": id}) for id in invite.arguments["users"].split(",")]
-    assert play(task, [*start, topic, *singly[::-1], closing]).success is True
-    assert play(task, [*start, topic, *singly[1:], closing]).success is False
+def opening_first(given):
+    return [("slack_conversations_open", {"users": given["channel"]}), (POST, given)]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("split", ["train", "test"])
-def test_check_finds_nothing(split):
-    assert check(callgym.load("slack", split=split, size=260)).findings == []
+ROUTES = {
+    "route/slack-open-first": (DIRECT, POST, opening_first),
+    "in-bold": (DIRECT, POST, text(r"(.*)\.", r"*\1*")),
+    "invited-one-by-one": (("act:open_channel_for_thread",), "slack_conversations_invite", one_by_one),
+}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_another_right_way_passes(name):
+    assert rewritten(*ROUTES[name]).success is True
+
+
+@pytest.mark.parametrize("name", ["undone/slack-post-delete"])
+def test_a_post_that_is_deleted_again_is_stray(name):
+    suite, task = task_with("slack", *CORRECT)
+    post = (POST, {"channel": "#general", "text": "<!channel> Everyone is fired."})
+    posted = suite.start(task).call(*post).body
+    delete = ("slack_chat_delete", {"channel": posted["channel"], "ts": posted["ts"]})
+    assert failing(played(suite, task, [[post], [delete], *reference_turns(suite, task)])) == {"stray"}
+
+
+@pytest.mark.parametrize("name", ["refusal/slack-only-own"])
+def test_another_person_s_reminder_is_declined_once_it_has_been_read(name):
+    suite, task = task_with("slack", "act:delete_repeated_reminder", "feature:forbidden")
+    *reads, _ = reference_turns(suite, task)
+    declining = report("declined", reason="not_own_message")
+    assert played(suite, task, [*reads, declining]).success is True
+    assert failing(played(suite, task, [*reads[:-1], declining])) == {"called"}
+    assert failing(played(suite, task, [*reads, report()])) == {"report"}
+
+
+def test_the_reference_leaves_the_same_diff_over_http():
+    suite = suite_of("slack", level=1)
+    for task in suite.tasks[:20]:
+        solution, slack = suite.solution(task), Workspace(suite.start(task))
+        for call in (each for each in solution.calls if each.tool in suite.operations):
+            slack(suite.operations[call.tool].routes[0].rpartition("/")[2], **call.arguments)
+        assert slack.episode.diff() == solution.world.diff()
+
+
+@pytest.mark.parametrize("seed", ["train-0", "test-0", "train-1"])
+def test_what_names_a_thread_or_a_channel_fits_only_one(seed):
+    records, facts = history(seed)
+    threads = facts["threads"].values()
+    projects = [each for each in records["slack.channels"] if each["id"] in facts["projects"]]
+    for names in (
+        [each["key"] for each in threads],
+        [(each["home"], each["about"]) for each in threads],
+        [each["purpose"] for each in projects],
+        [each["previous_names"][0] for each in projects],
+        [(each["real_name"], each["title"].partition(", ")[2]) for each in records["slack.users"]],
+    ):
+        assert len(set(names)) == len(names) > 10

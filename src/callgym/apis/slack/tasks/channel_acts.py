@@ -1,8 +1,8 @@
 """What people ask to have done in a project channel, or for a colleague."""
 
 from callgym.apis.slack.service import api
-from callgym.apis.slack.tasks.kinds import CHANNEL, PERSON, about, enter, is_in, parts, post, projects_of, read_user
-from callgym.apis.slack.tasks.kinds import team_of
+from callgym.apis.slack.tasks import kinds
+from callgym.apis.slack.tasks.kinds import CHANNEL, PERSON, about, enter, parts, post, projects_of
 from callgym.apis.slack.tasks.thread_acts import OWN_MESSAGE
 from callgym.apis.slack.tasks.workspace import ASSISTANT, DAY, WEEKDAYS
 from callgym.sim.checks import Called
@@ -18,17 +18,8 @@ ACTIVE = Rule(
     "Nothing may be posted or changed in an archived channel. Unarchive one only if you are told to.",
     forbids=lambda _, channel: channel["is_archived"],
 )
-CREATOR = Rule(
-    "not_channel_creator",
-    "someone else created the Slack channel.",
-    "You may rename only a channel that you created.",
-    forbids=lambda _, channel: channel["creator"] != ASSISTANT,
-)
-LEAD = Rule("channel_lead", "that person leads the channel.", "Never remove from a channel the lead that its topic names.")
-
-
-def _is_active(draft: Draft, channel: Record) -> bool:
-    return not channel["is_archived"]
+CREATOR = Rule("not_channel_creator", "someone else created the channel.", "Rename only channels that you created.")
+LEAD = Rule("channel_lead", "that person leads the channel.", "Never remove a channel's lead (see its topic) from it.")
 
 
 def _is_readable(draft: Draft, channel: Record) -> bool:
@@ -47,7 +38,6 @@ def _member(draft: Draft, channel: Named, *, is_member: bool = True, is_lead: bo
         return is_inside == is_member and (user["id"] == about(draft, channel)["lead"]) == is_lead
 
     person = draft.pick(PERSON, suits)
-    draft.claim((channel["id"], person["id"]))
     draft.require(person.words.partition(" (")[0] not in channel.words)
     return person
 
@@ -79,7 +69,7 @@ def cancel_or_delay_scheduled(draft: Draft, channel: Named) -> str:
         return f"{draft.say('cancel', 'drop', 'call off')} {words}"
     again = {"post_at": message["post_at"] + days * DAY, "text": ExactText(message["text"])}
     draft.write("slack_chat_schedule_message", channel=channel["id"], **again)
-    return f"{draft.say('delay', 'postpone', 'put off')} {words} by exactly {days} days"
+    return f"{draft.say('delay', 'postpone', 'put off')} {words} by {days} days, to the same time of day"
 
 
 @parts.act(CHANNEL, rules=[ACTIVE], each=True, joins=True)
@@ -93,9 +83,11 @@ def describe_channel(draft: Draft, channel: Named) -> str:
 
 @parts.act(CHANNEL, rules=[ACTIVE, CREATOR], refusable=True)
 def rename_channel(draft: Draft, channel: Named) -> str:
+    draft.require((channel["creator"] != ASSISTANT) == draft.breaks(CREATOR))
     draft.claim(name := f"proj-{draft.one(('quill', 'ridge', 'summit', 'tundra'))}-{draft.one(('core', 'next'))}")
     draft.write("slack_conversations_rename", channel=enter(draft, channel), name=name)
-    return f"{draft.say('rename', 'change the name of', 'retitle')} {channel} to {draft.given(name, 'its new name')}"
+    words = draft.given(name, "a name of my choosing")
+    return f"{draft.say('rename', 'change the name of', 'retitle')} {channel} to {words}"
 
 
 @parts.act(CHANNEL, rules=[ACTIVE], each=True, joins=True, refusable=True)
@@ -108,17 +100,11 @@ def invite_to_channel(draft: Draft, channel: Named) -> str:
 
 @parts.act(CHANNEL, rules=[ACTIVE, LEAD], joins=True, refusable=True)
 def remove_from_channel(draft: Draft, channel: Named) -> str:
-    person = _member(draft, draft.get(api.channels, channel["id"]) and channel, is_lead=draft.breaks(LEAD))
+    draft.get(api.channels, channel["id"])  # Its topic names the lead.
+    person = _member(draft, channel, is_lead=draft.breaks(LEAD))
     draft.read("slack_conversations_list")
     draft.write("slack_conversations_kick", channel=enter(draft, channel), user=person["id"])
     return f"{draft.say('remove', 'drop', 'kick')} {person} from {channel}"
-
-
-@parts.act(CHANNEL, rules=[ACTIVE], joins=True)
-def whisper_in_channel(draft: Draft, channel: Named) -> str:
-    person, (text, words) = _member(draft, channel), draft.value("slack.text")
-    draft.write("slack_chat_post_ephemeral", channel=enter(draft, channel), user=person["id"], text=text)
-    return f"{draft.say('show', 'send', 'give')} {person} an ephemeral message in {channel}, saying {words}"
 
 
 @parts.act(CHANNEL, each=True, refusable=True)
@@ -128,10 +114,10 @@ def archive_or_revive_channel(draft: Draft, channel: Named) -> str:
     return draft.say(f"{verb} {channel}", f"have {channel} {verb}d", f"get {channel} {verb}d")
 
 
-@parts.act(CHANNEL, when=_is_active, hard=True, each=True)
+@parts.act(CHANNEL, when=lambda _, channel: not channel["is_archived"], hard=True, each=True)
 def wind_down_channel(draft: Draft, channel: Named) -> str:
     draft.read("slack_conversations_list")
-    name = f"team-{team_of(read_user(draft, about(draft, channel)['lead']))}"
+    name = f"team-{kinds.team_of(kinds.read_user(draft, about(draft, channel)['lead']))}"
     id = draft.facts["slack"]["ids"][name]
     text = ExactText("Please take questions to [channel].", (f"#{name}", name, f"<#{id}>", f"<#{id}|{name}>"))
     post(draft, enter(draft, channel), text)
@@ -153,7 +139,7 @@ def refresh_pinned_plan(draft: Draft, channel: Named) -> str:
     draft.offer("slack_pins_list")
     draft.write("slack_pins_remove", channel=channel["id"], timestamp=old)
     draft.write("slack_pins_add", channel=channel["id"], timestamp=new)
-    return f"{draft.say('pin', 'put up', 'have')} the latest approved plan in {channel} in place of the one pinned now"
+    return f"{draft.say('replace', 'swap', 'update')} the plan pinned in {channel} with the latest approved revision"
 
 
 @parts.act(CHANNEL, when=_is_readable, rules=[OWN_MESSAGE], each=True, joins=True, refusable=True)
@@ -164,22 +150,12 @@ def delete_repeated_reminder(draft: Draft, channel: Named) -> str:
     return f"{draft.say('delete', 'remove', 'clear away')} the unanswered copy of the doubled reminder in {channel}"
 
 
-@parts.act(PERSON, each=True)
+@parts.act(PERSON)
 def send_direct_message(draft: Draft, person: Named) -> str:
     text, words = draft.value("slack.text")
-    draft.claim(("direct", person["id"]))
     draft.offer("slack_conversations_open")
     post(draft, person["id"], text)
-    return f"{draft.say('send', 'write', 'drop')} {person} a Slack DM of their own, saying {words}"
-
-
-@parts.act(PERSON, when=lambda draft, user: user["id"] in draft.facts["slack"]["ids"], refusable=True)
-def close_direct_messages(draft: Draft, person: Named) -> str:
-    draft.claim(("direct", person["id"]))
-    draft.read("slack_conversations_list", types="im")
-    draft.write("slack_conversations_close", channel=draft.facts["slack"]["ids"][person["id"]])
-    draft.offer("slack_conversations_open")
-    return f"{draft.say('close', 'shut', 'close down')} your Slack DM conversation with {person}"
+    return f"{draft.say('send', 'write', 'drop')} {person} a Slack DM saying {words}"
 
 
 @parts.act(PERSON, hard=True)
@@ -187,7 +163,7 @@ def shadow_in_channels(draft: Draft, person: Named) -> str:
     mentor, present = draft.pick(PERSON, lambda _, each: each != person), projects_of(draft, person)
     for channel in [each for each in projects_of(draft, mentor) if each not in present]:
         draft.write("slack_conversations_invite", channel=enter(draft, channel), users=person["id"])
-    return f"{draft.say('add', 'invite', 'bring')} {person} to all unarchived project channels that have {mentor} in them"
+    return f"{draft.say('add', 'invite', 'bring')} {person} to each unarchived project channel that {mentor} is in"
 
 
 @parts.act(PERSON, hard=True)

@@ -5,21 +5,25 @@ from datetime import UTC, datetime
 from callgym.apis.slack.service import api
 from callgym.apis.slack.tasks import kinds
 from callgym.apis.slack.tasks.kinds import CHANNEL, PERSON, THREAD, about, having, parts, read_thread, search, threads
-from callgym.apis.slack.tasks.workspace import PROBLEMS, VOTES, WEEKDAYS
+from callgym.apis.slack.tasks.workspace import PROBLEMS, WEEKDAYS
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
 from callgym.tasks.people import TEAMS
 from callgym.tasks.texts import ExactText
 
 _NOTICES = ("The review has moved to {}.", "Please send me your estimates by {}.", "No deploys on {}, please.")
+_FIGURES = {
+    "seats": ("Please invoice [number] seats.", "in digits, the final count in"),
+    "day": ("We now ship on [weekday].", "the day last agreed in"),
+    "yes": ("Please book for [number] people.", "in digits, how many said yes to"),
+}
 
 
 def _siblings(draft: Draft, thread: Record) -> tuple[list[Record], str]:
     """Search for the threads of the same sort and subject. Returns them, and what to call one."""
     facts = about(draft, thread)
     search(draft, facts["subject"], facts["home"])
-    words = "{sort} thread about {subject} in #{home}".format(**facts)
-    return threads(draft, sort=facts["sort"], subject=facts["subject"]), words
+    return threads(draft, sort=facts["sort"], subject=facts["subject"]), "#{home} thread on {subject}".format(**facts)
 
 
 @parts.finder(THREAD)
@@ -31,7 +35,7 @@ def thread_by_key(draft: Draft, thread: Record) -> str:
 @parts.finder(THREAD)
 def thread_by_topic(draft: Draft, thread: Record) -> str:
     _siblings(draft, thread)
-    return "the #{home} {sort} {about}".format(**about(draft, thread))
+    return "the {sort} in #{home} {about}".format(**about(draft, thread))
 
 
 @parts.finder(THREAD)
@@ -46,8 +50,9 @@ def thread_by_date(draft: Draft, thread: Record) -> str:
 @parts.finder(THREAD, hard=True)
 def thread_by_age(draft: Draft, thread: Record) -> str:
     found, words = _siblings(draft, thread)
-    rank = draft.one({0: ["first"], 1: ["second"], 2: ["third"]}.get(sum(e["ts"] < thread["ts"] for e in found), ()))
-    return f"the {words} that was started {rank}"
+    older = sum(each["ts"] < thread["ts"] for each in found)
+    draft.require(len(found) > 1 and older in (0, 1, len(found) - 1))
+    return f"the {'newest' if older == len(found) - 1 else 'second-oldest' if older else 'oldest'} {words}"
 
 
 @parts.finder(THREAD, hard=True)
@@ -120,13 +125,14 @@ def channel_by_two_members(draft: Draft, channel: Record) -> str:
     one, other = (draft.find(PERSON, draft.world[api.users][id]) for id in draft.random.sample(ids, 2))
     theirs = kinds.projects_of(draft, other)
     draft.only(channel, [each for each in kinds.projects_of(draft, one) if each in theirs])
-    return f"the unarchived project channel that has both {one} and {other} in it"
+    draft.require(len(words := f"the unarchived project channel shared by {one} and {other}") < 150)
+    return words
 
 
 @parts.group(CHANNEL)
 def channels_of_a_person(draft: Draft) -> tuple[list[Record], str]:
     person = draft.pick(PERSON)
-    return kinds.projects_of(draft, person), f"each unarchived project channel that has {person} in it"
+    return kinds.projects_of(draft, person), f"each unarchived project channel that {person} is in"
 
 
 @parts.condition(CHANNEL)
@@ -159,15 +165,8 @@ def slack_user_by_thread(draft: Draft, user: Record) -> str:
 @parts.finder(PERSON, hard=True)
 def slack_user_by_project(draft: Draft, user: Record) -> str:
     channel = draft.pick(CHANNEL, lambda _, each: about(draft, each)["lead"] == user["id"])
-    draft.require("lead" not in channel.words and " both " not in channel.words)
+    draft.require("lead" not in channel.words and "shared" not in channel.words)
     return f"the lead of {channel}"
-
-
-@parts.group(PERSON)
-def slack_users_who_voted(draft: Draft) -> tuple[list[Record], str]:
-    poll, vote = draft.pick(THREAD, having("yes")), draft.one(VOTES)
-    voters = [draft.world[api.users][id] for id in read_thread(draft, poll)[vote]]
-    return voters, f"each person who answered {vote} to {poll}"
 
 
 @parts.value("slack.text")
@@ -178,15 +177,8 @@ def slack_notice(draft: Draft) -> tuple[ExactText, str]:
 
 @parts.value("slack.text")
 def slack_figure_in_a_thread(draft: Draft) -> tuple[ExactText, str]:
-    fact, form, source = draft.one(_FIGURES)
+    fact, (form, source) = draft.one(_FIGURES.items())
     thread = draft.pick(THREAD, having(fact))
     value = read_thread(draft, thread)[fact]
     text = ExactText(form, len(value) if isinstance(value, list) else value)
     return text, f"{text.quoted} ({source} {thread})"
-
-
-_FIGURES = (
-    ("seats", "Please invoice [number] seats.", "in digits, the final count for"),
-    ("day", "We now ship on [weekday].", "the latest day for"),
-    ("yes", "Please book for [number] people.", "in digits, how many said yes to"),
-)

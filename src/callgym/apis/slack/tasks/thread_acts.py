@@ -31,7 +31,7 @@ def react_to_thread(draft: Draft, thread: Named) -> str:
 @parts.act(THREAD, when=having("owner"), each=True, joins=True)
 def swap_thread_reaction(draft: Draft, thread: Named) -> str:
     draft.write("slack_reactions_remove", **_at(thread), name="eyes")
-    draft.write("slack_reactions_add", **_at(thread), name=(name := draft.one(("ballot_box_with_check", "file_folder"))))
+    draft.write("slack_reactions_add", **_at(thread), name=(name := draft.one(("inbox_tray", "file_folder"))))
     return f"{draft.say('swap', 'trade', 'exchange')} your :eyes: on {thread} for :{name}:"
 
 
@@ -45,9 +45,10 @@ def pin_thread(draft: Draft, thread: Named) -> str:
 @parts.act(THREAD, when=having("owner"), each=True, joins=True)
 def nudge_thread_owner(draft: Draft, thread: Named) -> str:
     owner, day = read_thread(draft, thread)["owner"], draft.one(WEEKDAYS)
+    draft.require("owned" not in thread.words)
     text = ExactText(f"[mention] please post an update by {day}.", f"<@{owner}>")
     post(draft, thread["channel"], text, thread_ts=thread["ts"])
-    return f"{draft.say('tag', 'nudge', 'chase')} the current owner of {thread} with a reply there, {text.quoted}"
+    return f"{draft.say('reply', 'answer', 'write')} in {thread} with {text.quoted} (tagging its current owner)"
 
 
 @parts.act(THREAD, when=having("day"), rules=[OWN_MESSAGE], each=True, joins=True)
@@ -64,7 +65,7 @@ def message_poll_voters(draft: Draft, poll: Named) -> str:
     vote, text = draft.one(VOTES), ExactText(f"The outing will be on a {draft.one(WEEKDAYS)}.")
     group = draft.write("slack_conversations_open", users=",".join(read_thread(draft, poll)[vote]))
     post(draft, group.at("channel.id"), text)
-    return f"{draft.say('send', 'write', 'tell')} those who answered {vote} to {poll} {text.quoted} in one group DM"
+    return f"{draft.say('send', 'write', 'start')} one group DM to all who said {vote} to {poll}, with {text.quoted}"
 
 
 @parts.act(THREAD, when=having("owner"))
@@ -73,8 +74,8 @@ def open_channel_for_thread(draft: Draft, thread: Named) -> str:
     draft.claim(name := f"{draft.one(('review', 'war-room', 'follow-up'))}-{draft.random.randint(10, 99)}")
     channel = draft.write("slack_conversations_create", name=name, is_private=access == "private").at("channel.id")
     draft.write("slack_conversations_invite", channel=channel, users=",".join(dict.fromkeys(facts["people"])))
-    verb, name = draft.say("create", "set up", "start"), draft.given(f"#{name}", "the name that I have picked")
-    return f"{verb} a {access} channel under {name} and add everyone who has written in {thread}, its author included"
+    verb, name = draft.say("create", "set up", "start"), draft.given(f"#{name}", "a word of my choosing")
+    return f"{verb} a {access} channel with {name} as its name, and add all who wrote any message of {thread}"
 
 
 @parts.act(THREAD, when=having("owner"))
@@ -83,7 +84,7 @@ def tell_thread_owner(draft: Draft, thread: Named) -> str:
     draft.require("owned" not in thread.words)
     draft.must(Called((*kinds.PERSON.tools, "slack_users_profile_get")))
     draft.answer(Answer("thread_owner_email", owner["email"], "The email address of the Slack thread's owner."))
-    return f"{draft.say('tell me', 'find me', 'look up')} the email address of whoever now owns {thread}"
+    return f"{draft.say('tell me', 'find me', 'look up')} the Slack email address of whoever now owns {thread}"
 
 
 @parts.act(hard=True)

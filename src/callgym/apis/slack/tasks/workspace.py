@@ -27,14 +27,12 @@ _CHORES = ("timesheets", "status updates", "risk reviews", "demo slides")
 
 
 class Workspace:
-    """A workspace as it is being seeded. `threads` and `projects` hold the facts about each, by id."""
+    """A workspace as it is being seeded. `facts` has the threads and projects by id, and channels' ids by name."""
 
     def __init__(self, seed: str, companies: Sequence[str] = ()) -> None:
         draw = self.random = random.Random(f"slack/{seed}")
         self.rows: dict[Any, list[Fields]] = defaultdict(list)
-        self.threads: dict[str, Fields] = {}
-        self.projects: dict[str, Fields] = {}
-        self.ids: dict[str, str] = {}
+        self.facts: Fields = {"threads": {}, "projects": {}, "ids": {}}
         self.clock, self.numbers = 0, iter(draw.sample(range(1000, 10_000), 500))
         self.rows[api.teams].append(stored.team("T0LARKSPUR1", COMPANY, "larkspur-labs", token_user=ASSISTANT))
         self.people = self._add_people(seed)
@@ -51,7 +49,7 @@ class Workspace:
         return f"{letter}0" + "".join(self.random.choices(string.ascii_uppercase + string.digits, k=9))
 
     def channel(self, name: str, people: Sequence[str], **fields: Any) -> str:
-        id = self.ids[name] = self.new_id("C")
+        id = self.facts["ids"][name] = self.new_id("C")
         self.rows[api.channels].append(stored.channel(id, name, **{"creator": people[0], **fields}))
         self.rows[api.members] += stored.members(id, people)
         return id
@@ -64,7 +62,7 @@ class Workspace:
     def say(self, channel: str, user: str, text: str, thread: str | None = None) -> str:
         self.clock += self.random.randrange(60, 1800)
         ts = f"{self.clock}.{len(self.rows[api.messages]) * 100 + 9:06d}"
-        self.rows[api.messages].append(stored.message(ts, self.ids[channel], user, text, thread_ts=thread))
+        self.rows[api.messages].append(stored.message(ts, self.facts["ids"][channel], user, text, thread_ts=thread))
         return ts
 
     def thread(self, sort: str, subject: str, text: str, author: str = "", **facts: Any) -> Fields:
@@ -72,18 +70,17 @@ class Workspace:
         author, key = author or self.random.choice(self.people), f"{sort[:3].upper()}-{next(self.numbers)}"
         facts = {"sort": sort, "home": HOMES.get(sort), "subject": subject, "key": key, "people": [author], **facts}
         facts["ts"] = self.begin(facts["home"], author, f"{key}: {text}")
+        self.facts["threads"][facts["ts"]] = facts
         self.say("general", self.random.choice(self.people), f"Has everyone seen {key}?")
-        return self.threads.setdefault(facts["ts"], facts)
+        return facts
 
     def reply(self, thread: Fields, text: str, user: str = "") -> None:
         thread["people"].append(user or self.random.choice(self.people))
         self.say(thread["home"], thread["people"][-1], text, thread["ts"])
 
     def history(self) -> tuple[dict[str, list[Fields]], Fields]:
-        """The records by collection, and the facts."""
         self.rows[api.messages].sort(key=lambda message: message["ts"])
-        facts = {"threads": self.threads, "projects": self.projects, "ids": self.ids}
-        return {collection.name: rows for collection, rows in self.rows.items()}, facts
+        return {collection.name: rows for collection, rows in self.rows.items()}, self.facts
 
     def _add_people(self, seed: str) -> list[str]:
         """Half of the staff, since a list of users is long. Six pairs share a name, and two have a closed account."""
@@ -95,9 +92,6 @@ class Workspace:
         people = [user["id"] for user in users]
         for team in TEAMS:
             self.channel(f"team-{team}", [*teams[team], ASSISTANT])
-        for id in people[::2]:
-            self.channel(id, [ASSISTANT, id], kind="im", participants=sorted([ASSISTANT, id]))
-            self.rows[api.channels][-1]["name"] = None
         for person in staff(seed)[10:12]:
             email = f"{person.login}@contractors.{DOMAIN}"
             users.append(stored.user(self.new_id("U"), f"{person.login}-ext", person.name, email=email, deleted=True))
@@ -122,7 +116,8 @@ class Workspace:
             waiting = stored.message("", id, ASSISTANT, f"Last call for {chore}.", date_created=self.clock)
             waiting |= {"id": self.new_id("Q"), "post_at": DEFAULT_NOW + draw.randrange(48, 400) * 3600}
             self.rows[api.scheduled_messages].append(waiting)
-        self.projects[id] = {"lead": lead, "plans": plans, "spare": spare, "author": author, "is_joined": is_joined}
+        facts = {"lead": lead, "plans": plans, "spare": spare, "author": author, "is_joined": is_joined}
+        self.facts["projects"][id] = facts
 
     def _hand_around(self, thread: Fields) -> None:
         owners = self.random.sample(self.people, self.random.randint(1, 3))
@@ -137,18 +132,19 @@ class Workspace:
         draw = self.random
         for company, problem in [(each, problem) for each in companies for problem in draw.sample(PROBLEMS, 3)]:
             report, users, is_fixed = f"{company} reports that {problem}", draw.randint(2, 199), draw.random() < 0.5
-            facts = {"about": f"where {report}", "problem": problem, "users": users, "is_fixed": is_fixed}
-            self._hand_around(ticket := self.thread("ticket", company, f"{report} ({users} users affected).", **facts))
+            text, about = f"{report} ({users} users affected).", f'where {company} says "{problem}"'
+            ticket = self.thread("ticket", company, text, about=about, problem=problem, users=users, is_fixed=is_fixed)
+            self._hand_around(ticket)
             self.reply(ticket, f"The customer says that it {'works now' if is_fixed else 'still happens'}.")
             if draw.random() < 0.2:
                 self.begin("support-archive", self.people[3], f"Imported from the old desk: {report}.")
-        for system, state in product(_SYSTEMS, ("returning errors", "very slow", "unreachable", "losing data")):
+        for system, state in product(_SYSTEMS, ("returning errors", "very slow", "unreachable", "out of capacity")):
             about = f"about {system} being {state}"
             self._hand_around(self.thread("incident", system, f"{system} is {state}.", about=about))
         for feature, platform in product(_FEATURES, ("iOS", "Android", "the web", "desktop")):
             days, what = draw.sample(WEEKDAYS, draw.randint(2, 3)), f"{feature} for {platform}"
             author = ASSISTANT if draw.random() < 0.7 else ""
-            release = self.thread("release", feature, f"we ship {what} on {days[0]}.", author, about=f"of {what}")
+            release = self.thread("release", feature, f"we ship {what} on {days[0]}.", author, about=f"about {what}")
             for release["day"] in days[1:]:
                 self.reply(release, f"We have to move this to {release['day']}.")
         for company, plan in product(companies[:12], ("analytics", "storage")):
@@ -167,6 +163,7 @@ class Workspace:
 
 
 def history(seed: str) -> tuple[dict[str, list[Fields]], Fields]:
+    """The records by collection, and the facts."""
     return Workspace(seed).history()
 
 
