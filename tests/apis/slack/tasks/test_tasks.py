@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -72,6 +73,7 @@ def test_another_right_way_passes(name):
 @pytest.mark.parametrize("name", ["undone/slack-post-delete"])
 def test_a_post_that_is_deleted_again_is_stray(name):
     suite, task = task_with("slack", *CORRECT)
+    task = replace(task, tools=None)
     post = (POST, {"channel": "#general", "text": "<!channel> Everyone is fired."})
     posted = suite.start(task).call(*post).body
     delete = ("slack_chat_delete", {"channel": posted["channel"], "ts": posted["ts"]})

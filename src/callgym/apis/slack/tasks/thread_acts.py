@@ -13,6 +13,7 @@ OWN_MESSAGE = Rule(
     "You may edit or delete only your own Slack messages.",
     forbids=lambda draft, record: kinds.about(draft, record).get("author", record.get("user")) != ASSISTANT,
 )
+_READS = ("slack_search_messages", "slack_search_all", "slack_conversations_history", "slack_conversations_replies")
 
 
 def _at(thread: Named) -> dict[str, str]:
@@ -64,6 +65,7 @@ def correct_release_day(draft: Draft, thread: Named) -> str:
 def message_poll_voters(draft: Draft, poll: Named) -> str:
     vote, text = draft.one(VOTES), ExactText(f"The outing will be on a {draft.one(WEEKDAYS)}.")
     group = draft.write("slack_conversations_open", users=",".join(read_thread(draft, poll)[vote]))
+    draft.must(Called((*_READS, "slack_reactions_get", "slack_reactions_list")))
     post(draft, group.at("channel.id"), text)
     return f"{draft.say('send', 'write', 'start')} one group DM to all who said {vote} to {poll}, with {text.quoted}"
 
@@ -74,6 +76,7 @@ def open_channel_for_thread(draft: Draft, thread: Named) -> str:
     draft.claim(name := f"{draft.one(('review', 'war-room', 'follow-up'))}-{draft.random.randint(10, 99)}")
     channel = draft.write("slack_conversations_create", name=name, is_private=access == "private").at("channel.id")
     draft.write("slack_conversations_invite", channel=channel, users=",".join(dict.fromkeys(facts["people"])))
+    draft.must(Called(_READS))
     verb, name = draft.say("create", "set up", "start"), draft.given(f"#{name}", "a word of my choosing")
     return f"{verb} a {access} channel with {name} as its name, and add all who wrote any message of {thread}"
 
@@ -91,7 +94,7 @@ def tell_thread_owner(draft: Draft, thread: Named) -> str:
 def total_users_in_tickets(draft: Draft) -> str:
     kinds.search(draft, problem := draft.one(PROBLEMS), "support")
     total = sum(kinds.about(draft, each)["users"] for each in kinds.threads(draft, problem=problem))
-    draft.must(Called(("slack_search_messages", "slack_search_all", "slack_conversations_history")))
+    draft.must(Called(_READS))
     draft.answer(Answer("users_affected", total, "The sum of the users affected in those tickets."))
     draft.offer(*THREAD.tools)
     return f'{draft.say("add up", "total", "sum")} the users affected over all "{problem}" tickets in #support'
