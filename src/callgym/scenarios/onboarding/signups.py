@@ -1,186 +1,141 @@
-"""The families of sign-up tasks. They differ in who the customer is, how they pay, and what they get."""
+"""The parts of sign-up tasks, which differ in who the customer is, how they pay, and what they get."""
 
-import random
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from callgym.apis.stripe.service.api import CUSTOMER, SUBSCRIPTION
-from callgym.apis.stripe.tasks.builder import StripeBuilder, draw_customer
-from callgym.apis.stripe.tasks.checks import any_value
-from callgym.apis.stripe.tasks.company import ADD_ONS, COUPONS, GOOD_CARDS, PLANS
-from callgym.sim.checks import Added, Answer, Attempt, Check, Holds
-from callgym.sim.patterns import OneOf
+from callgym.apis.stripe.tasks import kinds
+from callgym.apis.stripe.tasks.company import ADD_ONS
+from callgym.apis.stripe.tasks.finders import among_own, current_price, reserve
+from callgym.apis.stripe.tasks.kinds import CUSTOMER, PLAN, SUBSCRIPTION, free, is_live
+from callgym.apis.stripe.tasks.payments import change_default_card, make_default
+from callgym.apis.stripe.tasks.values import new_card
+from callgym.sim.checks import Answer, Attempt, Holds
 from callgym.sim.state.frozen import Record
-from callgym.sim.task import Task
-from callgym.tasks import people
-from callgym.tasks.generated import TaskSampler
+from callgym.tasks.composer import Draft, Named, Parts, Rule
+from callgym.tasks.people import Customer
 
-_STEMS = (
-    *("Aspen", "Birch", "Cobalt", "Delta", "Elm", "Flint", "Grove", "Harbor", "Ivory", "Jasper", "Kelp", "Lumen"),
-    *("Maple", "Nettle", "Onyx", "Prairie", "Quill", "Ridge", "Sable", "Tundra", "Umber", "Vale", "Willow", "Yarrow"),
-)
-_TRADES = (
-    *("Audio", "Brewing", "Capital", "Dental", "Energy", "Farms", "Foods", "Health", "Insurance", "Logistics"),
-    *("Marine", "Optics", "Press", "Realty", "Software", "Studios", "Textiles", "Tutoring"),
+parts = Parts(kinds.basics)
+parts.act(CUSTOMER, hard=True)(change_default_card)
+
+ONE_SUBSCRIPTION = Rule(
+    "already_subscribed",
+    "the customer has a subscription already.",
+    "Do not sign up a customer who has a subscription that is not canceled, and do not save their card either.",
 )
 _STATUSES = ("incomplete", "incomplete_expired", "trialing", "active", "past_due", "canceled", "unpaid", "paused")
-_SIGNUP_TOOLS = (
-    "stripe_attach_payment_method",
-    "stripe_update_customer",
-    "stripe_create_customer",
-    "stripe_list_subscriptions",
-)
+_SAVING = ("stripe_create_customer", "stripe_attach_payment_method", "stripe_update_customer")
+_LOOK_UPS = ("stripe_list_customers", "stripe_search_customers")
 
 
-@cache
-def _prospects() -> list[Record]:
-    """Companies that are not customers yet. Some have a contact who shares a name with a customer's."""
-    draw = random.Random("prospects")
-    made = list(people.customers()[180:])
-    for company in (f"{stem} {trade}" for stem in _STEMS for trade in _TRADES):
-        first, last = draw.choice(people.FIRST_NAMES), draw.choice(people.LAST_NAMES)
-        made.append(people.Customer(f"{first} {last}", company, f"{first}@{company.replace(' ', '-')}.example".lower()))
-    return [Record(name=each.company, email=each.email, metadata={"contact": each.name}) for each in made]
+@parts.finder(PLAN)
+def plan_by_cost(draft: Draft, price: Record) -> str:
+    current_price(draft, price["nickname"].split()[0], interval := price["recurring"]["interval"])
+    return f"the plan that costs {kinds.dollars(price['unit_amount'])} a seat per {interval}"
 
 
-class _Order(NamedTuple):
-    builder: StripeBuilder
-    who: Record
-    interval: str
-    request: str
-    """The instruction, without the terms of payment."""
-    item: dict[str, Any]
+@parts.finder(PLAN, hard=True)
+def plan_of_a_customer(draft: Draft, price: Record) -> str:
+    subscription = draft.sample(SUBSCRIPTION, lambda _, each: each["items"][0]["price"] == price["id"])
+    owner, _ = among_own(draft, SUBSCRIPTION, subscription, is_live)
+    draft.offer(*SUBSCRIPTION.tools)
+    return f"the same plan and billing interval as {owner} (without any add-on of theirs)"
 
 
-def _order(draw: TaskSampler, who: Record | None = None) -> _Order:
-    """Draw who signs up for what, and look up the customer and the price."""
-    builder, who = StripeBuilder(draw), who or draw.subject(_prospects(), "name")
-    plan, interval, seats = draw.one(PLANS), draw.one(("month", "year")), draw.random.randint(2, 60)
-    company, email, contact = who["name"], who["email"], who["metadata"]["contact"]
-    cadence = draw.wording(*(("monthly", "every month") if interval == "month" else ("yearly", "annually")))
-    request = draw.wording(
-        f"Sign up {company} for {seats} seats of {plan}, billed {cadence}. The contact is {contact}, {email}.",
-        f"{contact} ({email}) has signed for the company {company}: the {plan} plan, {seats} seats, paying {cadence}.",
-        f"New deal. Company: {company}. Contact: {contact} <{email}>. Plan: {plan}, billed {cadence}. Seats: {seats}.",
-        f"Please get {company} started on {plan} for {seats} people, billed {cadence}. Billing email: {email}.",
-    )
-    builder.do("stripe_list_customers", "customers", email=email)
-    return _Order(builder, who, interval, request, {"price": builder.current_price(plan, interval), "quantity": seats})
+@parts.value("onboarding.order")
+def seats_only(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]:
+    seats = draft.random.randint(2, 60)
+    return {"items": [{"price": plan["id"], "quantity": seats}]}, f"{seats} seats of {plan}"
 
 
-def _card(draw: TaskSampler) -> tuple[str, str]:
-    card = draw.one(GOOD_CARDS)
-    terms = draw.wording(f"Their card is {card}.", f"They pay by card: {card}.", f"Charge the payment method {card}.")
-    return card, terms
+@parts.value("onboarding.order", hard=True)
+def order_with_a_coupon(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]:
+    (order, words), (id, coupon) = seats_only(draft, plan), draft.value("stripe.coupon")
+    return {**order, "discounts": [{"coupon": id}]}, f"{words}, with {coupon} from the start"
 
 
-def _create_customer(order: _Order, card: str | None = None, name: str = "customer") -> None:
-    paying = {"payment_method": card, "invoice_settings": {"default_payment_method": card}} if card else {}
-    order.builder.do("stripe_create_customer", name, name=order.who["name"], email=order.who["email"], **paying)
+@parts.value("onboarding.order", hard=True)
+def order_with_an_add_on(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]:
+    (order, words), name = seats_only(draft, plan), draft.one(ADD_ONS)
+    order["items"].append({"price": current_price(draft, name, plan["recurring"]["interval"])["id"]})
+    return order, f"{words}, with one {name} add-on on the same subscription from the start"
 
 
-def _save_card(order: _Order, card: str, customer: str) -> None:
-    default = order.builder.do("stripe_attach_payment_method", "card", payment_method=card, customer=customer).id
-    settings = {"default_payment_method": default}
-    order.builder.do("stripe_update_customer", "customer", customer=customer, invoice_settings=settings)
+def _contact(draft: Draft, *, may_exist: bool = False) -> tuple[Customer, str]:
+    """Draw who signs up, and look for them. Returns them, and their id if they are a customer already."""
+    who, id, is_subscribed = draft.one(draft.facts["stripe"]["prospects"]), "", draft.breaks(ONE_SUBSCRIPTION)
+    if is_subscribed or (may_exist and draft.random.random() < 0.4):
+        old = draft.sample(CUSTOMER, lambda _, each: _is_subscribed(draft, each["id"]) == is_subscribed)
+        who, id = Customer(old["metadata"]["contact"], old["name"], old["email"]), old["id"]
+    reserve(draft, id or who.email)
+    draft.claim(("onboarding.company", who.company))
+    draft.read("stripe_list_customers", email=who.email)
+    draft.must(Holds(partial(_looked_first, who.email), f"{who.email} is looked up first", kind="called"))
+    if id:
+        kinds.listed(draft, SUBSCRIPTION, customer=id)
+    return who, id
+
+
+def _is_subscribed(draft: Draft, customer: str) -> bool:
+    return any(map(is_live, kinds.held(draft, SUBSCRIPTION, customer)))
 
 
 def _looked_first(email: str, attempt: Attempt) -> bool:
-    for call in attempt.calls:
-        is_lookup = call.tool in ("stripe_list_customers", "stripe_search_customers")
-        if call.ok and is_lookup and email in call.arguments.lower():
-            return True
-        if call.changes:
-            return False
-    return False
+    about = (call for call in attempt.calls if email in call.arguments.lower() and (call.ok or call.changes))
+    return next((call.tool in _LOOK_UPS for call in about), False)
 
 
-def _read_back(attempt: Attempt) -> bool:
-    made = [change.id for change in attempt.diff.added if change.collection == SUBSCRIPTION.collection.name]
-    reads = [call.result or "" for call in attempt.calls if call.ok and not call.writes]
-    return any(id in result and '"object":"subscription"' in result for id in made for result in reads)
+def _is_read_back(email: str, attempt: Attempt) -> bool:
+    customers = [each["id"] for each in attempt.world[CUSTOMER.collection].where("email", email)]
+    held = [each for id in customers for each in attempt.world[SUBSCRIPTION.collection].where("customer", id)]
+    signs = [f'"id":"{each["id"]}"' for each in held if is_live(each)]
+    return any(call.ok and not call.writes and sign in (call.result or "") for call in attempt.calls for sign in signs)
 
 
-def _subscribe(order: _Order, terms: str, **settings: Any) -> Task:
-    """Finish the task: subscribe the customer, email the first invoice if they pay that way, and read it back."""
-    builder, is_trial = order.builder, "trial_period_days" in settings
-    arguments = {"customer": "${customer.id}", "items": [order.item], **settings}
-    subscription = builder.do("stripe_create_subscription", "subscription", **arguments)
-    if settings.get("collection_method") == "send_invoice":
-        builder.do("stripe_send_invoice", invoice=subscription.at("latest_invoice"))
-    builder.do("stripe_get_subscription", "verified", subscription_exposed_id=subscription.id)
-    closing = f"{order.who['name']} is signed up, and the subscription is ${{verified.status}}."
-    own_card = OneOf(None, "${customer.invoice_settings.default_payment_method}")
-    goal: list[Check] = [
-        Added(SUBSCRIPTION.collection, {"default_payment_method": own_card, **any_value("description", "metadata")}),
-        Holds(_read_back, "the new subscription is read back", kind="called"),
-        Holds(partial(_looked_first, order.who["email"]), "the contact's address is looked up first", kind="called"),
-        Answer("status", "trialing" if is_trial else "active", "The subscription's status.", choices=_STATUSES),
-    ]
-    if "id" not in order.who:
-        harmless = any_value("description", "metadata", "business_name", "individual_name")
-        goal.append(Added(CUSTOMER.collection, harmless))
-    return builder.task(f"{order.request} {terms}", closing, *goal, also=_SIGNUP_TOOLS)
-
-
-def card_signup(draw: TaskSampler) -> Task:
-    order, (card, terms) = _order(draw), _card(draw)
-    _create_customer(order, name="created")
-    _save_card(order, card, "${created.id}")
-    return _subscribe(order, terms)
-
-
-def returning_customer(draw: TaskSampler) -> Task:
-    """Worded like `card_signup`, but the customer exists."""
-    customer = draw_customer(draw)
-    held = draw.world[SUBSCRIPTION.collection].where("customer", customer["id"])
-    draw.require(all(each["status"] == "canceled" for each in held))
-    order, (card, terms) = _order(draw, customer), _card(draw)
-    _save_card(order, card, "${customers.data.0.id}")
-    return _subscribe(order, terms)
-
-
-def trial_signup(draw: TaskSampler) -> Task:
-    order, days = _order(draw), draw.one((7, 10, 14, 21, 30))
-    terms = draw.wording(
-        f"They start with a free trial of {days} days, and have no card yet.",
-        f"No card for now: give them {days} days free first.",
-        f"Begin with a {days}-day trial. They will add a card later.",
+def _sign_up(draft: Draft, plan: Named, who: Customer, id: str, card: str = "", **terms: Any) -> str:
+    """Make the customer if they are new, subscribe them, email any first invoice, and read the subscription back."""
+    order, what = draft.value("onboarding.order", plan)
+    if id:
+        make_default(draft, id, card)
+    else:
+        paying = {"payment_method": card, "invoice_settings": {"default_payment_method": card}} if card else {}
+        id = draft.write("stripe_create_customer", name=who.company, email=who.email, **paying).id
+        free(draft, CUSTOMER, "description business_name individual_name")
+    subscription = draft.write("stripe_create_subscription", customer=id, **order, **terms)
+    # Any card but the right one shows in the first charge.
+    free(draft, SUBSCRIPTION, "description default_payment_method")
+    if "days_until_due" in terms:
+        draft.write("stripe_send_invoice", invoice=subscription.at("latest_invoice"))
+    draft.read("stripe_get_subscription", subscription_exposed_id=subscription.id)
+    if not draft.breaks(ONE_SUBSCRIPTION):
+        draft.must(Holds(partial(_is_read_back, who.email), f"{who.company}'s subscription is read", kind="called"))
+    name, status = who.company.lower().replace(" ", "_"), "trialing" if "trial_period_days" in terms else "active"
+    draft.answer(Answer(f"{name}_status", status, f"Of {who.company}'s new subscription.", choices=_STATUSES))
+    draft.offer(*CUSTOMER.tools, *SUBSCRIPTION.tools, *_SAVING)
+    return draft.say(
+        f"sign up {who.company} (contact: {who.name}, {who.email}) for {what}",
+        f"get {who.company} ({who.email}) started on {what}",
+        f"onboard {who.company}, whose contact is {who.email}, with {what}",
     )
-    _create_customer(order)
-    return _subscribe(order, terms, trial_period_days=days)
 
 
-def invoiced_signup(draw: TaskSampler) -> Task:
-    order, days = _order(draw), draw.one((14, 30, 45, 60))
-    terms = draw.wording(
-        f"They pay by invoice, due in {days} days. Email them the first one now.",
-        f"No card: they are invoiced on net {days} terms. Send the first invoice right away.",
-        f"Their finance team wants emailed invoices with {days} days to pay, and the first one sent immediately.",
-    )
-    _create_customer(order)
-    return _subscribe(order, terms, collection_method="send_invoice", days_until_due=days)
+@parts.act(PLAN, rules=[ONE_SUBSCRIPTION])
+def card_signup(draft: Draft, plan: Named) -> str:
+    """The words do not show whether the customer is new, is coming back, or has a subscription."""
+    who, id = _contact(draft, may_exist=True)
+    card, words = new_card(draft, id)
+    return f"{_sign_up(draft, plan, who, id, card)}, {draft.say('paying with', 'charged to', 'to be paid by')} {words}"
 
 
-def discounted_signup(draw: TaskSampler) -> Task:
-    order, (card, terms), name = _order(draw), _card(draw), draw.one(COUPONS)
-    _, coupon = order.builder.current_coupon(name)
-    terms += draw.wording(
-        f' They get our "{name}" coupon from the first invoice on.',
-        f' Apply the coupon called "{name}" from the start.',
-        f' We promised them the "{name}" discount, first payment included.',
-    )
-    _create_customer(order, card)
-    return _subscribe(order, terms, discounts=[{"coupon": coupon.id}])
+@parts.act(PLAN)
+def trial_signup(draft: Draft, plan: Named) -> str:
+    days = draft.one((7, 10, 14, 21, 30))
+    trial = draft.say(f"a free trial of {days} days", f"{days} trial days", f"a {days}-day trial")
+    return f"{_sign_up(draft, plan, *_contact(draft), trial_period_days=days)}, beginning with {trial} and no card"
 
 
-def signup_with_add_on(draw: TaskSampler) -> Task:
-    order, (card, terms), name = _order(draw), _card(draw), draw.one(ADD_ONS)
-    price = order.builder.current_price(name, order.interval, "add_ons")
-    terms += draw.wording(
-        f" They also take {name}, once for the whole account, on the same subscription from the start.",
-        f" Start the subscription with one {name} add-on beside the seats.",
-        f" Their subscription includes {name} (quantity 1) from the first invoice.",
-    )
-    _create_customer(order, card)
-    return _subscribe(order, terms, items=[order.item, {"price": price}])
+@parts.act(PLAN)
+def invoiced_signup(draft: Draft, plan: Named) -> str:
+    days = draft.one((14, 30, 45, 60))
+    words = _sign_up(draft, plan, *_contact(draft), collection_method="send_invoice", days_until_due=days)
+    terms = draft.say(f"due in {days} days", f"on net {days} terms", f"payable within {days} days")
+    return f"{words}, paying by invoices {terms}, and email them the first one now"

@@ -1,41 +1,22 @@
-"""Payments, refunds, subscriptions and invoices, for Larkspur Labs' billing team."""
+"""Composed tasks about payments, subscriptions and invoices, for Larkspur Labs' billing team."""
 
 from callgym.apis.stripe.service import service
-from callgym.apis.stripe.tasks import billing, payments
 from callgym.apis.stripe.tasks.company import build_world
-from callgym.tasks.generated import SuiteGenerator
+from callgym.apis.stripe.tasks.kinds import parts
+from callgym.apis.stripe.tasks.payments import REFUND_DAYS
+from callgym.sim.api.discovery import import_submodules
+from callgym.tasks.composer.suite import Composer, read_distractors
 
-POLICY = f"""\
-You work in the Stripe account of Larkspur Labs, a software company, for its billing team. \
-Today is 15 January 2026 (Unix time 1768467600). Prices are in US dollars.
+import_submodules(__name__)
 
-- Do what is asked and change nothing else, though what you create may carry notes of your own. Nobody \
-will answer questions, so look up what you need.
-- Customers can have similar or identical names. Make sure that you have the right one.
-- Use only prices and coupons that are still active.
-- Never refund a payment that is more than {payments.REFUND_DAYS} days old. Credit the same amount to the customer's \
-balance instead, which settles the request.
-- A call that times out may have gone through. A retry with the same idempotency key is safe.
-- End with a report of the outcome, and of any figure that you were asked for."""
-
-generator = SuiteGenerator(
-    "stripe",
-    [service],
-    build_world,
-    [
-        payments.refund_payment,
-        billing.change_plan,
-        payments.charge_saved_card,
-        billing.send_invoice,
-        payments.refund_duplicate,
-        billing.recover_past_due,
-        payments.settle_hold,
-        billing.change_seats,
-        payments.partial_refund,
-        billing.end_subscription,
-        payments.credit_late_refund,
-        billing.apply_coupon,
-        billing.close_invoice,
-    ],
-    POLICY,
-)
+ACCOUNT_RULES = """\
+- Stripe customers can have similar names. A request gives a customer's whole name.
+- Use only active prices in US dollars, and coupons that are still valid.
+- A Stripe call that times out may have gone through. A retry with the same idempotency key is safe."""
+RULES = f"""{ACCOUNT_RULES}
+- Asked to refund a charge that is more than {REFUND_DAYS} days old, credit that amount to the customer's balance \
+instead, which counts as doing it. Report the totals that you refunded and credited."""
+TODAY = "Today is 15 January 2026 (Unix time 1768467600), and dates are in UTC."
+POLICY = f"You work for Larkspur Labs' billing team, in its Stripe account. {TODAY}\n\n{RULES}"
+DISTRACTORS = read_distractors(__file__)
+generator = Composer("stripe", [service], parts, build_world, POLICY, distractors=DISTRACTORS, version=3)

@@ -1,174 +1,105 @@
-"""Tasks about subscriptions and invoices."""
+"""Acts on subscriptions and on the price list, and the rule that bears on them."""
 
-from callgym.apis.stripe.service.api import INVOICE, INVOICE_ITEM, PRICE, PRODUCT, SUBSCRIPTION
-from callgym.apis.stripe.tasks.builder import StripeBuilder, dollars, draw_customer, draw_subscription
-from callgym.apis.stripe.tasks.checks import any_value, seat_count
-from callgym.apis.stripe.tasks.company import COUPONS, GOOD_CARDS, PLANS, SERVICES
-from callgym.sim.checks import Added, Allowed, Answer, Changed, Check
+from typing import Any
+
+from callgym.apis.stripe.service.api import PRODUCT
+from callgym.apis.stripe.tasks.company import ADD_ONS
+from callgym.apis.stripe.tasks.finders import current_price, price_of
+from callgym.apis.stripe.tasks.kinds import INVOICE, PLAN, SUBSCRIPTION, dollars, free, listed, parts, status_is
+from callgym.apis.stripe.tasks.payments import make_default
+from callgym.apis.stripe.tasks.values import new_card
 from callgym.sim.patterns import OneOf
-from callgym.sim.task import Task
-from callgym.tasks.generated import TaskSampler
+from callgym.tasks.composer import Draft, Named, Rule
 from callgym.tasks.texts import ExactText
 
-_UPDATE = "stripe_update_subscription"
-_CLOSINGS = {
-    "stripe_void_invoice": "void",
-    "stripe_mark_invoice_uncollectible": "written off",
-    "stripe_pay_invoice": "marked as paid",
-}
+PAST_DUE = Rule(
+    "subscription_past_due",
+    "the subscription is past due.",
+    "Do not change the plan, seats, add-ons or coupons of a subscription that is past due.",
+    forbids=status_is("past_due"),
+)
+_amending = parts.act(SUBSCRIPTION, when=status_is("active", "past_due"), rules=[PAST_DUE], joins=True)
 
 
-def change_plan(draw: TaskSampler) -> Task:
-    builder = StripeBuilder(draw)
-    account, subscription, found = builder.active_subscription(draw_customer(draw))
-    price = draw.world[PRICE.collection][subscription["items"][0]["price"]]
-    plan = draw.one(name for name in PLANS if name != draw.world[PRODUCT.collection][price["product"]]["name"])
-    new_price = builder.current_price(plan, price["recurring"]["interval"])
-    who = account.mention
-    instruction = draw.wording(
-        f"Move {who} to the {plan} plan with the same seats and billing interval. No proration for this period.",
-        f"{who} wants {plan} instead of their current plan. Switch their subscription now, keeping the number of seats "
-        "and how often they pay, and don't prorate.",
-        f"Put the subscription of {who} on {plan}: same seat count, same billing interval, and no charge or credit for "
-        "the rest of this period.",
-    )
-    item = {"id": found.at("items.data.0.id"), "price": new_price, "quantity": found.at("items.data.0.quantity")}
-    builder.do(_UPDATE, subscription_exposed_id=found.id, items=[item], proration_behavior="none")
-    closing = f"They are now on {plan}."
-    return builder.task(instruction, closing, also=["stripe_update_subscription_item", "stripe_get_subscription"])
+def _amend(draft: Draft, tool: str, /, **arguments: Any) -> str:
+    """Change a subscription's items, and return the words for how that is prorated."""
+    is_prorated = draft.random.random() < 0.4
+    draft.write(tool, **arguments, **{} if is_prorated else {"proration_behavior": "none"})
+    draft.offer("stripe_update_subscription", "stripe_update_subscription_item")
+    return "prorated onto the next invoice" if is_prorated else "without proration"
 
 
-def change_seats(draw: TaskSampler) -> Task:
-    builder = StripeBuilder(draw)
-    account, subscription, found = builder.active_subscription(draw_customer(draw))
+@_amending
+def change_seats(draft: Draft, subscription: Named) -> str:
     seats = subscription["items"][0]["quantity"]
-    more, is_prorated = draw.one(range(max(-6, 1 - seats), 13)), draw.random.random() < 0.6
-    draw.require(abs(more) > 1)
-    who, count = account.mention, f"{abs(more)} {'more' if more > 0 else 'fewer'} seats"
-    terms = "Prorate it onto their next invoice; don't bill now." if is_prorated else "Don't prorate it."
-    instruction = draw.wording(
-        f"{who} needs {count}. {terms} How many will they have?",
-        f"Change the subscription of {who} to {count} than today. {terms} Tell me the new seat count.",
-        f"Sales agreed {count} with {who}, starting now. {terms} Reply with their new total.",
-    )
-    change = {"item": found.at("items.data.0.id"), "quantity": seats + more}
-    builder.do("stripe_update_subscription_item", **change, **({} if is_prorated else {"proration_behavior": "none"}))
-    closing = f"They now have {seats + more} seats."
-    return builder.task(instruction, closing, seat_count(seats + more), also=[_UPDATE, "stripe_get_subscription"])
+    more = draft.one(each for each in range(max(-6, 1 - seats), 13) if abs(each) > 1)
+    how = _amend(draft, "stripe_update_subscription_item", item=subscription["item_ids"][0], quantity=seats + more)
+    change = f"{abs(more)} {'more' if more > 0 else 'fewer'} seats"
+    return f"{draft.say('change', 'resize', 'adjust')} {subscription} to have {change}, {how}"
 
 
-def end_subscription(draw: TaskSampler) -> Task:
-    builder = StripeBuilder(draw)
-    account, subscription, found = builder.active_subscription(draw_customer(draw))
-    who = account.mention
-    if draw.random.random() < 0.55:
-        instruction = draw.wording(
-            f"{who} doesn't want to renew. They should keep access for the time they have paid for.",
-            f"Cancel the subscription of {who} when the current period ends.",
-            f"{who} gave notice. Let their subscription run out at the end of this billing period.",
-        )
-        builder.do(_UPDATE, subscription_exposed_id=found.id, cancel_at_period_end=True)
-        closing = "It will end with the current period."
-    else:
-        instruction = draw.wording(
-            f"{who} broke our terms. End their subscription right now, with no refund or credit.",
-            f"Cancel the subscription of {who} immediately. They get nothing back for the unused time.",
-            f"{who} has shut down and wants their subscription ended today, not at renewal. No proration.",
-        )
-        builder.do("stripe_cancel_subscription", subscription_exposed_id=found.id)
-        closing = "Their subscription is canceled."
-    details = Allowed(SUBSCRIPTION.collection, subscription["id"], fields=["cancellation_details"])
-    return builder.task(instruction, closing, details, also=[_UPDATE, "stripe_cancel_subscription"])
+@_amending
+def change_plan(draft: Draft, subscription: Named) -> str:
+    old, item = price_of(draft, subscription), subscription["items"][0]
+    new = draft.pick(PLAN, lambda _, each: each != old and each["recurring"] == old["recurring"])
+    change = {"item": subscription["item_ids"][0], "price": new["id"], "quantity": item["quantity"]}
+    move = f"{subscription} to {new}, keeping its seats, {_amend(draft, 'stripe_update_subscription_item', **change)}"
+    return draft.say(f"move {move}", f"switch {move}", f"migrate {move}")
 
 
-def apply_coupon(draw: TaskSampler) -> Task:
-    builder = StripeBuilder(draw)
-    account, _, found = builder.active_subscription(draw_customer(draw))
-    who, name = account.mention, draw.one(COUPONS)
-    coupon, listed = builder.current_coupon(name)
-    instruction = draw.wording(
-        f'{who} qualifies for our "{name}" coupon. Put it on their subscription, and tell me the percentage off.',
-        f'Add the current coupon called "{name}" to the subscription of {who}. What percentage does it take off?',
-        f'From their next invoice on, {who} gets the "{name}" discount. Set that up and tell me the percentage.',
-    )
-    builder.do(_UPDATE, subscription_exposed_id=found.id, discounts=[{"coupon": listed.id}])
-    closing = f"Their subscription now has the {name} coupon, for {coupon['percent_off']:g}% off."
-    answer = Answer("percent_off", coupon["percent_off"], "The coupon's percentage, from 0 to 100.")
-    return builder.task(instruction, closing, answer)
+@_amending
+def change_add_on(draft: Draft, subscription: Named) -> str:
+    if len(subscription["items"]) > 1:
+        how = _amend(draft, "stripe_delete_subscription_item", item=subscription["item_ids"][1])
+        name = draft.world[PLAN.collection][subscription["items"][1]["price"]]["nickname"].rpartition(" ")[0]
+        return f"{draft.say('remove', 'drop', 'cut')} the {name} add-on from {subscription}, {how}"
+    price = current_price(draft, name := draft.one(ADD_ONS), price_of(draft, subscription)["recurring"]["interval"])
+    how = _amend(draft, "stripe_create_subscription_item", subscription=subscription["id"], price=price["id"])
+    return f"{draft.say('add', 'attach', 'append')} one {name} add-on to {subscription}, {how}"
 
 
-def recover_past_due(draw: TaskSampler) -> Task:
-    builder, customer = StripeBuilder(draw), draw_customer(draw)
-    subscription = draw_subscription(draw, customer, "past_due")
-    invoice = draw.world[INVOICE.collection][subscription["latest_invoice"]]
-    account, card = builder.account(customer), draw.one(GOOD_CARDS)
-    found = builder.find("stripe_list_invoices", "invoices", invoice, customer=account.id, status="open")
-    who = account.mention
-    instruction = draw.wording(
-        f"The last renewal for {who} failed. They sent a new card, {card}. Make it their default, collect that "
-        "subscription invoice with it, and tell me how much it was. Leave their other cards on file.",
-        f"{who} is past due. Save {card} as their default card without removing any, then pay the failed subscription "
-        "invoice with it. How much did we collect?",
-        f"Add the card {card} for {who} and make it their default; the old ones can stay. Then retry the "
-        "overdue subscription invoice and report the amount.",
-    )
-    default = {"default_payment_method": "${card.id}"}
-    builder.do("stripe_attach_payment_method", "card", payment_method=card, customer=account.id)
-    builder.do("stripe_update_customer", customer=account.id, invoice_settings=default)
-    builder.do("stripe_pay_invoice", invoice=found.id)
-    closing = f"The new card is their default, and the invoice for {dollars(invoice['amount_due'])} is paid."
-    also_default = {"default_payment_method": OneOf(None, "${card.id}")}
-    goal: list[Check] = [
-        Changed(SUBSCRIPTION.collection, subscription["id"], also_default),
-        Answer("collected_usd", invoice["amount_due"] / 100, "In dollars, what you have collected."),
-    ]
-    return builder.task(instruction, closing, *goal, also=["stripe_list_subscriptions", "stripe_list_payment_methods"])
+# It does not join: a coupon changes what is prorated, so the order would show.
+@parts.act(SUBSCRIPTION, rules=[PAST_DUE])
+def apply_coupon(draft: Draft, subscription: Named) -> str:
+    id, coupon = draft.value("stripe.coupon")
+    draft.write("stripe_update_subscription", subscription_exposed_id=subscription["id"], discounts=[{"coupon": id}])
+    return f"{draft.say('apply', 'add', 'attach')} {coupon} to {subscription}"
 
 
-def send_invoice(draw: TaskSampler) -> Task:
-    builder = StripeBuilder(draw)
-    account, days = builder.account(draw_customer(draw)), draw.one((7, 14, 30, 45, 60))
-    names = draw.random.sample(SERVICES, draw.one((1, 2, 2, 3)))
-    lines = [(name, draw.random.randrange(20, 400) * 500) for name in names]
-    who, what = account.mention, " and ".join(f'"{name}" at {dollars(amount)}' for name, amount in lines)
-    instruction = draw.wording(
-        f"Email {who} an invoice, due in {days} days, with a line for each of: {what}.",
-        f"Bill {who} for {what}, one line each. Don't charge their card: send the invoice, on net {days} terms.",
-        f"{who} needs an invoice that they can pay within {days} days. The lines are {what}. Please send it now.",
-    )
-    terms = {"customer": account.id, "collection_method": "send_invoice", "days_until_due": days}
-    on_invoice = {"customer": account.id, "invoice": "${invoice.id}"}
-    builder.do("stripe_create_invoice", "invoice", **terms)
-    for name, amount in lines:
-        builder.do("stripe_create_invoice_item", **on_invoice, amount=amount, description=name)
-    builder.do("stripe_send_invoice", invoice="${invoice.id}")
-    closing = f"I sent them an invoice for {dollars(sum(amount for _, amount in lines))}."
-    goal = [Added(INVOICE.collection, any_value("description", "footer", "metadata", "auto_advance"))]
-    for name, amount in lines:
-        fields = {"amount": amount, "description": ExactText(name), **any_value("metadata", "discountable")}
-        goal.append(Added(INVOICE_ITEM.collection, fields))
-    return builder.task(instruction, closing, *goal, also=["stripe_finalize_invoice"])
+@parts.act(SUBSCRIPTION, when=status_is("past_due"))
+def recover_subscription(draft: Draft, subscription: Named) -> str:
+    card, words = new_card(draft, customer := subscription["customer"])
+    listed(draft, INVOICE, customer=customer, status="open")
+    id = make_default(draft, customer, card)
+    draft.write("stripe_pay_invoice", invoice=subscription["latest_invoice"])
+    draft.accept(SUBSCRIPTION.collection, {"default_payment_method": OneOf(None, id)})
+    what = f"the failed renewal of {subscription} with {words}, saved as the customer's default beside their old cards"
+    return draft.say(f"collect {what}", f"retry {what}", f"pay {what}")
 
 
-def close_invoice(draw: TaskSampler) -> Task:
-    builder, customer = StripeBuilder(draw), draw_customer(draw)
-    held = draw.world[INVOICE.collection].where("customer", customer["id"])
-    invoice = draw.one(each for each in held if each["status"] == "open" and not each["subscription"])
-    account = builder.account(customer)
-    found = builder.find("stripe_list_invoices", "invoices", invoice, customer=account.id, status="open")
-    who = account.mention
-    which = draw.wording(f"invoice {invoice['number']}", f'the "{invoice["description"]}" invoice')
-    wordings = {
-        "void": (f"We sent {who} {which} by mistake. Cancel it.", f"{who} never ordered what is on {which}. Void it."),
-        "written off": (
-            f"{who} will never pay {which}. Write it off as bad debt.",
-            f"Mark {which} of {who} as uncollectible.",
-        ),
-        "marked as paid": (
-            f"{who} paid {which} by bank transfer, outside Stripe. Record that.",
-            f"A cheque from {who} has cleared for {which}. Mark it as paid, and don't charge their card.",
-        ),
-    }
-    tool, outcome = draw.one(_CLOSINGS.items())
-    builder.do(tool, invoice=found.id, **({"paid_out_of_band": True} if tool == "stripe_pay_invoice" else {}))
-    return builder.task(draw.wording(*wordings[outcome]), f"The invoice is {outcome}.", also=_CLOSINGS)
+@parts.act()
+def launch_product(draft: Draft) -> str:
+    name, cents = ExactText(draft.one(("Audit Log", "Data Export", "Custom Domain"))), draft.random.randint(9, 90) * 100
+    draft.claim("stripe.new_product")
+    terms = {"unit_amount": cents, "currency": "usd", "recurring": {"interval": "month"}}
+    draft.write("stripe_create_price", product=draft.write("stripe_create_product", name=name).id, **terms)
+    free(draft, PRODUCT, "description default_price")
+    free(draft, PLAN, "nickname lookup_key")
+    cost = draft.given(dollars(cents), "the launch price that I decided on")
+    return f'{draft.say("create", "add", "set up")} a product named "{name.text}" that costs {cost} a month'
+
+
+@parts.act(refusable=True)
+def retire_product(draft: Draft) -> str:
+    draft.read("stripe_list_products")
+    product = draft.one(draft.select(PRODUCT.collection, lambda each: each["name"].endswith("Beta")))
+    verb, tool, fields = draft.one((("delete", "delete", {}), ("archive", "update", {"active": False})))
+    draft.write(f"stripe_{tool}_product", id=product["id"], **fields)
+    return f'{verb} {draft.say("the product", "our product named", "the unlaunched product")} "{product["name"]}"'
+
+
+@parts.act(refusable=True)
+def delete_coupon(draft: Draft) -> str:
+    id, coupon = draft.value("stripe.coupon")
+    draft.write("stripe_delete_coupon", coupon=id)
+    return f"{draft.say('delete', 'get rid of', 'erase')} {coupon}"

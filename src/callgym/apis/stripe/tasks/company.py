@@ -1,199 +1,144 @@
 """The seeded Stripe world: a price list, and ten weeks of customers, payments and invoices."""
 
 import heapq
-import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
-from callgym.apis.stripe.service import cycles, service, store
+from callgym.apis.stripe.service import cycles, service
 from callgym.apis.stripe.service.api import DAY, SUBSCRIPTION
-from callgym.apis.stripe.service.resources import (
-    catalogue,
-    charges,
-    customers,
-    invoice_items,
-    invoices,
-    payment_intents,
-    payment_methods,
-    subscriptions,
-)
-from callgym.sim.api.replies import ToolError
 from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import DEFAULT_NOW, World
 from callgym.tasks import people
 
-Timeline: TypeAlias = Iterator[int]
-"""A series of events, as a generator. It yields the time of its next step, and takes that step when resumed."""
-
 PLANS = {"Starter": 1200, "Team": 2900, "Business": 5900}
 """The price of a seat for a month, in cents. A year costs as much as ten months."""
 ADD_ONS = {"Priority Support": 9900, "Extra Storage": 4000}
-COUPONS = ("Nonprofit", "Startup", "Partner")
-GOOD_CARDS = ("pm_card_visa", "pm_card_mastercard", "pm_card_amex", "pm_card_discover", "pm_card_visa_debit")
-SERVICES = (
-    *("Onboarding workshop", "Data migration", "Security review", "Custom report", "Admin training"),
-    *("API consulting", "Conference ticket", "Design audit"),
-)
-_HOUR = 3600
-_HISTORY_SEED = -1
+CADENCES = {"month": "monthly", "year": "yearly"}
+CARDS = {"pm_card_visa": "4242", "pm_card_mastercard": "4444", "pm_card_amex": "8431", "pm_card_discover": "9424"}
+SERVICES = ("Onboarding workshop", "Data migration", "Security review", "Custom report", "Admin training", "SSO setup")
+EXTRAS = ("API overage", "Storage overage", "SMS credits", "Late fee")
+NEW_WORK = ("Design audit", "Conference ticket", "API consulting", "Extra sandbox", "Rush delivery", "Team coaching")
+"""No record of the history is for one of these, so none can be taken for a request that is done already."""
+_EXPIRED = {"redeem_by": DEFAULT_NOW - 200 * DAY}
+_COUPONS = (("Startup", 25, {}), ("Startup", 40, _EXPIRED), ("Partner", 15, {}), ("Partner referral", 5, {}))
+_CUSTOMERS = 50
 
 
-@cache
-def records() -> dict[str, list[Record]]:
-    world = World(service.collections.values(), now=DEFAULT_NOW - 400 * DAY)
-    world.seed = _HISTORY_SEED
-    _add_price_list(world)
-    draw = random.Random("stripe")
-    contacts = people.customers()[:180]
-    # Sister companies, whose names contain another customer's, and old accounts with exactly the same name.
-    sisters = [_colleague(each, f"{each.company} Europe", draw) for each in contacts[:15]]
-    former = [_colleague(each, each.company, draw) for each in contacts[15:30]]
-    timelines = [_CustomerHistory(world, each, draw).timeline for each in (*contacts, *sisters, *former)]
-    _run_in_order(world, timelines)
-    return world.records()
+def history(seed: str) -> tuple[dict[str, list[Record]], dict[str, Any]]:
+    """The account's records by collection, and its facts: `prospects` are companies that are not customers yet."""
+    past, contacts = _History(seed), people.customers(seed)
+    # Sister companies, whose names contain another customer's, and second accounts with exactly the same name.
+    for suffix, others in ((" Europe", contacts[-40:-20]), ("", contacts[-52:-40])):
+        for first, other in zip(contacts, others, strict=False):
+            email = f"{other.email.partition('@')[0]}@{first.email.partition('@')[2]}"
+            past.start(past.customer(people.Customer(other.name, first.company + suffix, email)))
+    for contact in contacts[:_CUSTOMERS]:
+        past.start(past.customer(contact))
+    # Stripe lists records in order of creation, so the steps of all timelines run in order of time.
+    while past.waiting:
+        past.world.now, _, timeline = heapq.heappop(past.waiting)
+        past.start(timeline)
+    return past.world.records(), {"stripe": {"prospects": contacts[_CUSTOMERS:]}}
 
 
-@cache
-def build_world() -> World:
-    return World(service.collections.values(), records())
+def build_world(seed: str) -> tuple[World, dict[str, Any]]:
+    records, facts = history(seed)
+    return World(service.collections.values(), records), facts
 
 
-def _colleague(customer: people.Customer, company: str, draw: random.Random) -> people.Customer:
-    first, last = draw.choice(people.FIRST_NAMES), draw.choice(people.LAST_NAMES)
-    return people.Customer(f"{first} {last}", company, f"{first[0]}{last}@{customer.email.partition('@')[2]}".lower())
+class _History:
+    """Each timeline is a generator. It yields the time of its next step, and takes that step when resumed."""
 
+    def __init__(self, seed: str) -> None:
+        draw = self.draw = random.Random(f"stripe/{seed}")
+        self.world = World(service.collections.values(), now=DEFAULT_NOW - 400 * DAY)
+        self.world.seed = -draw.randrange(10, 2**40)
+        self.waiting: list[tuple[int, float, Iterator[int]]] = []
+        self.prices: dict[tuple[str, str], str] = {}
+        for name, amount in draw.sample([*PLANS.items(), *ADD_ONS.items()], 5):
+            product = self.do("create_product", name=name, unit_label="seat" if name in PLANS else None)
+            for (interval, cadence), months in zip(CADENCES.items(), (1, 10), strict=True):
+                terms = {"product": product, "recurring": {"interval": interval}, "nickname": f"{name} {cadence}"}
+                key, cents = f"{name}_{cadence}".lower().replace(" ", "_"), amount * months
+                price = partial(self.do, "create_price", **terms, currency="usd")
+                price(unit_amount=cents - 300 * months, active=False)
+                self.prices[name, interval] = price(unit_amount=cents, lookup_key=key)
+                if name in PLANS:
+                    price(unit_amount=cents - 100 * months, currency="eur", lookup_key=f"{key}_eur")
+        for name in draw.sample([*PLANS, *ADD_ONS], 3):
+            self.do("create_product", name=f"{name} Beta")
+        for name, percent, terms in draw.sample(_COUPONS, len(_COUPONS)):
+            self.do("create_coupon", name=name, percent_off=percent, duration="forever", **terms)
 
-def _add_price_list(world: World) -> None:
-    def price(product: Record, amount: int, interval: str, **fields: Any) -> Record:
-        cadence = "monthly" if interval == "month" else "yearly"
-        key = f"{product['name']}_{cadence}".lower().replace(" ", "_")
-        terms = {"currency": "usd", "unit_amount": amount, "recurring": {"interval": interval}}
-        named = {"nickname": f"{product['name']} {cadence}", "lookup_key": key}
-        return catalogue.create_price(world, {"product": product["id"], **terms, **named, **fields})
+    def do(self, operation: str, /, **arguments: Any) -> str:
+        """Call an operation, and return the id of what it made. A declined payment has none."""
+        made = service.operations[f"stripe_{operation}"].handler(self.world, **arguments)
+        return str(made["id"]) if isinstance(made, dict) else ""
 
-    retired = catalogue.create_product(world, {"name": "Team Classic", "unit_label": "seat", "active": False})
-    price(retired, 1900, "month", active=False)
-    for name, amount in PLANS.items():
-        product = catalogue.create_product(world, {"name": name, "unit_label": "seat", "description": f"{name} plan"})
-        for interval, months in (("month", 1), ("year", 10)):
-            price(product, (amount - 300) * months, interval, active=False, lookup_key=None)
-            price(product, amount * months, interval)
-        price(product, amount - 100, "month", currency="eur", lookup_key=f"{name.lower()}_monthly_eur")
-    for name, amount in ADD_ONS.items():
-        product = catalogue.create_product(world, {"name": name, "description": "Add-on, for a whole account"})
-        price(product, amount, "month")
-        price(product, amount * 10, "year")
-    for coupon in (
-        {"name": "Startup", "percent_off": 40, "duration": "forever", "redeem_by": DEFAULT_NOW - 200 * DAY},
-        {"name": "Nonprofit", "percent_off": 30, "duration": "forever"},
-        {"name": "Startup", "percent_off": 25, "duration": "repeating", "duration_in_months": 12},
-        {"name": "Partner", "percent_off": 15, "duration": "forever"},
-        {"name": "Partner referral", "amount_off": 5000, "currency": "usd"},
-    ):
-        catalogue.create_coupon(world, coupon)
+    def start(self, timeline: Iterator[int]) -> None:
+        if (moment := next(timeline, None)) is not None and moment < DEFAULT_NOW - 3600:
+            heapq.heappush(self.waiting, (max(moment, self.world.now), self.draw.random(), timeline))
 
-
-def _run_in_order(world: World, beginnings: Iterable[Callable[[Callable[[Timeline], None]], Timeline]]) -> None:
-    """Run the steps of all timelines in order of time, since Stripe lists records in order of creation."""
-    waiting: list[tuple[int, int, Timeline]] = []
-    order = itertools.count()
-
-    def advance(timeline: Timeline) -> None:
-        if (moment := next(timeline, None)) is not None and moment < DEFAULT_NOW - _HOUR:
-            heapq.heappush(waiting, (max(moment, world.now), next(order), timeline))
-
-    for begin in beginnings:
-        advance(begin(advance))
-    while waiting:
-        world.now, _, timeline = heapq.heappop(waiting)
-        advance(timeline)
-
-
-class _CustomerHistory:
-    """The history of one customer."""
-
-    def __init__(self, world: World, contact: people.Customer, draw: random.Random) -> None:
-        self.world, self.contact, self.draw = world, contact, draw
-        self.id = self.card = ""
-
-    def timeline(self, start: Callable[[Timeline], None]) -> Timeline:
-        world, draw, contact = self.world, self.draw, self.contact
+    def customer(self, contact: people.Customer) -> Iterator[int]:
+        draw = self.draw
         yield DEFAULT_NOW - draw.randrange(8 * DAY, 72 * DAY)
-        card, spare = draw.sample(GOOD_CARDS, 2)
-        details = {"name": contact.company, "email": contact.email, "metadata": {"contact": contact.name}}
-        paying = {"payment_method": card, "invoice_settings": {"default_payment_method": card}}
-        customer = customers.create_customer(world, details | paying)
-        self.id, self.card = customer["id"], customer["default_payment_method"]
-        if draw.random() < 0.4:
-            self._attach(spare)
-        if draw.random() < 0.88:
-            start(self._subscription())
-        for description in draw.sample(SERVICES, draw.choice((0, 1, 1, 2, 2, 3))):
-            start(draw.choices((self._purchase, self._hold, self._invoice), (6, 2, 3))[0](description))
+        id = self.do("create_customer", name=contact.company, email=contact.email, metadata={"contact": contact.name})
+        for name in draw.sample(list(CARDS), draw.choice((1, 2, 2, 3))):
+            card = self._add_card(id, name)
+        for plan in draw.sample(list(PLANS), draw.choice((0, 1, 1, 1, 2))):
+            self.start(self._subscription(id, plan))
+        habit = draw.choice((self._purchase, self._purchase, self._invoice, self._invoice, self._intent))
+        for text in draw.sample(SERVICES, draw.choice((0, 2, 2, 3, 4))):
+            self.start(habit(card, customer=id, description=text, amount=draw.randrange(12, 240) * 1000))
+        yield DEFAULT_NOW - draw.randrange(DAY // 8, DAY)
+        for text in draw.sample(EXTRAS, draw.choice((0, 0, 0, 0, 0, 0, 0, 0, 2, 3))):
+            self.do("create_invoice_item", customer=id, description=text, amount=draw.randint(2, 60) * 500)
 
-    def _attach(self, card: str) -> str:
-        attached = payment_methods.attach_payment_method(self.world, {"payment_method": card, "customer": self.id})
-        return str(attached["id"])
+    def _add_card(self, customer: str, name: str) -> str:
+        card = self.do("attach_payment_method", payment_method=name, customer=customer)
+        self.do("update_customer", customer=customer, invoice_settings={"default_payment_method": card})
+        return card
 
-    def _subscription(self) -> Timeline:
-        world, draw = self.world, self.draw
-        outcome = draw.choices(("stays", "trial", "fails", "leaves"), (60, 6, 24, 10))[0]
-        yield DEFAULT_NOW - draw.randrange(DAY, 7 * DAY) if outcome == "trial" else world.now + 60
-        cadence = "yearly" if outcome == "stays" and draw.random() < 0.3 else "monthly"
-        (price,) = world["stripe.prices"].where("lookup_key", f"{draw.choice(list(PLANS)).lower()}_{cadence}")
-        given = {"customer": self.id, "items": [{"price": price["id"], "quantity": draw.randint(2, 30)}]}
-        id = subscriptions.create_subscription(world, given | {"trial_period_days": 14 * (outcome == "trial")})["id"]
-        while True:
-            end = store.load(world, SUBSCRIPTION, id)["period_end"]
-            if outcome == "leaves":
-                yield min(end, DEFAULT_NOW) - draw.randrange(DAY, 6 * DAY)
-                subscriptions.cancel_subscription(world, {"subscription_exposed_id": id})
-                return
-            yield end
-            if outcome == "fails" and end > DEFAULT_NOW - 28 * DAY:
-                settings = {"default_payment_method": self._attach("pm_card_chargeCustomerFail")}
-                customers.update_customer(world, {"customer": self.id, "invoice_settings": settings})
-            cycles.renew(world, store.load(world, SUBSCRIPTION, id))
+    def _subscription(self, customer: str, plan: str) -> Iterator[int]:
+        draw, outcome = self.draw, self.draw.choices(("stays", "trial", "fails", "leaves"), (64, 8, 20, 8))[0]
+        yield DEFAULT_NOW - draw.randrange(DAY, 7 * DAY) if outcome == "trial" else self.world.now + 60
+        interval = "year" if outcome == "stays" and draw.random() < 0.4 else "month"
+        counts = {plan: draw.randint(3, 30), **dict.fromkeys(draw.sample(list(ADD_ONS), draw.choice((0, 0, 1))), 1)}
+        items = [{"price": self.prices[name, interval], "quantity": count} for name, count in counts.items()]
+        days = 14 * (outcome == "trial")
+        id = self.do("create_subscription", customer=customer, items=items, trial_period_days=days)
+        table = self.world[SUBSCRIPTION.collection]
+        while outcome != "leaves":
+            yield table[id]["period_end"]
+            if outcome == "fails" and self.world.now > DEFAULT_NOW - 28 * DAY:
+                self._add_card(customer, "pm_card_chargeCustomerFail")
+            cycles.renew(self.world, table[id])
+        yield self.world.now + 5 * DAY
+        self.do("cancel_subscription", subscription_exposed_id=id)
 
-    def _pay(self, description: str, amount: int, **fields: Any) -> Record | ToolError:
-        given = {"customer": self.id, "payment_method": self.card, "amount": amount, "currency": "usd", "confirm": True}
-        return payment_intents.create_payment_intent(self.world, given | {"description": description} | fields)
+    def _purchase(self, card: str, **sale: Any) -> Iterator[int]:
+        pay = partial(self.do, "create_payment_intent", **sale, currency="usd", confirm=True)
+        yield self.world.now + int((DEFAULT_NOW - DAY - self.world.now) * self.draw.random() ** 2)
+        if (roll := self.draw.random()) < 0.12:
+            pay(payment_method="pm_card_chargeDeclinedInsufficientFunds")
+        intent = pay(payment_method=card)
+        yield self.world.now + self.draw.randrange(20, 900)
+        if 0.12 < roll < 0.3:
+            pay(payment_method=card)
+        elif roll > 0.7:
+            self.do("create_refund", payment_intent=intent, amount=sale["amount"] // 10)
 
-    def _amount(self) -> int:
-        return self.draw.randrange(12, 240) * 1000
-
-    def _later_time(self) -> int:
-        """A time between the world's clock and yesterday. Earlier is likelier, so that some payments are old."""
-        return self.world.now + int((DEFAULT_NOW - DAY - self.world.now) * self.draw.random() ** 2)
-
-    def _purchase(self, description: str) -> Timeline:
-        draw, amount, roll = self.draw, self._amount(), self.draw.random()
-        yield self._later_time()
-        if roll < 0.12:
-            self._pay(description, amount, payment_method="pm_card_chargeDeclinedInsufficientFunds")
-            yield self.world.now + 300
-        intent = self._pay(description, amount)
-        if 0.12 <= roll < 0.4:
-            yield self.world.now + draw.randrange(20, 200)
-            self._pay(description, amount)
-        elif roll > 0.75 and isinstance(intent, Record):
-            yield self.world.now + draw.randrange(_HOUR, DAY // 2)
-            refund = {"payment_intent": intent["id"], "amount": amount // 10, "reason": "requested_by_customer"}
-            charges.create_refund(self.world, refund)
-
-    def _hold(self, description: str) -> Timeline:
+    def _intent(self, card: str, **sale: Any) -> Iterator[int]:
         yield DEFAULT_NOW - self.draw.randrange(DAY, 5 * DAY)
-        self._pay(f"{description} deposit", self._amount(), capture_method="manual")
+        hold = {"confirm": True, "capture_method": "manual"} if self.draw.random() < 0.6 else {}
+        self.do("create_payment_intent", **sale, **hold, currency="usd", payment_method=card)
 
-    def _invoice(self, description: str) -> Timeline:
-        yield self._later_time()
-        terms = {"collection_method": "send_invoice", "days_until_due": 30, "description": description}
-        invoice = {"invoice": invoices.create_invoice(self.world, {"customer": self.id, **terms})["id"]}
-        item = {"customer": self.id, "amount": self._amount(), "description": description}
-        invoice_items.create_invoice_item(self.world, invoice | item)
-        invoices.send_invoice(self.world, invoice)
-        if self.draw.random() < 0.3:
-            yield self.world.now + 3 * DAY
-            invoices.pay_invoice(self.world, invoice | {"payment_method": self.card})
+    def _invoice(self, card: str, **sale: Any) -> Iterator[int]:
+        yield self.draw.randrange(self.world.now, DEFAULT_NOW - DAY)
+        terms = {"collection_method": "send_invoice", "days_until_due": 30, "description": sale["description"]}
+        id = self.do("create_invoice", customer=sale["customer"], **terms)
+        self.do("create_invoice_item", invoice=id, **sale)
+        if self.draw.random() < 0.6:
+            self.do("send_invoice", invoice=id)
