@@ -13,7 +13,7 @@ _LIMIT = Rule(
     "Never write off an invoice of more than $1,500 as uncollectible.",
     forbids=lambda _, invoice: invoice["total"] > 150_000,
 )
-_REASONS = {
+_REASONS: dict[Kind, Any] = {
     INTENT: {"cancellation_reason": OneOf(None, "requested_by_customer", "abandoned")},
     SUBSCRIPTION: {"cancellation_details": Anything()},
 }
@@ -23,7 +23,7 @@ def _add(kind: Kind, name: str, verbs: str, rest: str = "{}", fields: Any = (), 
     """Add the act of one operation. Its clause is one of the `verbs` and the `rest`, where `{}` is the record."""
 
     def act(draft: Draft, record: Named) -> str:
-        key = service.operations[tool := f"stripe_{name}"].parameters["required"][0]
+        key = service.operations[tool := f"stripe_{name}"].signature.parameters["required"][0]
         draft.write(tool, **{key: record["id"]}, **dict(fields))
         draft.accept(kind.collection, _REASONS.get(kind, {}))
         if "customer" in record:

@@ -22,7 +22,7 @@ EXTRAS = ("API overage", "Storage overage", "SMS credits", "Late fee")
 NEW_WORK = ("Design audit", "Conference ticket", "API consulting", "Extra sandbox", "Rush delivery", "Team coaching")
 """No record of the history is for one of these, so none can be taken for a request that is done already."""
 _EXPIRED = {"redeem_by": DEFAULT_NOW - 200 * DAY}
-_COUPONS = (("Startup", 25, {}), ("Startup", 40, _EXPIRED), ("Partner", 15, {}), ("Partner referral", 5, {}))
+_COUPONS: Any = (("Startup", 25, {}), ("Startup", 40, _EXPIRED), ("Partner", 15, {}), ("Partner referral", 5, {}))
 _CUSTOMERS = 50
 
 
