@@ -1,5 +1,6 @@
 """What `train` settles before it needs a trainer. tests/trainers/torch has the rest."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from callgym.trainers.export import demonstrations
 from callgym.trainers.pipeline.config import Config, read_config
 from callgym.trainers.pipeline.folder import StageFolder
 from callgym.trainers.pipeline.report import measure
-from callgym.trainers.pipeline.tasks import load_tasks
+from callgym.trainers.pipeline.tasks import identity, load_tasks
 from tests.trainers.returns import EXAMPLE, TEST, TRAIN, returns
 
 HELD_OUT = f"evaluation.suite = '{TEST}'\n"
@@ -133,3 +134,22 @@ def test_the_command_and_export_load_no_trainer():
         "sys.exit(bool({'torch', 'trl', 'transformers'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_levels_come_from_the_stage_or_the_top_and_are_part_of_a_runs_identity(tmp_path):
+    text = "model = 'm'\nlevel = 3\nstages = ['sft', 'grpo']\nevaluation.tasks = 1\nsft.tasks = 1\n"
+    (tmp_path / "config.toml").write_text(text + "grpo = {tasks = 2, level = [2, 1]}")
+    training, held_out = load_tasks("retail", read_config(tmp_path / "config.toml", None, level=1), None)
+    suites = [training["sft"], training["grpo"], held_out]
+    assert [[task.level for task in suite.tasks] for suite in suites] == [[1], [1, 2], [1]]
+    assert [identity(suite)["level"] for suite in suites] == [[1], [1, 2], [1]]
+
+
+def test_a_stage_is_not_resumed_on_another_version_of_its_suite(tmp_path):
+    suite, folder = copy.copy(returns()), StageFolder(tmp_path)
+    folder.begin({"chat_template_kwargs": {}, "sft": identity(suite)})
+    folder.model.mkdir()
+    folder.require_tasks("sft", suite)
+    suite.version += 1
+    with pytest.raises(CallgymError, match="made with version 1 of returns, and this is version 2"):
+        folder.require_tasks("sft", suite)

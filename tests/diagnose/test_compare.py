@@ -96,6 +96,15 @@ def test_mismatched_tasks_fail(candidate, message):
     assert message in failure.message
 
 
+def test_an_id_that_stands_for_two_tasks_is_not_paired():
+    old, new = run(suite_version=1, success=True), run(suite_version=2, success=False)
+    for baseline in (old, old + new):
+        result = compare(baseline, new)
+        assert reasons(result) == [("mismatched_tasks", None)]
+        assert "one task in `version 1` and another in `version 2`" in result.failures[0].message
+        assert (result.metrics["success"], result.worst_tasks) == (None, [])
+
+
 def test_unscored_rollouts_are_no_zeros_and_too_many_fail():
     candidate = run() + run(3, success=None)
     result = compare(run(), candidate)

@@ -2,14 +2,12 @@
 
 from functools import cache
 
-import callgym
+from tests.composed import task_with
 
 
 @cache
 def _task():
-    suite = callgym.load("retail")
-    tasks = (task for task in suite.tasks if task.family == "cancel_order")
-    task = next(task for task in tasks if suite.solution(task).changes)
+    suite, task = task_with("retail", "act:cancel_order")
     return task.id, suite.solution(task).calls, suite.start(task).ending.report()
 
 

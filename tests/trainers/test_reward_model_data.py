@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import callgym
 from callgym.chat.text import read_turn
 from callgym.runner.mutations import MIX
 from callgym.trainers.reward_model import RewardModel, accuracy, data, text, train
+from tests.shop import CANCEL as CANCEL_TASK
 from tests.shop import shop_suite
 from tests.trainers.turns import CANCEL, FIND, call
 
@@ -101,3 +103,17 @@ def test_a_folder_in_use_is_not_overwritten_and_is_no_model(tmp_path, cli):
     assert printed.code == 2 and "not an empty folder" in printed.err
     with pytest.raises(callgym.CallgymError, match="no model here"):
         RewardModel(tmp_path)
+
+
+def test_a_held_out_act_is_in_no_training_task_of_any_suite_on_its_service():
+    def suite_of(name, *acts):
+        made = [replace(CANCEL_TASK, id=each, family=each[0], parts=[f"act:{act}" for act in each]) for each in acts]
+        suite = shop_suite(*made)
+        suite.name = name
+        return suite
+
+    suites = [suite_of("one", "a", "b", "ab", "ba", "bc", "ac"), suite_of("two", "da", "d")]
+    training, test = ([each.task.id for each in side] for side in data.split(suites, ["one/a"], 0))
+    assert (training, test) == (["b", "bc", "d"], ["a"])
+    with pytest.raises(callgym.CallgymError, match="No task has only held-out acts"):
+        data.split(suites, ["one/c"], 0)

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import callgym
+from callgym import Outcome
 from callgym.trainers.export import demonstrations, export
 from callgym.trainers.transcripts import TranscriptReward, compute_score
+from tests.composed import suite_of
 from tests.shop import shop_suite
 from tests.trainers.turns import ASK, BROKEN, CANCEL, DONE, ENDINGS, FIND, call, expected_rewards, played
 
@@ -131,7 +133,10 @@ def test_the_two_tools_cost_and_earn_nothing_with_no_schemas_or_in_a_reference()
 
 @pytest.mark.parametrize("layout", ["trl", "openai"])
 def test_exported_rows_pass_their_demonstrations_and_none_with_a_request_or_a_field_left_out(tmp_path, layout):
-    suite, reward = callgym.load("retail", size=24), TranscriptReward("outcome", success="reference")
+    suite, reward = callgym.load("retail", size=5), TranscriptReward("outcome", success="reference")
+    easy = suite_of("retail", "train", 1).tasks
+    endings = [next(task for task in easy if Outcome(each) in task.checks) for each in ("declined", "withdrawn")]
+    suite.tasks = list({task.id: task for task in (*suite.tasks, *endings)}.values())
     waste, outcomes = TranscriptReward({"components": {"efficiency": 1}}), set()
     for row, rollout in zip(exported(suite, tmp_path, layout), demonstrations(suite), strict=True):
         opening, rest = rollout.messages[:2], rollout.messages[2:]

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Force, Json, Seed, Split
+from callgym.cli.options import Data, Force, Json, Level, Seed, Split
 from callgym.cli.output import print_json, print_table, say, with_flags
 from callgym.cli.reading import with_reading
 from callgym.formats import ReadOptions
-from callgym.tasks.catalogue import load
+from callgym.tasks.catalogue import load, read_levels
 
 
 def _fresh(help: str, **settings: Any) -> Any:
@@ -27,6 +27,7 @@ def command(
     seed: Seed = 0,
     suite: Annotated[str | None, _fresh("Collect rollouts from this suite each round.")] = None,
     split: Split = None,
+    level: Level = None,
     tasks: Annotated[int | None, _fresh("How many tasks.", min=1)] = None,
     group: Annotated[int, _fresh("Rollouts for each task, each round.", min=2)] = 8,
     rounds: Annotated[int, _fresh("The most rounds.", min=1)] = 3,
@@ -46,6 +47,7 @@ def command(
     from callgym.runner import Endpoint
 
     agent, user = (Endpoint(name, base_url=base_url) if name else None for name in (model, user_model))
+    levels = read_levels(level)
     result = calibrate(
         files or None,
         out=out,
@@ -53,7 +55,7 @@ def command(
         rule="pooled" if pooled else "within_task",
         seed=seed,
         data=data,
-        suite=load(suite, data=data, split=split, size=tasks, seed=seed) if suite else None,
+        suite=load(suite, data=data, split=split, size=tasks, seed=seed, level=levels) if suite else None,
         agent=agent,
         user=user,
         group=group,

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed, Split, SuiteName
+from callgym.cli.options import Data, Json, Level, Seed, Split, SuiteName
 from callgym.cli.output import print_json, say
+from callgym.tasks.catalogue import read_levels
 
 if TYPE_CHECKING:
     from callgym.diagnose.check import CheckResult
@@ -26,6 +27,7 @@ def command(
         list[str] | None, typer.Option(help="A preset or a reward file; give it again for more. Default: outcome.")
     ] = None,
     split: Split = None,
+    level: Level = None,
     tasks: Annotated[int | None, typer.Option(min=1, help="How many tasks to generate, or to keep.")] = None,
     seed: Seed = 0,
     contract: Annotated[
@@ -36,10 +38,12 @@ def command(
     """Test that each task passes its reference and fails wrong solutions, and that a reward pays accordingly."""
     from callgym.diagnose.check import check
 
-    rewards = reward or ["outcome"]
+    rewards, levels = reward or ["outcome"], read_levels(level)
     # A user's own service or reward may print, and stdout is for the result.
     with redirect_stdout(sys.stderr):
-        result = check(name, rewards=rewards, contract=contract, data=data, split=split, size=tasks, seed=seed)
+        result = check(
+            name, rewards=rewards, contract=contract, data=data, split=split, size=tasks, seed=seed, level=levels
+        )
     if as_json:
         print_json(result.to_dict())
     else:

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from callgym.cli.options import Data, Force, Json, Seed, Split, SuiteName
+from callgym.cli.options import Data, Force, Json, Level, Seed, Split, SuiteName
 from callgym.cli.output import print_json, say
 from callgym.errors import CallgymError
+from callgym.tasks.catalogue import read_levels
 
 
 def command(
@@ -23,6 +24,7 @@ def command(
     ] = None,
     pairs_per_task: Annotated[int, typer.Option(help="For dpo: at most this many.")] = 1,
     split: Split = None,
+    level: Level = None,
     tasks: Annotated[int | None, typer.Option(help="How many tasks.")] = None,
     faults: Annotated[str | None, typer.Option(help="flaky, hostile, or a file of faults.")] = None,
     compact: Annotated[bool, typer.Option("--compact", help="Shorten results, to save tokens.")] = False,
@@ -37,7 +39,7 @@ def command(
 
     if any(out.resolve().is_relative_to(source.resolve()) for source in rollouts or ()):
         raise CallgymError(f"{out} is among the rollouts to read. Give another --out.")
-    loaded = load(suite, data=data, split=split, size=tasks, seed=seed)
+    loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level))
     written = export(
         loaded,
         out,

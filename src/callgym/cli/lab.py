@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Force, Json, SuiteName, option_group
+from callgym.cli.options import Data, Force, Json, Level, SuiteName, option_group
 from callgym.cli.output import complain, print_json, print_table, say
+from callgym.tasks.catalogue import read_levels
 
 if TYPE_CHECKING:
     from callgym.lab.results import Mean, Result
@@ -25,6 +26,7 @@ class _Options:
     """The options that every experiment has."""
 
     data: Data = None
+    level: Level = None
     seeds: Annotated[int, typer.Option(min=2, max=1000, help="How many paired seeds.")] = 10
     steps: Annotated[int, typer.Option(min=1, max=10_000, help="Updates in a run, each on 32 rollouts.")] = 20
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Processes. Default: one a core.")] = None
@@ -92,7 +94,8 @@ def _run(name: str, suite: str, options: _Options, **settings: Any) -> None:
         from callgym.lab import plots
 
         plots.require_drawable(options.plot, force=options.force)
-    base = Experiment(name=name, suite=suite, data=tuple(options.data or ()), budget=Budget(options.steps))
+    data, levels = tuple(options.data or ()), tuple(read_levels(options.level) or ())
+    base = Experiment(name=name, suite=suite, data=data, levels=levels, budget=Budget(options.steps))
     experiment = EXPERIMENTS[name](base, **settings)
     result = _compare(experiment, options.seeds, options.workers)
     result.weight = settings.get("weight")

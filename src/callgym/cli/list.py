@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from callgym.cli.options import Data, Json, Seed, Split
+from callgym.cli.options import Data, Json, Level, Seed, Split
 from callgym.cli.output import print_json, print_table, say
 from callgym.sim.faults import PRESETS as FAULTS
 from callgym.sim.task import Do, Task
@@ -17,6 +17,7 @@ def command(
     suite: Annotated[str | None, Argument(metavar="[SUITE]", help="List this suite's tasks instead.")] = None,
     data: Data = None,
     split: Split = None,
+    level: Level = None,
     tasks: Annotated[int | None, Option(min=1, help="How many to generate, or to keep from the front.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -26,7 +27,9 @@ def command(
     if suite is None:
         tables = {"suites": _suites(), "services": _services(), "rewards": _rewards(), "faults": _faults()}
     else:
-        loaded = catalogue.load(suite, data=data, split=split, size=tasks, seed=seed)
+        loaded = catalogue.load(
+            suite, data=data, split=split, size=tasks, seed=seed, level=catalogue.read_levels(level)
+        )
         tables, inferred = {"tasks": [_task(task) for task in loaded.tasks]}, loaded.inferred
     if as_json:
         print_json({**tables, "inferred": inferred} if inferred else tables)
@@ -76,4 +79,4 @@ def _faults() -> list[dict[str, Any]]:
 
 def _task(task: Task) -> dict[str, Any]:
     calls = sum(isinstance(step, Do) for step in task.reference)
-    return {"id": task.id, "family": task.family, "calls": calls, "instruction": task.instruction}
+    return {"id": task.id, "family": task.family, "level": task.level, "calls": calls, "instruction": task.instruction}

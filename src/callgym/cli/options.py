@@ -19,6 +19,9 @@ SuiteName = Annotated[
     typer.Argument(metavar="SUITE", help="A name from `callgym list`, a YAML file, an OpenAPI spec, or module:attr."),
 ]
 Split = Annotated[str | None, typer.Option("--split", help="Such as train or test.")]
+Level = Annotated[
+    list[str] | None, typer.Option("--level", metavar="1-5", help="Only tasks of these levels, such as 3 or 1,2.")
+]
 Seed = Annotated[int, typer.Option("--seed", help="Fixes whatever is drawn at random.")]
 Suites = Annotated[
     list[str] | None,

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callgym.cli.options import Data, Json, Seed
+from callgym.cli.options import Data, Json, Level, Seed
 from callgym.cli.output import complain, print_json, print_table, say
+from callgym.tasks.catalogue import read_levels
 
 if TYPE_CHECKING:
     from callgym.trainers.reward_model.accuracy import Accuracy
@@ -26,6 +27,7 @@ def command(
     max_length: Annotated[int, typer.Option(help="Tokens read of a turn and its context.")] = 512,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings for RewardConfig.")] = None,
     tasks: Annotated[int | None, typer.Option(help="How many tasks of each suite.")] = None,
+    level: Level = None,
     seed: Seed = 0,
     data: Data = None,
     as_json: Json = False,
@@ -38,7 +40,7 @@ def command(
     # The trainer prints its logs, and stdout is for the report.
     with contextlib.redirect_stdout(sys.stderr):
         report = train(
-            [load(name, data=data, size=tasks, seed=seed) for name in dict.fromkeys(suites)],
+            [load(name, data=data, size=tasks, seed=seed, level=read_levels(level)) for name in dict.fromkeys(suites)],
             model=model,
             out=out,
             pairs_per_kind=pairs,

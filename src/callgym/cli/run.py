@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from callgym.cli.options import Data, ForceResume, Json, Seed, Split, SuiteName, judge_name
+from callgym.cli.options import Data, ForceResume, Json, Level, Seed, Split, SuiteName, judge_name
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.errors import CallgymError
 from callgym.files.writing import WriteError
@@ -50,6 +50,7 @@ def command(
     force: ForceResume = False,
     data: Data = None,
     split: Split = None,
+    level: Level = None,
     seed: Seed = 0,
     tasks: Annotated[int | None, _episodes("How many to generate, or to keep from the front.", min=1)] = None,
     group: Annotated[int, _episodes("Rollouts for each task.", min=1)] = 1,
@@ -91,7 +92,7 @@ def command(
     from callgym.runner.participants import Agent, Participants
     from callgym.runner.results import open_results
     from callgym.runner.runs import Run, RunConfig
-    from callgym.tasks.catalogue import load
+    from callgym.tasks.catalogue import load, read_levels
 
     _refuse_unless(not (model or agent), "is for the scripted agent", mistake_rate=mistake_rate)
     _refuse_unless(not model, "cannot go with --model", agent=agent)
@@ -119,7 +120,8 @@ def command(
     with redirect_stdout(sys.stderr):
         settings: dict[str, Any] = {"group": group, "seed": seed, "compact": compact, "max_turns": max_turns}
         config = RunConfig(Participants(acting, user, judge), faults=faults, step=step, prose=prose, **settings)
-        run = Run(load(suite, data=data, split=split, size=tasks, seed=seed), config, concurrency)
+        loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level))
+        run = Run(loaded, config, concurrency)
         if run.suite.inferred:
             complain(f"{run.suite.inferred.headline} `callgym list {shlex.quote(suite)}` says which.")
         if not run.suite.tasks:

@@ -22,6 +22,7 @@ from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT
 from callgym.sim.state.differences import differences
 
+_FACTS = ("suite", "family", "level", "policy", "user", "seed", "step", "stop")
 _MARKS = {True: ("passed", "green"), False: ("FAILED", "red"), None: ("not judged", "yellow")}
 _VERDICTS = {True: ("success", "bold green"), False: ("failure", "bold red"), None: ("unscored", "bold yellow")}
 
@@ -112,9 +113,11 @@ def _find(rollouts: Iterable[Rollout], id: str | None, names: list[str]) -> Roll
 def _heading(rollout: Rollout) -> Iterator[Line]:
     title = f"Rollout {rollout.id}, task {rollout.task_id}" if rollout.id else f"Task {rollout.task_id}"
     yield 0, Text.assemble(plain(f"{title}: ", "bold"), plain(*_VERDICTS[rollout.success]))
-    facts = {name: getattr(rollout, name) for name in ("suite", "family", "policy", "user", "seed", "step", "stop")}
+    facts = {name: getattr(rollout, name) for name in _FACTS}
     if known := [f"{name} {value}" for name, value in facts.items() if value is not None]:
         yield 0, plain(", ".join(known), "dim")
+    if rollout.parts:
+        yield 0, plain(f"parts {', '.join(rollout.parts)}", "dim")
 
 
 def _conversation(rollout: Rollout, limit: int | None) -> Iterator[Line]:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from callgym.cli.options import Data, ForceResume, Json, SuiteName
+from callgym.cli.options import Data, ForceResume, Json, Level, SuiteName
 from callgym.cli.output import complain, print_json, print_table, say
 from callgym.errors import CallgymError
+from callgym.tasks.catalogue import read_levels
 
 if TYPE_CHECKING:
     from callgym.trainers.pipeline.report import StageResult
@@ -23,6 +24,7 @@ def command(
     model: Annotated[
         str | None, typer.Option("--model", help="A name on the Hugging Face Hub, or a folder. Default: the config's.")
     ] = None,
+    level: Level = None,
     user_model: Annotated[str | None, typer.Option(help="A model to play the user.")] = None,
     judge_model: Annotated[str | None, typer.Option(help="A model to judge. Default: the user's.")] = None,
     user_base_url: Annotated[str | None, typer.Option(help="The server of both. Default: OPENAI_BASE_URL.")] = None,
@@ -53,7 +55,16 @@ def command(
     # The trainers print their logs, and stdout is for the report.
     with contextlib.redirect_stdout(sys.stderr):
         report = train(
-            suite, out=out, config=config, model=model, data=data, user=user, judge=judge, tell=complain, force=force
+            suite,
+            out=out,
+            config=config,
+            model=model,
+            level=read_levels(level),
+            data=data,
+            user=user,
+            judge=judge,
+            tell=complain,
+            force=force,
         )
     if os.environ.get("RANK", "0") != "0":
         return

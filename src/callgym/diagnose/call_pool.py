@@ -44,6 +44,7 @@ class CallPool:
         self._arguments: ValuesByName = defaultdict(list)
         self._fields: ValuesByName = defaultdict(list)
         self._ids: dict[str, list[str]] = {}
+        self._world: World | None = None
         self.stray_writes: Counter[str] = Counter()
         """How many stray writes were found for each tool that was tried."""
         for position in range(min(len(suite.tasks), _TASKS_READ)):
@@ -69,6 +70,11 @@ class CallPool:
     def for_task(self, reference: ReferenceRun) -> "CallSampler":
         """Add the records of a task's world, and return the task's sampler."""
         world = reference.start
+        if reference.task.world is not self._world:
+            # Another world's ids name nothing here, so a wrong call made with one would only be refused.
+            self._world = reference.task.world
+            self._ids.clear()
+            self._fields.clear()
         for collection in world.collections:
             if not collection.bookkeeping and not self._ids.get(collection.name):
                 records = list(itertools.islice(world[collection], _RECORDS_READ))

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import combinations, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, TypeAlias, Unpack
@@ -20,6 +21,7 @@ from callgym.formats.options import ReadOptions, once_each
 from callgym.formats.summary import LogSummary
 from callgym.rewards.analysis import Analysis
 from callgym.rollout import Rollout
+from callgym.runner.versions import Edition
 
 METRICS = {"success": "Success", "tool_selection": "Tool selection", "argument_correctness": "Argument correctness"}
 FALSE_ALARM_RATE = 0.05
@@ -104,7 +106,7 @@ class _Tally:
 
     def __init__(self, source: Source, name: str, reading: ReadOptions) -> None:
         self.values: dict[str, dict[TaskKey, list[float]]] = {metric: defaultdict(list) for metric in METRICS}
-        self.versions: dict[TaskKey, set[tuple[int | None, str | None]]] = defaultdict(set)
+        self.versions: dict[TaskKey, set[Edition]] = defaultdict(set)
         self.conditions: dict[str, set[str]] = defaultdict(set)
         count = unscored = 0
         policies = set()
@@ -113,7 +115,7 @@ class _Tally:
             task = rollout.suite, rollout.task_id
             versions = self.versions[task]
             if rollout.suite_version is not None:
-                versions.add((rollout.suite_version, rollout.data_hash))
+                versions.add(Edition.of(rollout))
                 self.conditions["injected faults"].add(repr(rollout.faults))
             if rollout.user:
                 self.conditions["simulated users"].add(rollout.user)
@@ -152,8 +154,11 @@ def compare(
             raise CallgymError(f"`{name}=` is a share from 0 to 1, so 0.05 is 5%. It cannot be {share:g}.")
     reading["warn"] = once_each(reading.get("warn"))
     before, after = _Tally(baseline, "baseline", reading), _Tally(candidate, "candidate", reading)
+    changed = _changed_tasks(before, after)
+    for values, task in product(before.values.values(), changed):
+        values.pop(task, None)
     metrics = {name: _paired(before.values[name], after.values[name]) for name in METRICS}
-    failures = [*_drops(metrics, max_drop), *_mismatches(before, after)]
+    failures = [*_drops(metrics, max_drop), *_mismatches(before, after, changed)]
     for name, side in (("baseline", before.side), ("candidate", after.side)):
         if side.unscored / side.rollouts > max_unscored:
             counted = f"{side.unscored} of the {name}'s {side.rollouts} rollouts are unscored"
@@ -208,17 +213,30 @@ def _drops(metrics: dict[str, Metric | None], max_drop: float | None) -> Iterabl
             yield Failure("drop_not_ruled_out", f"{reach} {max_drop:g}. Run more tasks to tell.", name)
 
 
-def _mismatches(before: _Tally, after: _Tally) -> Iterable[Failure]:
+def _changed_tasks(before: _Tally, after: _Tally) -> dict[TaskKey, tuple[str, str]]:
+    """The ids that may stand for two tasks, and so are not paired, each with words for its two editions."""
+    return {
+        task: difference
+        for task, editions in before.versions.items()
+        for first, second in combinations([*sorted(editions, key=repr), *after.versions.get(task, ())], 2)
+        if (difference := first.difference(second))
+    }
+
+
+def _mismatches(before: _Tally, after: _Tally, changed: dict[TaskKey, tuple[str, str]]) -> Iterable[Failure]:
     old, new = before.versions, after.versions
     mismatched = {
         "are in the baseline only": [task for task in old if task not in new],
         "are in the candidate only": [task for task in new if task not in old],
-        "differ in suite version or data": [task for task in old if old[task] and new.get(task, old[task]) - old[task]],
+        "differ in suite version or data": list(changed),
     }
     for cause, tasks in mismatched.items():
         if tasks:
             names = _listed([_name(task) for task in tasks])
-            yield Failure("mismatched_tasks", f"Tasks that {cause} ({len(tasks)}): {names}.")
+            message = f"Tasks that {cause} ({len(tasks)}): {names}."
+            if editions := changed.get(tasks[0]):
+                message += " An id may stand for one task in {} and another in {}.".format(*map(_code, editions))
+            yield Failure("mismatched_tasks", message)
 
 
 def _worst(before: dict[TaskKey, list[float]], after: dict[TaskKey, list[float]]) -> list[TaskChange]:

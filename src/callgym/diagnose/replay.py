@@ -85,14 +85,7 @@ class Simulators:
                     "with `suites=`."
                 )
             self._suites[name] = catalogue.load(name, data=self._data)
-        suite = self._suites[name]
-        for what, recorded, ours in (
-            ("version", rollout.suite_version, suite.version),
-            ("data", rollout.data_hash, suite.data_hash),
-        ):
-            if recorded is not None and recorded != ours:
-                raise UnavailableError(f"The rollout was made with {what} {recorded} of {name}, and this is {ours}.")
-        return suite
+        return self._suites[name]
 
     def playback(self, rollout: Rollout) -> Playback:
         """The rollout with its suite and task."""
@@ -111,6 +104,8 @@ class Simulators:
             return str(error)
         try:
             return self.playback(rollout)
+        except UnavailableError as error:
+            return str(error)
         except CallgymError as error:
             return f"{suite.name} cannot play it. {error}"
 

@@ -24,6 +24,7 @@ class Experiment:
     name: str
     suite: str
     data: tuple[Path, ...] = ()
+    levels: tuple[int, ...] = ()
     budget: Budget
     arms: Sequence[Arm] = ()
     contrasts: Sequence[tuple[str, str]] = ()
@@ -33,7 +34,7 @@ class Experiment:
 
     @property
     def task_set(self) -> TaskSet:
-        return load_task_set(self.suite, self.data)
+        return load_task_set(self.suite, self.data, self.levels)
 
 
 class Run(NamedTuple):

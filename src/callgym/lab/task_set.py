@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,14 +49,15 @@ class DemonstratedTask(NamedTuple):
 class TaskSet:
     """A suite's tasks that need a write and that the learner can solve, without the checks on what is said."""
 
-    def __init__(self, name: str, data: tuple[Path, ...] = ()) -> None:
+    def __init__(self, name: str, data: tuple[Path, ...] = (), levels: tuple[int, ...] = ()) -> None:
         has_splits = name in GENERATED or name in BENCHMARKS
-        self.suite = load(name, data=data, split="train" if has_splits else None, size=_MAX_DRAWN)
+        load_split = partial(load, name, data=data, size=_MAX_DRAWN, level=levels or None)
+        self.suite = load_split(split="train" if has_splits else None)
         self.suite.require_forks()
         self.examined = self.reached = 0
         if has_splits:
             known = self._demonstrated(self.suite.tasks, TRAIN_TASKS + VALIDATION_TASKS)
-            self.test = self._demonstrated(load(name, data=data, split="test", size=_MAX_DRAWN).tasks, HELD_OUT_TASKS)
+            self.test = self._demonstrated(load_split(split="test").tasks, HELD_OUT_TASKS)
         else:
             wanted = TRAIN_TASKS + VALIDATION_TASKS + HELD_OUT_TASKS
             known, self.test = _split(self._demonstrated(self.suite.tasks, wanted), HELD_OUT_TASKS / wanted)

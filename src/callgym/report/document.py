@@ -19,7 +19,7 @@ from callgym.sim.state.differences import differences
 Document = dict[str, Any]
 """Its keys are all ours. What a log names, such as components and fields, is in lists of pairs."""
 
-_FACTS = ("suite", "family", "user", "seed", "stop", "stop_detail")
+_FACTS = ("suite", "family", "level", "user", "seed", "stop", "stop_detail")
 _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|\\u(?!00[0-7])[0-9a-fA-F]{4}")
 _JOINERS = "\u200c\u200d"
 
@@ -61,6 +61,8 @@ def _facts(rollout: Rollout, evidence: Evidence, at: int | None) -> Iterator[tup
     for name in _FACTS:
         if (value := getattr(rollout, name)) is not None:
             yield name.replace("_", " "), str(value)
+    if rollout.parts:
+        yield "parts", ", ".join(rollout.parts)
     # The page's own figures are the audit's, which may have another reward or normalization, and are means over turns.
     applied = evidence.audited.applied
     for name, figure, audited in (

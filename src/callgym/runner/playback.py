@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from callgym.rewards.provenance import text_of
 from callgym.rollout import Call, Message, Rollout
+from callgym.runner.versions import Edition, require_same_tasks
 from callgym.sim.api.replies import Result
 from callgym.sim.episode import Episode
 from callgym.sim.suite import Suite
@@ -44,10 +45,12 @@ class RecordedTurn(NamedTuple):
 class Playback:
     """A recorded rollout, with the suite and task on which it is played again.
 
-    `task` replaces the suite's own, for a log that carries its task.
+    `task` replaces the suite's own, for a log that carries its task. A rollout of another version of the suite, or
+    of other data, raises `UnavailableError`.
     """
 
     def __init__(self, rollout: Rollout, suite: Suite, task: Task | None = None) -> None:
+        require_same_tasks("The rollout", Edition.of(rollout), suite)
         self.rollout, self.suite = rollout, suite
         self.task = task or suite.task(rollout.task_id)
         self.turns: list[RecordedTurn] = []

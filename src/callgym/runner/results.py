@@ -15,6 +15,9 @@ from callgym.files.writing import Log, is_cut_off
 from callgym.rollout import FORMAT, Rollout
 from callgym.runner.participants import wrote_a_call_as_text
 from callgym.runner.runs import Group, Run
+from callgym.runner.versions import Edition, require_same_tasks
+
+_UNCHANGED = "The file is unchanged. Give another --out."
 
 
 class Finished(NamedTuple):
@@ -133,6 +136,9 @@ class Results:
             rollout = msgspec.json.decode(line, type=Rollout)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise self._refusal(number, "is not a rollout") from None
+        if rollout.suite == self._run.suite.name:
+            place = f"{self.path}, line {number},"
+            require_same_tasks(place, Edition.of(rollout), self._run.suite, _UNCHANGED)
         expected = {"format": FORMAT, **self._run.identity}
         if difference := _difference({name: getattr(rollout, name) for name in expected}, expected):
             raise self._refusal(number, f"is from another run: {difference}")
@@ -142,7 +148,7 @@ class Results:
         return rollout
 
     def _refusal(self, number: int, reason: str) -> CallgymError:
-        return CallgymError(f"{self.path}, line {number}, {reason}. The file is unchanged. Give another --out.")
+        return CallgymError(f"{self.path}, line {number}, {reason}. {_UNCHANGED}")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from callgym.server.hosted import EpisodeFactory, FinishBody, HostedEpisode
 from callgym.server.registry import Registry
 from callgym.sim.api.http import Request, Response, Router
 from callgym.sim.episode import Step
+from callgym.tasks.catalogue import read_levels
 
 Shape = TypeVar("Shape")
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
@@ -44,6 +45,7 @@ class TellBody(Struct, forbid_unknown_fields=True):
 class TasksQuery(Struct, forbid_unknown_fields=True):
     suite: str
     split: str | None = None
+    level: str | None = None
 
 
 class EmptyBody(Struct, forbid_unknown_fields=True):
@@ -85,8 +87,9 @@ class ControlRoutes:
                 body = shaped(request.query_fields(), TasksQuery, "The query")
             except ValueError as error:
                 raise CallgymError(f"The query cannot be read: {error}") from None
-            tasks = self._registry.suite(body.suite, body.split).tasks
-            return {"tasks": [{"id": task.id, "family": task.family} for task in tasks]}
+            levels = None if body.level is None else read_levels([body.level])
+            tasks = self._registry.tasks(body.suite, body.split, levels)
+            return {"tasks": [{"id": task.id, "family": task.family, "level": task.level} for task in tasks]}
 
         return await self._episodes.workers.run(listed)
 

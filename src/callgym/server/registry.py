@@ -11,6 +11,7 @@ from callgym.server.settings import Settings
 from callgym.sim.api.service import Service
 from callgym.sim.faults import PRESETS, Faults, load_faults
 from callgym.sim.suite import Suite
+from callgym.sim.task import Task
 from callgym.tasks import catalogue
 
 MAX_FAULTS = 100
@@ -61,6 +62,15 @@ class Registry:
                 if (name, split) not in self._loaded:
                     self._loaded[name, split] = self._load(self._sources[name], split)
         return self._loaded[name, split]
+
+    def tasks(self, name: str, split: str | None, levels: Sequence[int] | None) -> Sequence[Task]:
+        """The tasks that `callgym.load` gives for a split and some levels. Each can be started from `suite(name)`."""
+        suite = self.suite(name, split)
+        if levels is None or name not in self._sources:
+            return catalogue.at_levels(suite, levels).tasks
+        with self._loading:
+            chosen = catalogue.load(self._sources[name], data=self._settings.data, split=split, level=levels)
+        return chosen.tasks
 
     def sandbox(self, services: Sequence[str]) -> Suite:
         for name in services:

@@ -1,8 +1,9 @@
 """The table of built-in suites and services, and loading any by name, by path or as `module:attr`."""
 
+import copy
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from callgym.openapi import is_spec
 from callgym.sim.api.service import Service
 from callgym.sim.suite import Suite
 from callgym.tasks.composer import Composer
-from callgym.tasks.generated import Levels
+from callgym.tasks.generated import ALL_LEVELS, Levels
 
 DataPaths = str | Path | Sequence[str | Path] | None
 
@@ -65,7 +66,7 @@ def load(
     """
     if size is not None and size < 1:
         raise CallgymError(f"The number of tasks must be at least 1, not {size}.")
-    name, paths = str(name), data_paths(data)
+    name, paths, levels = str(name), data_paths(data), level_list(level)
     if name in BENCHMARKS:
         benchmark, _, domain = name.partition("/")
         found = _import(f"benchmarks.{benchmark}").load(domain, paths, split)
@@ -84,17 +85,49 @@ def load(
         if split is not None and not hasattr(found, "load"):
             raise CallgymError(f"{name} has no splits, so it cannot give {split!r}.")
     if isinstance(found, Composer):
-        found = found.load(split=split, size=size, seed=seed, level=level)
-    elif level is not None:
-        raise CallgymError(f"The tasks of {name} have no levels, so it takes no `level=`.")
-    elif hasattr(found, "load"):
-        found = found.load(split=split, size=size, seed=seed)
-    if not isinstance(found, Suite):
-        raise CallgymError(f"{name} is a {type(found).__name__}, not a callgym.Suite.")
-    suite = found.first(size)
+        suite = found.load(split=split, size=size, seed=seed, level=levels)
+    else:
+        if hasattr(found, "load"):
+            found = found.load(split=split, size=None if levels else size, seed=seed)
+        if not isinstance(found, Suite):
+            raise CallgymError(f"{name} is a {type(found).__name__}, not a callgym.Suite.")
+        suite = at_levels(found, levels).first(size)
     suite.source = {"name": name, "data": [str(path) for path in paths], "split": split, "size": size, "seed": seed}
-    suite.source |= {} if level is None else {"level": level}
+    suite.source |= {"level": levels} if levels else {}
     return suite
+
+
+def level_list(level: Levels) -> list[int] | None:
+    """One level or several, checked and in order. None stands for all."""
+    if level is None:
+        return None
+    levels = level if isinstance(level, Sequence) else [level]
+    if not levels or any(type(each) is not int or each not in ALL_LEVELS for each in levels):
+        raise CallgymError(f"`level=` takes one or more of the numbers 1 to 5, not {repr(level)[:80]}.")
+    return sorted(set(levels))
+
+
+def read_levels(texts: Iterable[str] | None) -> list[int] | None:
+    """The levels in options or a query, each of which is a number or a list such as `1,2`."""
+    known = {str(level): level for level in ALL_LEVELS}
+    words = [word.strip() for text in texts or () for word in text.split(",")]
+    if unknown := [word for word in words if word not in known]:
+        raise CallgymError(f"`level=` takes numbers from 1 to 5, such as 3 or 1,2, and not {unknown[0][:80]!r}.")
+    return sorted({known[word] for word in words}) or None
+
+
+def at_levels(suite: Suite, level: Levels) -> Suite:
+    """A copy of a suite with only its tasks of some levels."""
+    if (levels := level_list(level)) is None:
+        return suite
+    if not (present := {task.level for task in suite.tasks if task.level is not None}):
+        raise CallgymError(f"The tasks of {suite.name} have no levels, so it takes no `level=`.")
+    if present.isdisjoint(levels):
+        wanted, found = " or ".join(map(str, levels)), ", ".join(map(str, sorted(present)))
+        raise CallgymError(f"{suite.name} has no task of level {wanted}. Its levels are: {found}.")
+    chosen = copy.copy(suite)
+    chosen.tasks = [task for task in suite.tasks if task.level in levels]
+    return chosen
 
 
 def load_service(name: str, *, beside: Path | None = None) -> Service:

@@ -63,6 +63,7 @@ class _Task(_Strict):
     user: _User | Literal["model"] | None = None
     family: str | None = None
     split: str | None = None
+    level: Annotated[int, Meta(ge=1, le=5)] | None = None
 
 
 class _File(_Strict):
@@ -123,7 +124,7 @@ def _suite(
         raise CallgymError("Give either `services`, or `world` with the name of a built-in suite to start from.")
     now = DEFAULT_NOW if given.now is None else unix_seconds(given.now)
     records: Any = given.records or {}
-    policy = given.policy
+    policy, data_hash = given.policy, None
     reasons: Reasons | None = given.reasons
     tasks = [_task(task, path.parent) for task in given.tasks]
     named = named_reasons(check for task in tasks for check in task.checks)
@@ -131,6 +132,8 @@ def _suite(
         base = load_suite(given.world)
         services, policy = list(base.services.values()), policy or base.policy
         reasons = reasons or (base.reasons if named and not given.policy else None)
+        # The file's tasks change with that world, though the file and its version stay as they are.
+        data_hash = "/".join(filter(None, (f"{base.name}-{base.version}", base.data_hash)))
         records = base.world.starting_with(records)
         records.now = base.world.now if given.now is None else now
     else:
@@ -148,6 +151,7 @@ def _suite(
         now=now,
         max_turns=given.max_turns,
         version=given.version,
+        data_hash=data_hash,
     )
 
 
@@ -169,6 +173,7 @@ def _task(given: _Task, folder: Path) -> Task:
         records=given.records,
         user=_user(given.user) if isinstance(given.user, _User) else given.user,
         family=given.family,
+        level=given.level,
     )
 
 

@@ -13,7 +13,8 @@ from callgym.rewards.reward import Source
 from callgym.sim.faults import FaultSpec
 from callgym.sim.state.frozen import thaw
 from callgym.sim.suite import Suite
-from callgym.tasks.catalogue import load
+from callgym.tasks.catalogue import at_levels, load
+from callgym.tasks.generated import Levels
 from callgym.trainers.setup import JudgeModel, TrainingSetup, UserModel
 from callgym.trainers.stepping import ScoredSession, TaskPool
 
@@ -62,6 +63,7 @@ class SuiteEnv(gymnasium.Env[Observation, Any]):
 
     Args:
         suite: Or its name, as for `callgym.load`.
+        level: Keep to the tasks of this level, or these levels.
         reward: A preset's name, a TOML file, or anything else that `load_reward` takes.
         faults: `flaky`, `hostile`, a file, or a list of faults as mappings.
         compact: Shorten results, to save tokens.
@@ -74,6 +76,7 @@ class SuiteEnv(gymnasium.Env[Observation, Any]):
         self,
         suite: Suite | str | Path,
         *,
+        level: Levels = None,
         reward: Source = "outcome",
         faults: FaultSpec = None,
         compact: bool = False,
@@ -81,7 +84,7 @@ class SuiteEnv(gymnasium.Env[Observation, Any]):
         user: UserModel = None,
         judge: JudgeModel = None,
     ) -> None:
-        loaded = suite if isinstance(suite, Suite) else load(suite)
+        loaded = at_levels(suite, level) if isinstance(suite, Suite) else load(suite, level=level)
         setup = TrainingSetup(faults=faults, compact=compact, max_turns=max_turns, user=user, judge=judge)
         self._pool = TaskPool(loaded, "Gymnasium", reward, setup)
         self._session: ScoredSession | None = None

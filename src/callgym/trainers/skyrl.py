@@ -10,6 +10,7 @@ from callgym.chat.dialects.hermes import as_user_message, with_tools
 from callgym.errors import CallgymError
 from callgym.rewards.reward import Source
 from callgym.rollout import Message
+from callgym.runner.versions import Edition, require_same_tasks
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
 from callgym.trainers.setup import JudgeModel, TrainingSetup, UserModel
@@ -27,10 +28,8 @@ def dataset_rows(
     """
     setup = TrainingSetup(user=user, judge=judge)
     episodes = (setup.start(suite, task).episode for task in setup.tasks(suite))
-    return [
-        {"prompt": with_tools(each.messages, each.tools), "env_class": name, "task_id": each.task.id, "seed": seed}
-        for each in episodes
-    ]
+    same = {"env_class": name, "seed": seed, "suite_version": suite.version, "data_hash": suite.data_hash or ""}
+    return [{"prompt": with_tools(each.messages, each.tools), "task_id": each.task.id, **same} for each in episodes]
 
 
 def register(
@@ -74,6 +73,10 @@ class _SuiteEnv(BaseTextEnv):  # type: ignore[misc]
         super().__init__()
         if not extras or "task_id" not in extras:
             raise CallgymError("This row has no task_id. Make the dataset with callgym.trainers.skyrl.dataset_rows.")
+        # The prompt comes from the row. One with no version is from before rows had any, when all suites had the first.
+        suite = self.pool.suite
+        stored = Edition(int(extras.get("suite_version") or 1), extras.get("data_hash", suite.data_hash) or None)
+        require_same_tasks("This dataset", stored, suite, "Make it again.")
         self._session = self.pool.start(extras["task_id"], int(extras.get("seed") or 0))
         self._paid = 0.0
 

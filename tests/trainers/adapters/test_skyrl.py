@@ -118,3 +118,13 @@ def test_a_row_that_holds_the_users_brief_does_not_show_it_to_an_agent_who_has_a
         env, _ = make(conversation.talking_suite(), **roles)
         [row] = dataset_rows(conversation.talking_suite(), user=False, judge=roles["judge"])
     assert [message["content"] for message in env.init(row["prompt"])[0][1:]] == [conversation.OPENING]
+
+
+def test_a_row_of_an_older_version_of_the_suite_is_refused(make):
+    suite = shop_suite()
+    row = dataset_rows(suite)[0]
+    suite.version = 2
+    assert make(suite)[1]
+    for extras in (row, {"task_id": row["task_id"], "seed": 0}):
+        with pytest.raises(callgym.CallgymError, match="made with version 1 of shop, and this is version 2"):
+            skyrl_gym.make("callgym", env_config={}, extras=extras)

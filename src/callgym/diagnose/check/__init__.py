@@ -14,6 +14,7 @@ from callgym.rewards.reward import Reward, Source, load_reward
 from callgym.runner.reference import ReferenceRun, require_working_reset
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import DataPaths, load
+from callgym.tasks.generated import Levels
 
 __all__ = ["CheckResult", "check"]
 
@@ -32,6 +33,7 @@ def check(
     split: str | None = None,
     size: int | None = None,
     seed: int = 0,
+    level: Levels = None,
 ) -> CheckResult:
     """Test that each task passes its reference and fails wrong solutions, and that the rewards pay accordingly.
 
@@ -45,15 +47,16 @@ def check(
         split: For a name, such as `train` or `test`.
         size: For a name, how many tasks to generate or to keep.
         seed: Fixes the tasks that a name generates, the episodes' new ids, and the wrong calls that are drawn.
+        level: For a name, keep to the tasks of this level, or these levels.
     """
     sources = rewards if isinstance(rewards, Sequence) and not isinstance(rewards, str) else [rewards]
     loaded = {reward.name: reward for reward in map(load_reward, sources)}
     if not isinstance(suite, Suite):
-        suite = load(suite, data=data, split=split, size=size, seed=seed)
+        suite = load(suite, data=data, split=split, size=size, seed=seed, level=level)
         if suite.inferred:
             warnings.warn(suite.inferred.headline, stacklevel=2)
-    elif (data, split, size) != (None, None, None):
-        raise CallgymError("`data=`, `split=` and `size=` go with a suite's name. This suite is already loaded.")
+    elif (data, split, size, level) != (None, None, None, None):
+        raise CallgymError("`data=`, `split=`, `size=` and `level=` go with a suite's name. This is already loaded.")
     if not contract:
         return _check_tasks(suite, loaded, seed)
     # The contract goes first, while whatever a service leaks between episodes is still as it was loaded.

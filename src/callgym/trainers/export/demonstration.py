@@ -7,6 +7,7 @@ from callgym.diagnose.replay import Simulators
 from callgym.errors import CallgymError
 from callgym.rollout import Rollout
 from callgym.runner import Scripted, play
+from callgym.runner.versions import Edition, require_same_tasks
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import GENERATED
@@ -37,6 +38,7 @@ def demonstrations(
     for rollout in rollouts:
         if rollout.suite != suite.name:
             raise CallgymError(f"A rollout of task {rollout.task_id} is from {rollout.suite}, not from {suite.name}.")
+        require_same_tasks(f"A rollout of task {rollout.task_id}", Edition.of(rollout), suite)
         is_wanted = rollout.task_id in tasks or _is_in_split(rollout, suite)
         if is_wanted and rollout.success is not False and not _has_an_unanswered_turn(rollout):
             replayed = simulators.replay(rollout)
@@ -45,10 +47,11 @@ def demonstrations(
 
 
 def _is_in_split(rollout: Rollout, suite: Suite) -> bool:
-    """A generated suite that was given no size stands for its whole split, whatever the seed."""
+    """A generated suite that was given no size stands for its whole split at its levels, whatever the seed."""
     source = suite.source or {}
     is_whole_split = source.get("name") in GENERATED and source["size"] is None
-    return is_whole_split and rollout.task_id.startswith(f"{source['split'] or 'train'}-")
+    has_its_level = "level" not in source or rollout.level in source["level"]
+    return is_whole_split and has_its_level and rollout.task_id.startswith(f"{source['split'] or 'train'}-")
 
 
 def _has_an_unanswered_turn(rollout: Rollout) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from callgym.tasks.catalogue import DataPaths
+from callgym.tasks.generated import Levels
 from callgym.trainers.pipeline.config import read_config
 from callgym.trainers.pipeline.report import Change, Report, StageResult
 from callgym.trainers.pipeline.tasks import load_tasks
@@ -20,6 +21,7 @@ def train(
     out: str | Path,
     config: str | Path | None = None,
     model: str | None = None,
+    level: Levels = None,
     data: DataPaths = None,
     user: UserModel = None,
     judge: JudgeModel = None,
@@ -35,6 +37,7 @@ def train(
         out: The folder for models, checkpoints, rollouts and the report.
         config: A TOML file of settings.
         model: A name on the Hugging Face Hub, or a folder, which overrides the config's.
+        level: Keep to the tasks of this level, or these levels, in place of the config's top-level `level`.
         data: Where a benchmark's checkout is.
         user: An `Endpoint` to play the user in GRPO and evaluation. With False, the agent gets the user's whole brief.
         judge: An `Endpoint` or a `Judge`, for the same. With False, the tasks that need one are left out.
@@ -42,7 +45,7 @@ def train(
         force: Resume even if the code of your own suite or reward has changed.
     """
     turn_off_telemetry()
-    settings = read_config(config, model)
+    settings = read_config(config, model, level)
     tasks = load_tasks(str(suite), settings, data)
     same = {name: getattr(settings, name) for name in ("seed", "faults", "compact", "max_turns")}
     setup = TrainingSetup(**same, user=user, judge=judge)

@@ -10,9 +10,13 @@ from callgym.errors import CallgymError
 from callgym.files.documents import read_document, shaped
 from callgym.rewards import load_reward
 from callgym.sim.faults import load_faults
+from callgym.tasks.catalogue import level_list
+from callgym.tasks.generated import Levels
 
 StageName: TypeAlias = Literal["sft", "grpo", "dpo"]
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
+Level: TypeAlias = Annotated[int, Meta(ge=1, le=5)]
+SomeLevels: TypeAlias = Level | Annotated[list[Level], Meta(min_length=1)] | None
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -24,6 +28,7 @@ _Section = TypeVar("_Section", bound=Section)
 
 class Stage(Section, frozen=True):
     tasks: Count | None = None
+    level: SomeLevels = None
     trl: dict[str, Any] = {}
 
 
@@ -42,6 +47,7 @@ class Dpo(Stage, frozen=True):
 class Evaluation(Section, frozen=True):
     suite: str | None = None
     split: str | None = None
+    level: SomeLevels = None
     tasks: Count | None = None
     batch_size: Count = 16
     max_completion_length: Count | None = None
@@ -53,6 +59,7 @@ class Config(Section, frozen=True):
     chat_template_kwargs: dict[str, Any] = {}
     stages: tuple[StageName, ...] = ("sft", "grpo", "dpo")
     split: str | None = None
+    level: SomeLevels = None
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     faults: str | None = None
     compact: bool = False
@@ -65,13 +72,15 @@ class Config(Section, frozen=True):
     dpo: Dpo = field(default_factory=Dpo)
 
 
-def read_config(path: str | Path | None, model: str | None) -> Config:
+def read_config(path: str | Path | None, model: str | None, level: Levels = None) -> Config:
     """The checked config. A relative path in it is looked up in the config's own folder first."""
     config = Config()
     if path is not None:
         config = _with_resolved_paths(shaped(read_document(path), Config, path), Path(path).parent)
     if model is not None:
         config = replace(config, model=_resolve(model, Path()))
+    if level is not None:
+        config = replace(config, level=level_list(level))
     if not config.model:
         raise CallgymError('Name a model: give `model=`, or put model = "..." in the config.')
     if len(set(config.stages)) < len(config.stages):

@@ -10,6 +10,8 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.files.documents import read_document
 from callgym.files.writing import write_json
+from callgym.runner.versions import Edition, require_same_tasks
+from callgym.sim.suite import Suite
 from callgym.trainers.folders import batch_files
 
 CODE_HASH = "code_hash"
@@ -35,15 +37,27 @@ class StageFolder:
     def _settings(self) -> Path:
         return self.path / "settings.json"
 
+    @property
+    def _has_work(self) -> bool:
+        return any((self.model.exists(), self.held_out.exists(), self.last_checkpoint(), batch_files(self.rollouts)))
+
     def last_checkpoint(self) -> Path | None:
         """The newest complete checkpoint. The trainer writes its state last, so one without it was interrupted."""
         whole = [state.parent for state in self.path.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
         return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
+    def require_tasks(self, section: str, suite: Suite) -> None:
+        """Raise if the folder holds work on an older version of the suite that a section of its settings names."""
+        require_own_file(self._settings, "chat_template_kwargs")
+        stored = read_document(self._settings).get(section, {}) if self._has_work and self._settings.exists() else {}
+        if stored.get("suite") == suite.name:
+            edition = Edition(stored["version"], stored["data"])
+            require_same_tasks(str(self.path), edition, suite, "Give another `out=`.")
+
     def require_settings(self, settings: Mapping[str, Any], force: bool = False) -> None:
         """Raise if the folder holds work done with other settings or, unless `force`, with other code."""
         require_own_file(self._settings, "chat_template_kwargs")
-        if not (self.model.exists() or self.held_out.exists() or self.last_checkpoint() or batch_files(self.rollouts)):
+        if not self._has_work:
             return
         if not self._settings.exists():
             raise CallgymError(f"{self.path} holds work that callgym train did not do. Give another `out=`.")

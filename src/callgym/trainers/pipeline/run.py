@@ -83,6 +83,9 @@ class Pipeline:
 
     def _require_own_folder(self) -> None:
         require_own_file(self._out / "report.json", "stages")
+        self._folders[BASE].require_tasks("evaluation", self._held_out)
+        for stage, suite in self._suites.items():
+            self._folders[stage].require_tasks(stage, suite)
         for name, folder in self._folders.items():
             folder.require_settings(self._settings[name], self._force)
 

@@ -18,20 +18,24 @@ class Tasks(NamedTuple):
 def load_tasks(suite: str, config: Config, data: DataPaths) -> Tasks:
     evaluation = config.evaluation
     # Load it without a split first, so that an error in the suite is not reported as a missing split.
-    load(suite, data=data, size=1)
+    load(suite, data=data, size=1, level=config.level)
     if evaluation.suite:
-        held_out = load(evaluation.suite, data=data, split=evaluation.split, size=evaluation.tasks)
+        held_out = load(
+            evaluation.suite, data=data, split=evaluation.split, size=evaluation.tasks, level=evaluation.level
+        )
     else:
+        level = evaluation.level or config.level
         try:
-            held_out = load(suite, data=data, split=evaluation.split or "test", size=evaluation.tasks)
+            held_out = load(suite, data=data, split=evaluation.split or "test", size=evaluation.tasks, level=level)
         except CallgymError as error:
             raise CallgymError(f"{error} {_HELD_OUT_HINT}") from None
     split = config.split or (None if evaluation.suite else "train")
     # A generated suite draws other tasks for GRPO, which learns nothing from those memorized in SFT.
     seeds = {"sft": config.seed, "grpo": config.seed + 1, "dpo": config.seed}
+    stages = {name: getattr(config, name) for name in config.stages}
     training = {
-        name: load(suite, data=data, split=split, size=getattr(config, name).tasks, seed=seeds[name])
-        for name in config.stages
+        name: load(suite, data=data, split=split, size=stage.tasks, seed=seeds[name], level=stage.level or config.level)
+        for name, stage in stages.items()
     }
     trained_on = {(task.id, task.instruction) for each in training.values() for task in each.tasks}
     if shared := [task.id for task in held_out.tasks if (task.id, task.instruction) in trained_on]:
@@ -45,11 +49,12 @@ def load_tasks(suite: str, config: Config, data: DataPaths) -> Tasks:
 
 def identity(suite: Suite) -> dict[str, Any]:
     """What identifies a suite's tasks, to detect a run that is resumed with other tasks."""
-    split = (suite.source or {}).get("split")
+    source = suite.source or {}
     return {
         "suite": suite.name,
         "version": suite.version,
         "data": suite.data_hash,
-        "split": split,
+        "split": source.get("split"),
+        "level": source.get("level"),
         "tasks": len(suite.tasks),
     }

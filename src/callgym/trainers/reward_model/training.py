@@ -87,7 +87,7 @@ def train(
 
         tell(f"Measuring on {len(tests):,} pairs from held-out families.")
         saved = RewardModel(out, device=str(trainer.accelerator.device))
-        families = sorted({source.family for source in test_tasks})
+        families = sorted({family for source in test_tasks for family in source.families})
         report = accuracy.Report(model, len(rows), families, accuracy.rows(saved, tests, seed))
         if config.should_save:
             write_json(out / "report.json", report)

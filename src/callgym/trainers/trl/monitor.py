@@ -13,6 +13,8 @@ from callgym.errors import CallgymError
 from callgym.report.audit import audit
 from callgym.rewards import Reward, Scores
 from callgym.rollout import Rollout
+from callgym.runner.versions import Edition, require_same_tasks
+from callgym.sim.suite import Suite
 from callgym.trainers.folders import batch_files
 
 _WINDOW = 128
@@ -52,8 +54,8 @@ class Monitor:
         self._folder = folder
         self._window: list[Rollout] = []
 
-    def require_own_folder(self, checkpoint: str | Path | bool | None) -> None:
-        """Raise if the folder holds batches, unless they are those of the checkpoint being resumed."""
+    def require_own_folder(self, suite: Suite, checkpoint: str | Path | bool | None) -> None:
+        """Raise if the folder holds batches, unless they are those of the checkpoint being resumed, on this suite."""
         run = self._folder.parent
         is_resumed = checkpoint and (checkpoint is True or Path(checkpoint).resolve().parent == run.resolve())
         if batch_files(self._folder) and not is_resumed:
@@ -61,6 +63,9 @@ class Monitor:
                 f"{self._folder} holds the rollouts of an earlier run. Give another output_dir, or go on with that "
                 "run by train(resume_from_checkpoint=True)."
             )
+        for path in batch_files(self._folder)[:1]:
+            if (first := formats.read(path, warn=lambda _: None)[0]).suite == suite.name:
+                require_same_tasks(str(self._folder), Edition.of(first), suite, "Give another output_dir.")
 
     def record(self, batch: Sequence[Rollout], number: int) -> None:
         """Save a batch in a file of its own, so that a resumed run replaces the batches that it repeats."""

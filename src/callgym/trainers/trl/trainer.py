@@ -108,7 +108,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
             raise CallgymError(
                 f"A batch takes {needed} tasks, and there are {len(self.train_dataset)}. Give more, or a smaller batch."
             )
-        prepare = partial(self._monitor.require_own_folder, resume_from_checkpoint)
+        prepare = partial(self._monitor.require_own_folder, self._suites[False], resume_from_checkpoint)
         with holding(Path(self.args.output_dir), prepare, is_writer=self.args.should_save):
             result = super().train(resume_from_checkpoint, *arguments, **options)
         self._unscored.require_a_score()

@@ -12,6 +12,7 @@ from callgym.files.imports import import_attribute
 from callgym.redaction import redacted_settings
 from callgym.runner.endpoint import Endpoint
 from callgym.runner.session import Session
+from callgym.runner.versions import Edition, require_same_tasks
 from callgym.sim.faults import Faults, FaultSpec, load_faults
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import load
@@ -92,8 +93,7 @@ def start(extra_info: Any, step: int) -> tuple[Session, TrainingSetup, bool]:
 def _loaded(text: str) -> tuple[Suite, TrainingSetup, bool]:
     stored = msgspec.json.decode(text, type=_Stored)
     suite = load(**stored.source)
-    if (suite.version, suite.data_hash) != stored.version:
-        raise CallgymError(f"The suite {suite.name} has changed since this dataset was made. Make it again.")
+    require_same_tasks("This dataset", Edition(*stored.version), suite, "Make it again.")
     same = {name: getattr(stored, name) for name in ("seed", "faults", "compact", "max_turns")}
     models = [_model(stored.user), _model(stored.judge)]
     # The key is for one server: the user's or, with no user, the judge's.
