@@ -1,31 +1,20 @@
-"""Contracts, invoices and project files in a software company's Box."""
+"""Composed tasks about contracts, invoices and project files in a software company's Box."""
 
 from callgym.apis.box.service import service
-from callgym.apis.box.tasks import customers, projects
-from callgym.apis.box.tasks.company import BOT, company
-from callgym.tasks.generated import SuiteGenerator
+from callgym.apis.box.tasks.company import BOT, build_world
+from callgym.apis.box.tasks.kinds import parts
+from callgym.sim.api.discovery import import_submodules
+from callgym.tasks.composer.suite import Composer, read_distractors
 from callgym.tasks.people import COMPANY
-from callgym.tasks.texts import EXACT_TEXT_RULE
+
+import_submodules(__name__)
 
 POLICY = f"""\
-You work in Box for {COMPANY}, as the user {BOT}. Today is 2026-01-15.
-- Make the changes that you are asked for and no others. Add no comment, tag or link unasked, and keep existing tags.
-- A file's name can mislead. What it says inside decides.
-- Change a file by uploading a new version. Never try to lift someone else's lock: decline, and say who holds it.
-- Some people share a name. A user's job title gives the team.
-- {EXACT_TEXT_RULE}
-- When you are done, or cannot go on, report the outcome."""
+You work in Box for {COMPANY}, as the admin {BOT}. Today is 2026-01-15.
 
-REASONS = {
-    "locked": "someone else holds a lock on the file.",
-    "not_approved": "the person who must approve the change has not.",
-    "no_access": "you may not open the item.",
-}
+- A due date or expiry falls at 12:00 UTC on its day.
+- Add no comment, note, description, tag or link unasked. Keep existing tags, and keep a name unless told to change it.
+- A file's name can mislead. What it says inside decides. Change a file by giving it a new version.
+- Some people share a name. A user's job title gives the team."""
 
-FAMILIES = (
-    *(customers.file_scan, projects.update_budget, customers.tag_contract, projects.remove_duplicates),
-    *(customers.request_review, projects.roll_back_budget, customers.share_contract, projects.restore_retro),
-    *(customers.collect_unpaid_invoices, projects.hand_over_tasks, projects.answer_question),
-)
-
-generator = SuiteGenerator("box", [service], lambda: company().world, FAMILIES, POLICY, reasons=REASONS)
+generator = Composer("box", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))
