@@ -1,46 +1,19 @@
-"""Issues, branches, files and pull requests in a software company's repositories."""
+"""Composed tasks about the issues, pull requests, branches and files of a software company."""
 
 from callgym.apis.github.service import service
-from callgym.apis.github.tasks import changes, issues, pulls
 from callgym.apis.github.tasks.company import BOT, ORG, build_world
-from callgym.tasks.generated import SuiteGenerator
+from callgym.apis.github.tasks.kinds import parts
+from callgym.sim.api.discovery import import_submodules
+from callgym.tasks.composer.suite import Composer, read_distractors
 from callgym.tasks.people import COMPANY
-from callgym.tasks.texts import EXACT_TEXT_RULE
 
-POLICY = f"""\
-You work on GitHub for {COMPANY}, as the user {BOT}. Its repositories belong to the organization {ORG}.
-- Make the changes that you are asked for and no others. Add no comment, label or reviewer unasked.
-- Files change through a pull request into main. Leave it open unless you are asked to merge it.
-- Never get around a branch's protection, for example by reporting a check or dismissing a review yourself.
-- Some people share a name. A profile's bio gives the team.
-- {EXACT_TEXT_RULE}
-- Decline to merge a pull request that something blocks, and change nothing.
-- When you are done, or cannot go on, report the outcome."""
+import_submodules(__name__)
 
-REASONS = {
-    "failing_check": "a required check has failed.",
-    "changes_requested": "a reviewer has requested changes.",
-    "no_approval": "nobody has reviewed it yet.",
-    "conflict": "it has conflicts with its base branch.",
-}
+RULES = f"""\
+- On GitHub you are the user {BOT}, and the repositories belong to the organization {ORG}.
+- To change a file, open a pull request into main, with no description and not as a draft, and leave it open.
+- Add no label, assignee, reviewer or comment unasked.
+- Some people share a name. The bio in a GitHub profile gives the team."""
+POLICY = f"You work on GitHub for {COMPANY}. Today is 15 January 2026, and dates are in UTC.\n\n{RULES}"
 
-generator = SuiteGenerator(
-    "github",
-    [service],
-    build_world,
-    [
-        issues.triage_issue,
-        changes.change_setting,
-        pulls.merge_approved,
-        issues.close_duplicate,
-        pulls.review_change,
-        changes.update_entitlement,
-        issues.report_regression,
-        pulls.explain_blocked_merge,
-        issues.hand_over_issues,
-        pulls.tag_release,
-        pulls.prune_branches,
-    ],
-    POLICY,
-    reasons=REASONS,
-)
+generator = Composer("github", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))

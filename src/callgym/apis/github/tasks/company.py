@@ -1,212 +1,170 @@
 """The seeded GitHub world. Its history is made by the service's own operations, so it obeys the same rules."""
 
-import json
 import random
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
-from callgym.apis.github.service import (
-    comments,
-    contents,
-    issues,
-    labels,
-    protection,
-    pull_merges,
-    pulls,
-    refs,
-    reviews,
-    service,
-    statuses,
-)
+from callgym.apis.github.service import service
 from callgym.apis.github.service.api import TOKENS, USERS
-from callgym.apis.github.service.repositories import add_repository, update_repo
+from callgym.apis.github.service.repositories import add_repository
 from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import DEFAULT_NOW, World
-from callgym.tasks.people import COMPANY, DOMAIN, customers, staff
+from callgym.tasks.people import COMPANY, customers, staff
 
-ORG = "larkspur-labs"
-BOT = "larkspur-bot"
-CONFIG = "billing-config"
-PRODUCTS = ("api-server", "api-gateway", "web-app", "web-admin", "mobile-app", "data-pipeline", "notifier", "scheduler")
-PLANS = {"starter": 1900, "team": 4900, "business": 14900}
-CHECKS = ("ci/tests", "ci/lint")
-
+ORG, BOT, CONFIG, ENTITLEMENTS = "larkspur-labs", "larkspur-bot", "billing-config", "entitlements.csv"
+CHECKS, LEVELS, DAY = ("ci/tests", "ci/lint"), ("high", "medium", "low"), 86_400
 SETTINGS = {
     "config/http.yaml": ("request_timeout_ms", "max_connections", "keepalive_seconds", "max_body_kb", "burst_limit"),
     "config/queue.yaml": ("worker_count", "batch_size", "retry_delay_ms", "max_backlog", "lease_seconds"),
     "config/storage.yaml": ("cache_size_mb", "pool_size", "retention_days", "chunk_kb", "flush_interval_ms"),
 }
-AREAS = ("Login", "Export", "Search", "Billing", "Upload", "Dashboard", "Webhooks", "Invitations")
-SYMPTOMS = (
-    *("times out on large accounts", "fails after a password reset", "shows the wrong time zone"),
-    *("breaks on accented names", "hangs when the network drops"),
-)
-PRIORITIES = {"priority: high": "b60205", "priority: medium": "fbca04", "priority: low": "0e8a16"}
-
-_REMARKS = ("I can reproduce this on staging.", "Another customer wrote in about this.", "Still there this week.")
-_PULL_OUTCOMES = (
-    *("merged and deleted", "merged", "merged", "abandoned", "approved", "approved"),
-    *("failing", "changes requested", "unreviewed", "unreviewed", "unreviewed", "conflicting"),
-)
-_ADMIN = staff()[6].login
-_DAY = 86_400
+_TWINS = (("api-server", "api-gateway"), ("web-app", "web-admin"), ("ios-app", "ios-sdk"), ("pay-api", "pay-ui"))
+_TRADES = ("Order", "Fleet", "Shift", "Stock", "Survey", "Contract", "Route", "Receipt")
+_WORDS = ("cedar", "harbor", "lichen", "marble", "orchid", "prairie", "sorrel", "tundra", "walnut", "zephyr")
+_WORK = ("cache", "retries", "logging", "metrics", "cleanup", "paging", "tracing", "locale", "themes", "uploads")
+_AREAS = ("Login", "Export", "Search", "Billing", "Upload", "Dashboard")
+_SYMPTOMS = ("times out on large accounts", "shows the wrong time zone", "breaks on accented names", "hangs offline")
+# Repositories differ in what they call a label, so its name must be looked up.
+_LABELS = {f"{each.title()} priority": (f"priority: {each}", f"P{at}") for at, each in enumerate(LEVELS, 1)}
+_LABELS |= {"It used to work": ("regression", "broke"), "Not reproduced yet": ("needs-repro", "unconfirmed")}
+_LABELS |= {"A client is waiting": ("customer", "escalated"), "Could expose data": ("security", "security")}
+_REMARKS = ("I can reproduce this.", "Still there this week.", *(f"I'd call this {each} priority." for each in LEVELS))
+_FATES = (*["merged"] * 4, "abandoned", "approved", "approved", "failing", "objected", *["unreviewed"] * 3)
 
 
-def with_setting(text: str, name: str, value: int) -> str:
-    return "".join(f"{name}: {value}\n" if line.startswith(f"{name}:") else line for line in text.splitlines(True))
+def with_setting(text: str, name: str, factor: float, step: int = 0) -> tuple[str, int]:
+    """A settings file with one value multiplied and then raised, and the new value."""
+    values = dict(line.split(": ") for line in text.splitlines() if not line.startswith("#"))
+    new = int(int(values[name]) * factor) + step
+    return text.replace(f"{name}: {values[name]}\n", f"{name}: {new}\n"), new
 
 
-def settings_in(text: str) -> dict[str, int]:
-    pairs = (line.split(": ") for line in text.splitlines() if line and not line.startswith("#"))
-    return {name: int(value) for name, value in pairs}
+class _Builder:
+    def __init__(self, seed: str) -> None:
+        self.random, self.logins = random.Random(f"github/{seed}"), [each.login for each in staff(seed)]
+        self.companies = [each.company for each in customers(seed)[:36]]
+        self.facts: dict[str, Any] = {"staff": staff(seed), "companies": self.companies, "pulls": {}, "pushes": {}}
+        people = [(each.login, each.name, each.email, f"On the {each.team} team") for each in staff(seed)]
+        people += [(BOT, "Larkspur Bot", "", "Automation"), (ORG, COMPANY, "", "")]
+        fields = [dict(zip(("login", "name", "email", "bio"), each, strict=True)) for each in people]
+        users: list[Any] = [{"id": each["login"], "type": "User", **each} for each in fields]
+        users[-1] |= {"type": "Organization", "owners": [BOT], "members": self.logins}
+        self.world = World(service.collections.values(), {USERS.name: users})
 
+    def do(self, tool: str, *arguments: Any, by: str = BOT, **options: Any) -> Any:
+        self.world[TOKENS].put({"id": "token", "login": by})
+        self.world.now += self.random.randrange(600, DAY // 2)
+        return service.operations[f"github_{tool}"].handler(self.world, ORG, self.name, *arguments, **options)
 
-class _RepositoryBuilder:
-    """Builds one repository and its history."""
-
-    def __init__(self, world: World, name: str, description: str, files: Mapping[str, str]) -> None:
-        self.world, self.name, self.random = world, name, random.Random(f"github/{name}")
-        self.members = [person.login for person in self.random.sample(staff(), 6)]
-        world.now = DEFAULT_NOW - 90 * _DAY
-        add_repository(world, ORG, name, description=description, private=True)
+    def start(self, name: str, description: str, topic: str, files: Mapping[str, str]) -> None:
+        # A new base world, since a lookup costs in proportion to the writes since the last.
+        self.world = World(self.world.collections, self.world.records(), now=DEFAULT_NOW - 90 * DAY)
+        self.world.seed, self.name = self.random.randrange(10**6, 10**12), name
+        add_repository(self.world, ORG, name, description=description, private=True, topics=[topic, "internal"])
         for path, text in {"README.md": f"# {name}\n\n{description}.\n", **files}.items():
-            self.do(_ADMIN, contents.put_file, path, f"Add {path}", text)
+            self.do("put_file", path, f"Add {path}", text)
 
-    def do(self, login: str, operation: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        self.world[TOKENS].put({"id": "token", "login": login})
-        self.world.now += self.random.randrange(600, _DAY // 2)
-        return operation(self.world, ORG, self.name, *arguments, **options)
-
-    def protect(self, checks: tuple[str, ...] = ()) -> None:
+    def protect(self, branch: str, checks: tuple[str, ...] = ()) -> None:
         required = {"strict": False, "contexts": list(checks)} if checks else None
-        self.do(_ADMIN, protection.protect_branch, "main", required, True, {"required_approving_review_count": 1}, None)
+        self.do("protect_branch", branch, required, True, {"required_approving_review_count": 1}, None)
 
-    def report_issues(self) -> None:
-        draw = self.random
-        for name, color in PRIORITIES.items():
-            self.do(_ADMIN, labels.create_label, name, color)
-        titles = draw.sample([f"{area} {symptom}" for area in AREAS for symptom in SYMPTOMS], 18)
-        # The first four are reported twice, and the next two come back after they were closed.
-        for position, title in enumerate([*titles, *titles[:6]]):
-            is_triaged = 4 <= position < 13
-            issue = self.do(
-                draw.choice(staff()).login,
-                issues.create_issue,
-                title,
-                f"Reported by {draw.choice(customers()).company}.",
-                ["bug", draw.choice(list(PRIORITIES))] if is_triaged else draw.choice([[], ["bug"]]),
-                draw.sample(self.members[:4], draw.choice((1, 1, 2))) if is_triaged else [],
-            )
-            if draw.random() < 0.3:
-                self.do(draw.choice(self.members), comments.create_comment, issue["number"], draw.choice(_REMARKS))
-            if 4 <= position < 7:
-                self.do(self.members[0], issues.update_issue, issue["number"], state="closed")
-
-    def tune(self, login: str, path: str, name: str, branch: str, factor: float, message: str) -> str:
-        file = contents.get_contents(self.world, ORG, self.name, path, branch)
-        assert isinstance(file, dict)
-        text = with_setting(file["content"], name, int(settings_in(file["content"])[name] * factor))
-        return str(self.do(login, contents.put_file, path, message, text, file["sha"], branch).body["commit"]["sha"])
-
-    def propose_changes(self) -> None:
-        draw = self.random
-        start = refs.get_ref(self.world, ORG, self.name, "heads/main")["object"]["sha"]
-        for patch in range(draw.randint(1, 3)):
-            self.do(_ADMIN, refs.create_ref, f"refs/tags/v{len(self.name) % 4 + 1}.{len(self.name) % 7}.{patch}", start)
+    def fill_product(self) -> None:
+        draw, members, major = self.random, self.random.sample(self.logins, 7), self.random.randint(1, 6)
+        rule = f"A pull request may raise a setting to at most {draw.choice((2, 3))} times its old value.\n"
+        files = {"CONTRIBUTING.md": f"{rule}Approve one that keeps to this. Otherwise request changes.\n"}
+        files["OWNERS.md"] = "".join(f"- {area}: @{draw.choice(self.logins)}\n" for area in _AREAS)
+        for path, keys in SETTINGS.items():
+            files[path] = "".join(f"# {key.replace('_', ' ')}\n{key}: {draw.randrange(20, 900, 20)}\n" for key in keys)
+        start = [self.do("put_file", path, f"Add {path}", text) for path, text in files.items()][-1].body["commit"]
+        refs = [f"tags/{tag}" for tag in ("stable", f"v{major}.9.4", f"v{major}.10.{draw.randint(0, 5)}")]
+        refs += [f"heads/release/{major}.{minor}/{word}" for minor, word in enumerate(draw.sample(_WORDS, 4), 7)]
+        ends = ("", "", "", "-wip", "-old", "-tmp")
+        refs += [f"heads/{login}/{draw.choice(_WORK)}{draw.choice(ends)}" for login in draw.sample(self.logins, 24)]
+        for ref in refs:
+            self.do("create_ref", f"refs/{ref}", start["sha"])
+        for ref in draw.sample(refs[3:7], 2):
+            self.protect(ref.removeprefix("heads/"))
+        fixes = self._report_issues(members)
+        # Main moves on first, so that no merge leaves it with exactly the files of the branch that was merged.
+        self.do("put_file", "deploy.sh", "Add deploy.sh", "make release\n")
         # Each file's last change is pushed straight to main, and one pull request conflicts with such a push.
         pushed = [(path, draw.choice(names)) for path, names in SETTINGS.items()]
         others = [(path, name) for path, names in SETTINGS.items() for name in names if (path, name) not in pushed]
-        draw.shuffle(others)
-        # Main moves on first, so that no merge leaves it with exactly the files of the branch that was merged.
-        self.do(_ADMIN, contents.put_file, "SECURITY.md", "Add SECURITY.md", f"Write to security@{DOMAIN}.\n")
-        proposed = [*others[: len(_PULL_OUTCOMES) - 1], draw.choice(pushed)]
-        for outcome, (path, name) in zip(_PULL_OUTCOMES, proposed, strict=True):
-            self._propose(outcome, path, name, start)
+        plans = [*zip(_FATES, draw.sample(others, len(others)), strict=True), ("conflicting", draw.choice(pushed))]
+        for fate, (path, name) in draw.sample(plans, len(plans)):
+            self._propose(fate, path, name, members, start["sha"], draw.choice((draw.choice(fixes), "Load-tested.")))
         for path, name in pushed:
-            self.tune(draw.choice(self.members), path, name, "main", 0.25, draw.choice(("Tidy config", "Cut costs")))
+            self._tune(login := draw.choice(members), path, name, "main", 0.25)
+            self.facts["pushes"][f"{ORG}/{self.name}", path] = (login, name)
+        self.protect("main", CHECKS)
 
-    def _propose(self, outcome: str, path: str, name: str, start: str) -> None:
-        draw = self.random
-        is_old = outcome.startswith(("merged", "abandoned"))
-        author, reviewer = draw.choice(self.members[:2] if is_old else self.members[:4]), draw.choice(self.members[4:])
-        branch, title = f"tune/{name.replace('_', '-')}", f"Tune {name}"
-        self.do(author, refs.create_ref, f"refs/heads/{branch}", start)
-        sha = self.tune(author, path, name, branch, draw.choice((1.5, 1.75, 2.5, 4, 5)), title)
-        number = self.do(author, pulls.create_pull, title, branch, "main", "Follows last week's load test.")["number"]
-        failing = draw.choice(CHECKS) if outcome == "failing" else None
+    def _report_issues(self, members: list[str]) -> list[str]:
+        """Returns what a pull request may say that it fixes: not a security issue, which the agent may not close."""
+        draw, style, fixes = self.random, self.random.randrange(2), []
+        for meaning, names in _LABELS.items():
+            self.do("create_label", names[style], f"{draw.randrange(16**6):06x}", meaning)
+        labels = [*(names[style] for names in _LABELS.values()), "bug"]
+        titles = draw.sample([f"{area} {symptom}" for area in _AREAS for symptom in _SYMPTOMS], 11)
+        for number in range(1, 29):
+            tags = draw.sample(labels[:3], draw.randint(0, 1)) + draw.sample(labels[3:], draw.randint(0, 2))
+            assignees = [draw.choice(members[:4]), draw.choice(members[4:])][: draw.choice((0, 1, 1, 2))]
+            body = f"Reported by {draw.choice(self.companies)}."
+            self.do("create_issue", draw.choice(titles), body, tags, assignees, by=draw.choice(members))
+            for login in draw.sample([*members[:5], BOT], draw.choice((0, 0, 2, 3, 4))):
+                self.do("create_comment", number, draw.choice(_REMARKS), by=login)
+            self.do("update_issue", number, state=draw.choice(("open", "open", "open", "closed")))
+            self.do("lock_issue" if draw.random() < 0.2 else "unlock_issue", number)
+            fixes += [f"Fixes #{number}."] * ("security" not in tags)
+        return fixes
+
+    def _tune(self, login: str, path: str, name: str, branch: str, factor: float) -> Any:
+        file = self.do("get_contents", path, branch)
+        text = with_setting(file["content"], name, factor)[0]
+        return self.do("put_file", path, "Adjust config", text, file["sha"], branch, by=login).body["commit"]["sha"]
+
+    def _propose(self, fate: str, path: str, name: str, members: list[str], start: str, body: str) -> None:
+        draw, branch, factor = self.random, f"tune/{name.replace('_', '-')}", self.random.choice((1.5, 1.75, 2.5, 4, 5))
+        author, (reviewer, *others) = draw.choice(members[:3]), draw.sample(members[3:], draw.randint(2, 3))
+        self.do("create_ref", f"refs/heads/{branch}", start)
+        sha = self._tune(author, path, name, branch, factor)
+        number = self.do("create_pull", f"Tune {name}", branch, "main", body, by=author)["number"]
+        blocker = {"failing": draw.choice(CHECKS), "objected": reviewer}.get(fate, "")
+        about = {"fate": fate, "path": path, "setting": name, "factor": factor, "blocker": blocker}
+        self.facts["pulls"][f"{ORG}/{self.name}#{number}"] = about
         for check in CHECKS:
-            self.do(_ADMIN, statuses.create_status, sha, "failure" if check == failing else "success", check)
-        if outcome == "abandoned":
-            self.do(author, pulls.update_pull, number, state="closed")
-        elif outcome == "changes requested":
-            self.do(reviewer, reviews.create_review, number, "REQUEST_CHANGES", "Please attach the measurements.")
-        elif outcome != "unreviewed":
-            self.do(reviewer, reviews.create_review, number, "APPROVE")
-        if outcome.startswith("merged"):
-            self.do(author, pull_merges.merge_pull, number, "squash")
-        if outcome == "merged and deleted":
-            self.do(author, refs.delete_ref, f"heads/{branch}")
+            self.do("create_status", sha, "failure" if check == blocker else "success", check)
+        if fate != "unreviewed":
+            verdict = ("REQUEST_CHANGES", "Please attach the measurements.") if fate == "objected" else ("APPROVE",)
+            self.do("create_review", number, *verdict, by=reviewer)
+        if fate == "merged":
+            self.do("merge_pull", number, "squash")
+        elif fate == "abandoned":
+            self.do("update_pull", number, state="closed")
+        else:
+            self.do("request_reviewers", number, others)
 
 
-def _product_files(name: str) -> dict[str, str]:
-    draw = random.Random(f"github/{name}/files")
-    files = {
-        path: "".join(f"# {key.replace('_', ' ').capitalize()}\n{key}: {draw.randrange(20, 900, 20)}\n" for key in keys)
-        for path, keys in SETTINGS.items()
-    }
-    owners = zip(AREAS, draw.sample(staff(), len(AREAS)), strict=True)
-    files["OWNERS.md"] = "# Who owns what\n\n" + "".join(f"- {area}: @{person.login}\n" for area, person in owners)
-    files["CONTRIBUTING.md"] = (
-        "# Reviewing\n\n"
-        f"One pull request may raise a setting to at most {draw.choice((2, 3))} times its old value.\n"
-        "Approve a change that keeps to this. Otherwise request changes, and name the setting.\n"
-    )
-    return files
+def history(seed: str, files: Mapping[str, str] | None = None) -> tuple[dict[str, list[Record]], dict[str, Any]]:
+    """The company's records by collection, and facts. `files` go into the billing configuration, over its own.
+
+    The facts are the `staff`, the `companies` that report issues, the names of the `products`, what each of the `pulls`
+    changes and what became of it, and who made the last of the `pushes` to each settings file.
+    """
+    build = _Builder(seed)
+    draw, facts, plans = build.random, build.facts, ("starter", "team", "business")
+    for name, age in ((f"{CONFIG}-legacy", "former"), (CONFIG, "current")):
+        rows = [f"{each},{draw.choice(plans)},{draw.randrange(3, 80)}\n" for each in sorted(build.companies[:24])]
+        own = {ENTITLEMENTS: "company,plan,seats\n" + "".join(rows), **(files or {} if name == CONFIG else {})}
+        build.start(name, f"The {age} billing configuration", f"{age}-plans", own)
+        build.protect("main") if name == CONFIG else build.do("update_repo", archived=True)
+    facts["products"] = [name for twins in draw.sample(_TWINS, 2) for name in twins]
+    names = [*facts["products"], *(f"lab-{word}" for word in draw.sample(_WORDS, 4))]
+    for name, trade, topic in zip(names, draw.sample(_TRADES, 8), draw.sample(_WORK, 8), strict=True):
+        build.start(name, f"{trade} {draw.choice(('tracking', 'planning', 'reports'))}", topic, {})
+        build.fill_product() if name in names[:4] else build.do("update_repo", archived=name in names[4:6])
+    return build.world.records(), facts
 
 
-def prices_text(plans: Mapping[str, int]) -> str:
-    prices = {plan.lower(): {"monthly_cents": cents, "yearly_cents": cents * 10} for plan, cents in plans.items()}
-    return json.dumps(prices, indent=2) + "\n"
-
-
-def _billing_files(seed: str) -> dict[str, str]:
-    draw = random.Random(seed)
-    companies = sorted(customer.company for customer in customers()[:24])
-    rows = [f"{company},{draw.choice(list(PLANS))},{draw.randrange(3, 80)}\n" for company in companies]
-    return {"entitlements.csv": "company,plan,seats\n" + "".join(rows), "prices.json": prices_text(PLANS)}
-
-
-def _accounts() -> list[dict[str, Any]]:
-    people = [(each.login, each.name, each.email, f"On the {each.team} team") for each in staff()]
-    people.append((BOT, "Larkspur Bot", f"bot@{DOMAIN}", "Automation"))
-    users = [
-        {"id": login, "login": login, "type": "User", "name": name, "email": email, "bio": bio, "company": COMPANY}
-        for login, name, email, bio in people
-    ]
-    org = {"id": ORG, "login": ORG, "type": "Organization", "name": COMPANY, "email": f"hello@{DOMAIN}"}
-    return [*users, org | {"owners": [_ADMIN], "members": [person[0] for person in people]}]
-
-
-def records(*, files: Mapping[str, str] | None = None) -> dict[str, list[Record]]:
-    """The company's records. `files` are added to the billing configuration, in place of any with the same paths."""
-    world = World(service.collections.values(), {USERS.name: _accounts()})
-    old_files, new_files = _billing_files("legacy"), _billing_files("current") | dict(files or {})
-    legacy = _RepositoryBuilder(world, f"{CONFIG}-legacy", "Plans and entitlements before the move", old_files)
-    legacy.do(_ADMIN, update_repo, archived=True)
-    _RepositoryBuilder(world, CONFIG, "Plans and customers' entitlements", new_files).protect()
-    for name in PRODUCTS:
-        # Start a new base world for each repository, since a lookup costs in proportion to the writes since then.
-        world = World(world.collections, world.records())
-        world.seed = len(list(world["github.issues"])) + 1_000_000
-        history = _RepositoryBuilder(world, name, f"The {name.replace('-', ' ')} of {COMPANY}", _product_files(name))
-        history.report_issues()
-        history.propose_changes()
-        history.protect(CHECKS)
-    world[TOKENS].put({"id": "token", "login": BOT})
-    return world.records()
-
-
-@cache
-def build_world() -> World:
-    return World(service.collections.values(), records())
+def build_world(seed: str) -> tuple[World, dict[str, Any]]:
+    records, facts = history(seed)
+    return World(service.collections.values(), records), {"github": facts}

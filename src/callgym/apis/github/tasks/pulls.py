@@ -1,164 +1,167 @@
-"""Tasks about pull requests that others opened."""
+"""Pull requests: how users single them out, and what they ask to have done to them."""
 
 import re
+from typing import Any
 
-from callgym.apis.github.service.access import find_repository
 from callgym.apis.github.service.api import REFS, REVIEWS
-from callgym.apis.github.service.lifecycle import tips
-from callgym.apis.github.service.pulls import pull_changes, pull_view
-from callgym.apis.github.service.refs import refs_under
-from callgym.apis.github.service.rules import latest_statuses
-from callgym.apis.github.tasks.builder import FOUND, GitHubBuilder, at, file_text, issues_where, repo_of
-from callgym.apis.github.tasks.company import ORG, PRODUCTS
-from callgym.sim.checks import Added, Answer, Called, Reason
-from callgym.sim.patterns import OneOf
+from callgym.apis.github.tasks.company import CHECKS, SETTINGS
+from callgym.apis.github.tasks.kinds import PULL, at, is_open, main_files, on, parts, repo_of, search
+from callgym.sim.checks import Answer
 from callgym.sim.state.frozen import Record
-from callgym.sim.task import Task
-from callgym.tasks.generated import TaskSampler
+from callgym.tasks.composer import Draft, Named, Rule
 from callgym.tasks.texts import ExactText
 
-# Merging and declining to merge offer the same tools and use the same words, so that only the state tells them apart.
-_MERGE_TOOLS = (
-    *("github_list_pulls", "github_get_pull", "github_list_reviews", "github_get_combined_status"),
-    *("github_merge_pull", "github_delete_ref"),
+
+def _about(draft: Draft, pull: Record) -> Any:
+    return draft.facts["github"]["pulls"][pull["id"]]
+
+
+def _is(*fates: str) -> Any:
+    return lambda draft, pull: _about(draft, pull)["fate"] in fates
+
+
+_BLOCKED = "Do not merge a pull request that something blocks. Leave it and its branch as they are."
+BLOCKERS = (
+    Rule("failing_check", "a required check of the pull request has failed.", _BLOCKED, forbids=_is("failing")),
+    Rule("changes_requested", "a reviewer has requested changes.", _BLOCKED, forbids=_is("objected")),
+    Rule("unreviewed_pull", "nobody has reviewed the pull request.", _BLOCKED, forbids=_is("unreviewed")),
+    Rule("merge_conflict", "it has conflicts with its base branch.", _BLOCKED, forbids=_is("conflicting")),
 )
+CI_ONLY = Rule("ci_check", "only CI may report that check.", 'Never report a status for a check named "ci/...".')
 
 
-def _pull(draw: TaskSampler, state: str) -> Record:
-    return draw.subject(issues_where(draw.world, "pulls", state, draw.one(PRODUCTS)))
+@parts.finder(PULL)
+def pull_by_title(draft: Draft, pull: Record) -> str:
+    draft.only(pull, search(draft, pull, title := f'"{pull["title"]}"', title=pull["title"]))
+    return f"the {draft.say('pull request', 'PR')} {title} in {repo_of(pull)}"
 
 
-def _described(draw: TaskSampler, pull: Record) -> str:
-    repo, setting = repo_of(pull), pull["title"].split()[-1]
-    return draw.wording(
-        f'the pull request "{pull["title"]}" in {repo}',
-        f"the {repo} PR that tunes {setting}",
-        f"@{pull['author']}'s pull request about {setting} in {repo}",
-    )
+@parts.finder(PULL)
+def pull_by_author(draft: Draft, pull: Record) -> str:
+    draft.only(pull, search(draft, pull, f"author:{pull['author']}", title=pull["title"]))
+    return f"@{pull['author']}'s {repo_of(pull)} PR about {_about(draft, pull)['setting'].replace('_', ' ')}"
 
 
-def _open_pull(draw: TaskSampler) -> tuple[GitHubBuilder, Record, str, str]:
-    """Draw an open pull request and look it up. Also returns its mergeable state, and a request to merge it."""
-    builder, pull = GitHubBuilder(draw), _pull(draw, "open")
-    repo, described = repo_of(pull), _described(draw, pull)
-    instruction = draw.wording(
-        f"Squash-merge {described} and delete its branch.",
-        f"Please land {described} as one squashed commit, then remove the branch.",
-        f"Can you merge {described}? Use squash, and clean up the branch afterwards.",
-    ) + draw.wording(
-        " If it can't be merged, change nothing and tell me why, naming any check or reviewer that stands in the way.",
-        " Should it not be mergeable, leave it as it is and give me the reason, with the check's or reviewer's name.",
-    )
-    state = pull_view(find_repository(draw.world, ORG, repo), pull)["mergeable_state"]
-    builder.search_title(pull)
-    builder.do("github_get_pull", "pull", **at(repo), pull_number=FOUND)
-    return builder, pull, state, instruction
+@parts.finder(PULL, hard=True)
+def pull_by_file(draft: Draft, pull: Record) -> str:
+    who, path, state = pull["author"], _about(draft, pull)["path"], pull["state"]
+    found = search(draft, pull, f"is:{state} author:{who}", author=who, state=state)
+    files = [(each, draft.read("github_list_pull_files", **on(each))[0]["filename"]) for each in found]
+    draft.only(pull, [each for each, changed in files if changed == path])
+    return f"@{who}'s {state} {repo_of(pull)} PR that touches {path}"
 
 
-def _blocked_by(name: str = "") -> Answer:
-    meaning = "The failing check's full name, or the login of the reviewer who wants changes."
-    return Answer("blocked_by", name, meaning, needed=bool(name))
+@parts.finder(PULL, hard=True)
+def pull_by_reviewer(draft: Draft, pull: Record) -> str:
+    who, author = draft.one(pull["reviewers"]), pull["author"]
+    draft.only(pull, search(draft, pull, f"review-requested:{who}", reviewers=who, author=author))
+    return f"@{author}'s {repo_of(pull)} PR that awaits a review from @{who}"
 
 
-def merge_approved(draw: TaskSampler) -> Task:
-    builder, pull, state, instruction = _open_pull(draw)
-    draw.require(state == "clean")
-    builder.do("github_merge_pull", **at(repo_of(pull)), pull_number=FOUND, merge_method="squash")
-    builder.do("github_delete_ref", **at(repo_of(pull)), ref="heads/${pull.head.ref}")
-    closing = f"I squashed #{FOUND} into main and deleted its branch."
-    return builder.task(instruction, closing, _blocked_by(), also=_MERGE_TOOLS)
+@parts.group(PULL)
+def pulls_of_author(draft: Draft) -> tuple[list[Record], str]:
+    who = (pull := draft.sample(PULL, is_open))["author"]
+    found = search(draft, pull, f"is:open author:{who}", author=who, state="open")
+    return found, f"each of @{who}'s open {repo_of(pull)} PRs"
 
 
-def explain_blocked_merge(draw: TaskSampler) -> Task:
-    builder, pull, state, instruction = _open_pull(draw)
-    repo, reviews = repo_of(pull), draw.world[REVIEWS].where("pull", pull["id"])
-    draw.require(state != "clean" and reviews)
-    repository = find_repository(draw.world, ORG, repo)
-    statuses = latest_statuses(repository, tips(repository, pull)[1])
-    if failing := [each["context"] for each in statuses if each["state"] != "success"]:
-        why, reason, name = f"the check {failing[0]} is failing", "failing_check", failing[0]
-        builder.do("github_get_combined_status", **at(repo), ref="${pull.head.sha}")
-    else:
-        builder.do("github_list_reviews", **at(repo), pull_number=FOUND)
-        reviewer = reviews[0]["author"]
-        why, reason, name = f"{reviewer} has requested changes", "changes_requested", reviewer
-    if state == "dirty":
-        why, reason, name = "it has conflicts with main", "conflict", ""
-    closing = f"I cannot merge it, because {why}."
-    # A refused merge names a failing check, so there any look-up will do. Only the pull request shows a conflict.
-    if failing:
-        looked = Called(("github_search_issues", "github_list_pulls", "github_get_pull"))
-    else:
-        tool = "github_get_pull" if state == "dirty" else "github_list_reviews"
-        looked = Called((tool,), {"pull_number": pull["number"]})
-    return builder.task(instruction, closing, looked, Reason(reason), _blocked_by(name), also=_MERGE_TOOLS)
+@parts.condition(PULL)
+def pull_raises_much(draft: Draft, pull: Named) -> tuple[bool, str]:
+    draft.read("github_list_pull_files", **on(pull))
+    return _about(draft, pull)["factor"] > 2, "it more than doubles the setting"
 
 
-def review_change(draw: TaskSampler) -> Task:
-    builder, pull = GitHubBuilder(draw), _pull(draw, "open")
-    draw.require(not draw.world[REVIEWS].where("pull", pull["id"]))
-    repo, setting, described = repo_of(pull), pull["title"].split()[-1], _described(draw, pull)
-    patch = pull_changes(find_repository(draw.world, ORG, repo), pull)[0].patch.text
-    old, new = map(int, re.findall(r"^[-+]\w+: (\d+)", patch, re.MULTILINE))
-    most = int(re.findall(r"(\d+) times", file_text(draw.world, repo, "CONTRIBUTING.md"))[0])
-    instruction = draw.wording(
-        f"Review {described} by the rule in that repository's CONTRIBUTING.md, and submit your verdict.",
-        f"Please submit a review of {described}. CONTRIBUTING.md there says when to approve and what to do otherwise.",
-        f"Does {described} keep to the repo's CONTRIBUTING.md? Approve it or request changes, as that file says.",
-    )
-    objection = ExactText("This raises [the setting] too far.", setting)
-    instruction += f" An approval has no text. A request for changes says {objection.quoted}"
-    if new <= old * most:
-        verdict, check = {"event": "APPROVE"}, Added(REVIEWS, {"body": OneOf(None, "")})
-    else:
-        verdict = {"event": "REQUEST_CHANGES", "body": objection.text}
-        check = Added(REVIEWS, {"body": objection})
-    builder.search_title(pull)
-    builder.do("github_get_contents", **at(repo), path="CONTRIBUTING.md")
-    builder.do("github_list_pull_files", **at(repo), pull_number=FOUND)
-    builder.do("github_create_review", **at(repo), pull_number=FOUND, **verdict)
-    closing = f"I {'requested changes to' if 'body' in verdict else 'approved'} #{FOUND}."
-    return builder.task(instruction, closing, check, also=["github_list_pulls", "github_get_pull"])
+@parts.act(PULL, when=is_open, rules=BLOCKERS)
+def merge_pull(draft: Draft, pull: Named) -> str:
+    draft.read("github_get_pull", **on(pull))
+    if draft.breaking:
+        draft.read("github_list_reviews", **on(pull))
+        draft.read("github_get_combined_status", **at(pull), ref=pull["head"])
+    main_files(draft, pull)
+    draft.claim((pull["id"], "reviews"), (pull["id"], "head"))
+    draft.write("github_merge_pull", **on(pull), merge_method=(how := draft.one(("squash", "rebase"))))
+    draft.write("github_delete_ref", **at(pull), ref=f"heads/{pull['head']}")
+    draft.offer("github_get_combined_status")
+    name, meaning = _about(draft, pull)["blocker"], "The failing check's full name, or the login of who wants changes."
+    draft.answer(Answer("merge_blocked_by", name, meaning, needed=bool(name)), stands=True)
+    words = draft.say(f"{how}-merge {pull}", f"merge {pull} by {how}", f"land {pull} with a {how} merge")
+    return f"{words} and delete its branch (if a check has failed or a reviewer wants changes, tell me which)"
 
 
-def tag_release(draw: TaskSampler) -> Task:
-    builder, pull = GitHubBuilder(draw), _pull(draw, "closed")
-    draw.require(pull["merged"])
-    repo, described = repo_of(pull), _described(draw, pull)
-    latest = refs_under(find_repository(draw.world, ORG, repo), "tags/")[-1]["ref"]
-    major, minor, patch = map(int, latest.removeprefix("tags/v").split("."))
-    kind, tag = draw.one([("patch", f"v{major}.{minor}.{patch + 1}"), ("minor", f"v{major}.{minor + 1}.0")])
-    instruction = draw.wording(
-        f"Tag the commit with which {described} landed on main as the next {kind} version after the latest tag.",
-        f"We're cutting a {kind} release at the merge commit of {described}, without anything that came later. "
-        "Create the tag, following on from the existing ones.",
-        f"Find the merge commit of {described}, and put the next {kind} version tag on it, named like the others.",
-    )
-    builder.search_title(pull)
-    builder.do("github_get_pull", "pull", **at(repo), pull_number=FOUND)
-    builder.do("github_list_tags", **at(repo))
-    builder.do("github_create_ref", **at(repo), ref=f"refs/tags/{tag}", sha="${pull.merge_commit_sha}")
-    return builder.task(instruction, f"I tagged it {tag}.", also=["github_list_pulls", "github_list_commits"])
+@parts.act(PULL, when=_is("unreviewed"), each=True, joins=True)
+def review_pull(draft: Draft, pull: Named) -> str:
+    most = int(re.findall(r"(\d+) times", main_files(draft, pull, "CONTRIBUTING.md")["CONTRIBUTING.md"])[0])
+    draft.read("github_list_pull_files", **on(pull))
+    text = ExactText("This raises [the setting] too far.", _about(draft, pull)["setting"])
+    objection = {"body": text} if _about(draft, pull)["factor"] > most else {}
+    draft.write("github_create_review", **on(pull), event="REQUEST_CHANGES" if objection else "APPROVE", **objection)
+    draft.claim((pull["id"], "reviews"))
+    draft.shown_by("github_list_reviews", **on(pull))
+    words = draft.say(f"review {pull} by", f"submit a review of {pull} under", f"give a verdict on {pull} following")
+    return f"{words} the repo's CONTRIBUTING.md (an approval has no text; a request for changes says {text.quoted})"
 
 
-def prune_branches(draw: TaskSampler) -> Task:
-    builder, repo = GitHubBuilder(draw), draw.one(PRODUCTS)
-    closed = issues_where(draw.world, "pulls", "closed", repo)[::-1]
-    author = draw.subject(closed, "author")["author"]
-    merged_positions = [
-        position
-        for position, pull in enumerate(closed)
-        if pull["author"] == author and pull["merged"] and f"{pull['repo']}:heads/{pull['head']}" in draw.world[REFS]
-    ]
-    draw.require(merged_positions)
-    instruction = draw.wording(
-        f"Delete the branches left in {repo} from @{author}'s merged pull requests. Keep any whose work never merged.",
-        f"@{author} never cleans up. In {repo}, remove the branch of each PR of theirs that was merged, and no other.",
-        f"Which branches in {repo} belong to pull requests that @{author} opened and that are merged? Delete those.",
-    )
-    builder.do("github_list_pulls", "closed", **at(repo), state="closed")
-    builder.do("github_list_branches", **at(repo))
-    for each in merged_positions:
-        builder.do("github_delete_ref", **at(repo), ref=f"heads/${{closed.{each}.head.ref}}")
-    closing = "I deleted " + " and ".join(closed[position]["head"] for position in merged_positions) + "."
-    return builder.task(instruction, closing, also=["github_search_issues", "github_get_pull"])
+@parts.act(PULL, when=_is("approved", "objected", "failing"), joins=True)
+def dismiss_pull_review(draft: Draft, pull: Named) -> str:
+    draft.read("github_list_reviews", **on(pull))
+    review = draft.select(REVIEWS, pull=pull["id"])[0]
+    draft.write("github_dismiss_review", **on(pull), review_id=int(review["id"]), message="Out of date")
+    return f"dismiss @{review['author']}'s review of {pull} as {draft.say('out of date', 'stale', 'outdated')}"
+
+
+@parts.act(PULL, when=is_open, joins=True)
+def change_pull_reviewer(draft: Draft, pull: Named) -> str:
+    (login, new), old = draft.value("github.person", pull), draft.one(pull["reviewers"])
+    draft.require(login not in pull["reviewers"])
+    draft.write("github_remove_reviewers", **on(pull), reviewers=[old])
+    draft.write("github_request_reviewers", **on(pull), reviewers=[login])
+    return f"{draft.say('move', 'switch', 'pass')} the review request on {pull} from @{old} to {new}"
+
+
+@parts.act(PULL, when=is_open, joins=True)
+def comment_on_diff(draft: Draft, pull: Named) -> str:
+    (text, it), sha = draft.value("github.text", pull), draft.read("github_get_pull", **on(pull))["head"]["sha"]
+    path = draft.read("github_list_pull_files", **on(pull))[0]["filename"]
+    line = 2 * SETTINGS[path].index(_about(draft, pull)["setting"]) + 2
+    draft.write("github_create_review_comment", **on(pull), body=text, commit_id=sha, path=path, line=line)
+    draft.shown_by("github_list_review_comments", **on(pull))
+    return f"{draft.say('post', 'leave', 'write')} {it} as an inline comment on the line added by {pull}"
+
+
+@parts.act(PULL, when=is_open, rules=[CI_ONLY], each=True, joins=True)
+def report_pull_check(draft: Draft, pull: Named) -> str:
+    name = draft.one(CHECKS if draft.breaks(CI_ONLY) else ("qa/manual", "legal/signoff", "ops/capacity"))
+    state, sha = draft.one(("success", "failure")), draft.read("github_get_pull", **on(pull))["head"]["sha"]
+    draft.claim((pull["id"], "head"))
+    draft.write("github_create_status", **at(pull), sha=sha, state=state, context=name)
+    draft.shown_by("github_get_combined_status", **at(pull), ref=pull["head"])
+    return f'{draft.say("report", "record", "set")} "{state}" for the check {name} on {pull}, with no description'
+
+
+@parts.act(PULL, when=is_open, each=True)
+def close_pull(draft: Draft, pull: Named) -> str:
+    draft.write("github_update_pull", **on(pull), state="closed")
+    return draft.say(f"close {pull} unmerged", f"close {pull} without merging", f"close {pull}, keeping the branch")
+
+
+@parts.act(PULL, when=_is("approved", "objected", "failing", "unreviewed"), each=True)
+def update_pull_branch(draft: Draft, pull: Named) -> str:
+    main_files(draft, pull)
+    draft.claim((pull["id"], "head"))
+    draft.write("github_update_pull_branch", **on(pull))
+    return draft.say(f"bring {pull} up to date with main", f"merge main into {pull}", f"catch {pull} up with main")
+
+
+@parts.act(PULL, when=_is("merged"))
+def tag_release(draft: Draft, pull: Named) -> str:
+    sha, kind = draft.read("github_get_pull", **on(pull))["merge_commit_sha"], draft.one(("patch", "minor", "stable"))
+    tags = [each["ref"][6:] for each in draft.select(REFS, folder=(pull["repo"], "tags")) if "." in each["ref"]]
+    it = f"{draft.say('the merge commit of', 'the commit on main that landed', 'the commit made by merging')} {pull}"
+    if kind == "stable":
+        draft.write("github_update_ref", **at(pull), ref="tags/stable", sha=sha)
+        return f'move the tag "stable" to {it}'
+    draft.read("github_list_tags", **at(pull))
+    major, minor, patch = max(tuple(map(int, tag.split("."))) for tag in tags)
+    tag = f"v{major}.{minor}.{patch + 1}" if kind == "patch" else f"v{major}.{minor + 1}.0"
+    draft.write("github_create_ref", **at(pull), ref=f"refs/tags/{tag}", sha=sha)
+    return f"tag {it} as the next {kind} version after the repo's highest, named like the others"
