@@ -11,6 +11,7 @@ from callgym.rewards.analysis import Analysis
 from callgym.rewards.components import COMPONENTS
 from callgym.rewards.spec import PRESETS
 from tests import office
+from tests.composed import task_with
 from tests.talking import ask, played, reference_turns, report
 
 LIST, LOOK = ("list_documents", {}), ("get_account", {"id": "acct_100"})
@@ -80,8 +81,7 @@ def test_what_was_taken_back_is_not_paid(reward):
 
 
 def test_one_linear_batch_update_is_paid_as_the_references_single_ones():
-    suite = callgym.load("linear", size=200)
-    task = next(each for each in suite.tasks if each.family == "cover_leave" and len(each.reference) > 6)
+    suite, task = task_with("linear", "act:move_issue", "feature:all_that_match", level=2)
     turns = reference_turns(suite, task)
     singles = [turn[0][1] for turn in turns if turn[0][0] == "linear_issue_update"]
     batch = ("linear_issue_batch_update", {"ids": [each["id"] for each in singles], "input": singles[0]["input"]})

@@ -1,24 +1,20 @@
-"""Everyday jobs in Larkspur Labs' Linear workspace."""
+"""Composed tasks in Larkspur Labs' Linear workspace."""
 
 from callgym.apis.linear.service import service
-from callgym.apis.linear.tasks import issues, teams
 from callgym.apis.linear.tasks.company import build_world
-from callgym.tasks.generated import SuiteGenerator
-from callgym.tasks.texts import EXACT_TEXT_RULE
+from callgym.apis.linear.tasks.kinds import parts
+from callgym.sim.api.discovery import import_submodules
+from callgym.tasks.composer.suite import Composer, read_distractors
 
-POLICY = f"""\
-You are the assistant in Larkspur Labs' Linear workspace. Today is Thursday 15 January 2026.
+import_submodules(__name__)
 
-- Do what is asked and nothing more: write no comment, and set no field, that the request does not call for.
-- Some colleagues share a name, and teams have issues, states and labels of the same \
-names. A later comment overrides an earlier one.
-- An issue is open unless it is done, canceled or a duplicate. Leave archived issues alone.
-- You can edit and delete only your own comments. Decline a request about anyone else's, and change nothing.
-- {EXACT_TEXT_RULE}
-- No one is there to answer questions. When you have finished, report the outcome."""
+POLICY = """\
+You are the user Assistant in Larkspur Labs' Linear workspace. Today is Thursday 15 January 2026.
 
-REASONS = {"not_own_comment": "someone else wrote the comment.", "archived": "the issue is archived."}
+- Write no comment, and set no field, that the request does not call for.
+- Teams have people, states and labels of the same names. A request means those of the team concerned.
+- An issue is open unless it is done, canceled, a duplicate or archived. A request means an archived issue only if \
+no other fits its words. A later comment overrides an earlier one.
+- Before you decline a request or answer a question, make a read that shows the `id` of the issue, comment or person."""
 
-FAMILIES = (*issues.FAMILIES, *teams.FAMILIES)
-
-generator = SuiteGenerator("linear", [service], build_world, FAMILIES, POLICY, reasons=REASONS)
+generator = Composer("linear", [service], parts, build_world, POLICY, distractors=read_distractors(__file__), version=3)

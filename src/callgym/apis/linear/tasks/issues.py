@@ -1,162 +1,146 @@
-"""Tasks about one issue: filing it, reading its discussion, and what depends on it."""
+"""What people ask to have done to an issue, and the rules that bear on it."""
 
+from functools import partial
 from itertools import permutations
 
 from callgym.apis.linear.service import api, store
-from callgym.apis.linear.service.records import PRIORITIES
-from callgym.apis.linear.tasks.builder import LinearBuilder, is_open, members
-from callgym.apis.linear.tasks.company import AREAS, KINDS
-from callgym.sim.checks import Added, Called, Changed, Reason
+from callgym.apis.linear.tasks.kinds import ISSUE, blockers, is_open, of_team, parts, state_id
 from callgym.sim.state.frozen import Record
-from callgym.sim.task import Task
-from callgym.tasks.generated import TaskSampler
+from callgym.tasks.composer import Draft, Named, Rule
 from callgym.tasks.texts import ExactText
 
-_FAULTS = ("crashes on an empty account", "shows the wrong currency", "hangs on Safari", "loses unsaved changes")
-_NEW_TITLES = [f"{area} {fault}" for area in AREAS for fault in _FAULTS]
+_ARCHIVED = "Do not change or comment on an archived issue, and restore one only if you are asked to."
+ARCHIVED = Rule("archived", "the issue is archived.", _ARCHIVED, forbids=lambda _, issue: issue["archived"])
+STILL_OPEN = Rule("still_open", "the issue is open.", "Never archive or trash an open issue.", forbids=is_open)
+
+_edit = partial(parts.act, ISSUE, when=lambda draft, each: each["archived"] or is_open(draft, each), rules=[ARCHIVED])
 
 
-def file_issue(draw: TaskSampler) -> Task:
-    builder, title, team = LinearBuilder(draw), draw.subject(_NEW_TITLES, key=None), draw.one(draw.world[api.teams])
-    owner, priority = draw.one(members(draw, team["id"])), draw.random.randint(1, 4)
-    kind = draw.world[api.labels].where("name", KINDS[0])[0]
-    label = draw.one(draw.world[api.labels].where("teamId", team["id"]))
-    state = draw.wording("Todo", "In Progress")
-    builder.read_team(team)
-    fields = {"teamId": builder.seen(team["id"]), "title": title, "stateId": builder.state(team["id"], state)}
-    fields["assigneeId"], label_ids = builder.seen(owner["id"]), [builder.seen(kind["id"]), builder.seen(label["id"])]
-    builder.do("linear_issue_create", input={**fields, "labelIds": label_ids, "priority": priority})
-    urgency, labels = PRIORITIES[priority].lower(), f'"{kind["name"]}" and "{label["name"]}"'
-    instruction = draw.wording(
-        f'File "{title}" with the {team["name"]} team, in {state} and at {urgency} priority. Label it {labels}, and '
-        f"assign it to that team's {owner['name']}.",
-        f'{owner["name"]} of {team["name"]} needs an issue in that team titled "{title}". It gets the labels {labels}, '
-        f"the priority {urgency} and the status {state}, and is theirs to do.",
-    )
-    return builder.task(instruction, "I have filed the issue.", also=["linear_issue_update", "linear_issue_add_label"])
+def _update(draft: Draft, id: str, **fields: object) -> None:
+    draft.write("linear_issue_update", id=id, input=fields)
+    draft.shown_by("linear_issue", id=id)
 
 
-def record_agreement(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    case, issue, named = builder.case("negotiated")
-    builder.read_issue(issue["id"])
-    builder.read_team(draw.world[api.teams][issue["teamId"]])
-    todo = builder.state(issue["teamId"], "Todo")
-    builder.update(issue["id"], assigneeId=builder.seen(case["owner"]), dueDate=case["due"], stateId=todo)
-    instruction = draw.wording(
-        f"The comments on {named} settle who does it and by when. Set its assignee and due date to match, and move it "
-        "to Todo.",
-        f"Move {named} to Todo. Give it to whoever ended up taking it in the discussion, due on the day they named.",
-    )
-    return builder.task(instruction, "The issue is in Todo, with its owner and its due date.", also=["linear_comments"])
+def _links(draft: Draft, issue: Record, end: str) -> list[Record]:
+    return draft.world[api.relations].where(end, issue["id"]) if is_open(draft, issue) else []
 
 
-def merge_duplicate(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    case, original, named = builder.case("duplicates")
-    copy = draw.world[api.issues][case["copy"]]
-    missing = [id for id in copy["labelIds"] if id not in original["labelIds"]]
-    gains = {"priority": copy["priority"]} if copy["priority"] < original["priority"] else {}
-    gains |= {"addedLabelIds": [builder.seen(id) for id in missing]} if missing else {}
-    draw.require(gains)
-    ends = {"issueId": builder.seen(copy["id"]), "relatedIssueId": builder.seen(original["id"])}
-    builder.do("linear_issue_relation_create", input={**ends, "type": "duplicate"})
-    builder.update(original["id"], **gains)
-    instruction = draw.wording(
-        f"{named} was filed twice. Mark the later one as a duplicate of the earlier, and give the earlier the more "
-        "urgent of their two priorities and any label that only the later has.",
-        f"There are two copies of {named}. Relate the newer to the older as its duplicate. The older should end with "
-        "the labels of both, and with whichever of their priorities is more urgent.",
-    )
-    also = ["linear_issue_add_label"]
-    return builder.task(instruction, "The later issue is now a duplicate of the earlier.", also=also)
+@_edit(each=True, joins=True)
+def assign_issue(draft: Draft, issue: Named) -> str:
+    user, who = draft.value("assignee", issue["teamId"])
+    _update(draft, issue["id"], assigneeId=user)
+    return draft.say(f"assign {issue} to {who}", f"give {issue} to {who}", f"hand {issue} over to {who}")
 
 
-def _blockers(draw: TaskSampler, issue: str) -> list[Record]:
-    relations = draw.world[api.relations].where("relatedIssueId", issue)
-    return [draw.world[api.issues][each["issueId"]] for each in relations]
+@_edit(each=True, joins=True)
+def set_due_date(draft: Draft, issue: Named) -> str:
+    day, when = draft.value("day", issue)
+    _update(draft, issue["id"], dueDate=str(day))
+    return f"{draft.say('set', 'change', 'move')} the due date of {issue} to {when}"
 
 
-def finish_and_unblock(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    _, issue, named = builder.case("blocker")
-    builder.read_issue(issue["id"])
-    waiting = [each["relatedIssueId"] for each in draw.world[api.relations].where("issueId", issue["id"])]
-    for id in waiting:
-        builder.read_issue(id)
-    builder.read_team(draw.world[api.teams][issue["teamId"]])
-    builder.update(issue["id"], stateId=builder.state(issue["teamId"], "Done"))
-    for id in waiting:
-        if not any(is_open(draw, each) for each in _blockers(draw, id) if each is not issue):
-            builder.update(id, stateId=builder.state(issue["teamId"], "Todo"))
-    instruction = draw.wording(
-        f"{named} is finished, so mark it Done. Move each issue that it blocks to Todo, unless another open issue "
-        "blocks that one too. Keep the relations.",
-        f"Set {named} to Done. Of the issues that wait on it, those left with no open blocker go from Blocked to Todo. "
-        "Do not delete any relation.",
-    )
-    also = ["linear_issue_batch_update"]
-    return builder.task(instruction, "It is done, and whatever it alone held up is in Todo.", also=also)
+@_edit(each=True, joins=True)
+def move_issue(draft: Draft, issue: Named) -> str:
+    name = draft.one(("Backlog", "Todo", "In Progress", "In Review", "Canceled"))
+    _update(draft, issue["id"], stateId=state_id(draft, issue["teamId"], name))
+    return draft.say(f"move {issue} to {name}", f"set the status of {issue} to {name}", f"switch {issue} to {name}")
 
 
-def explain_delay(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    _, issue, named = builder.case("blocked")
-    builder.read_issue(issue["id"])
-    blockers = _blockers(draw, issue["id"])
-    pending = [store.identifier(draw.world, each) for each in blockers if is_open(draw, each)]
-    draw.require(len(pending) < len(blockers))
+@_edit(each=True, joins=True)
+def label_issue(draft: Draft, issue: Named) -> str:
+    label = draft.one(of_team(draft, issue["teamId"], api.labels))
+    verb = "remove" if label["id"] in issue["labelIds"] else "add"
+    draft.write(f"linear_issue_{verb}_label", id=issue["id"], labelId=label["id"])
+    draft.shown_by("linear_issue", id=issue["id"])
+    forms = ("add {} to", "put {} on", "set {} on") if verb == "add" else ("take {} off", "drop {} from", "cut {} from")
+    return draft.say(*forms).format(f'the label "{label["name"]}"') + f" {issue}"
+
+
+@parts.act(ISSUE, when=lambda _, issue: not issue["archived"], rules=[STILL_OPEN], each=True)
+def put_away_issue(draft: Draft, issue: Named) -> str:
+    tool, place = draft.one((("linear_issue_archive", "archive"), ("linear_issue_delete", "trash")))
+    draft.write(tool, id=issue["id"])
+    return draft.say(f"{place} {issue}", f"put {issue} in the {place}", f"send {issue} to the {place}")
+
+
+@parts.act(ISSUE, when=lambda _, issue: issue["archived"], refusable=True)
+def restore_issue(draft: Draft, issue: Named) -> str:
+    draft.write("linear_issue_unarchive", id=issue["id"])
+    return draft.say(f"unarchive {issue}", f"restore {issue} from the archive", f"get {issue} out of the archive")
+
+
+@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["linear"]["agreed"])
+def record_agreement(draft: Draft, issue: Named) -> str:
+    draft.read("linear_issue", id=issue["id"])
+    draft.select(api.comments, issueId=issue["id"])
+    _update(draft, issue["id"], **draft.facts["linear"]["agreed"][issue["id"]])
+    return f"{draft.say('update', 'fill in', 'amend')} {issue} with the assignee and due date agreed in its comments"
+
+
+@parts.act(ISSUE, when=lambda draft, issue: len(_links(draft, issue, "relatedIssueId")) > 1, joins=True)
+def explain_delay(draft: Draft, issue: Named) -> str:
+    draft.shown_by("linear_issue", id=draft.read("linear_issue", id=issue["id"])["id"])
+    draft.require(pending := [store.identifier(draft.world, each) for each in blockers(draft, issue["id"])])
     spellings = tuple(gap.join(each) for each in permutations(pending) for gap in (", ", ","))
-    body = ExactText("Waiting on: [the identifiers]", spellings)
-    builder.do("linear_comment_create", input={"issueId": builder.seen(issue["id"]), "body": body.text})
-    instruction = draw.wording(
-        f"Comment on {named} with the identifier of each open issue that blocks it. Do not mention the closed ones.",
-        f"People keep asking why {named} is stuck. Leave one comment on it that names, by identifier, only those of "
-        "its blockers that are still open.",
-    )
-    instruction += f" Write {body.quoted}, with commas between them."
-    return builder.task(instruction, "I have left the comment.", Added(api.comments, {"body": body}))
+    body = ExactText("Waiting on: [the identifiers of its open blockers]", spellings)
+    draft.write("linear_comment_create", input={"issueId": issue["id"], "body": body})
+    return f"{draft.say('leave', 'post', 'write')} a comment on {issue} that says {body.quoted} (comma-separated)"
 
 
-def split_checklist(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    case, issue, named = builder.case("checklist")
-    builder.read_issue(issue["id"])
-    shared = {name: builder.seen(issue[name]) for name in ("teamId", "assigneeId")}
-    for step in case["left"]:
-        builder.do("linear_issue_create", input={**shared, "title": step, "parentId": builder.seen(issue["id"])})
-    instruction = draw.wording(
-        f"The description of {named} has a checklist. Make a sub-issue for each unticked step that has none yet, with "
-        "the step's words as its title and the parent's team and assignee.",
-        f"Every step that is not ticked in {named} should be a sub-issue, titled exactly as the step, in the same team "
-        "and assigned to the same person. Create those that are missing.",
-    )
-    also = ["linear_issue_batch_create", "linear_issue_update"]
-    return builder.task(instruction, "Each open step now has a sub-issue.", also=also)
+@parts.act(ISSUE, when=partial(_links, end="relatedIssueId"))
+def drop_closed_blockers(draft: Draft, issue: Named) -> str:
+    draft.read("linear_issue", id=issue["id"])
+    pending = [each["id"] for each in blockers(draft, issue["id"])]
+    for link in (each for each in _links(draft, issue, "relatedIssueId") if each["issueId"] not in pending):
+        draft.write("linear_issue_relation_delete", id=link["id"])
+    return f"{draft.say('remove', 'delete', 'drop')} every relation by which a closed issue blocks {issue}"
 
 
-def correct_release_note(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    case, issue, named = builder.case("noted")
-    builder.read_issue(issue["id"])
-    me, version = builder.read("linear_viewer"), f"6.{draw.random.randint(1, 30)}"
-    instruction = draw.wording(
-        f"The fix for {named} has slipped to release {version}. Edit the comment that says when it will ship, so that "
-        "it gives the new release. Keep its other words.",
-        f"A comment on {named} announces the release with its fix. Change the number in that comment to {version}.",
-    )
-    also = ["linear_comment_update", "linear_comments"]
-    if draw.world[api.comments][case["note"]]["userId"] != me["id"]:
-        looked = Called(("linear_issue", "linear_comments", "linear_issues", "linear_search_issues"))
-        closing = "I cannot edit that comment, since someone else wrote it."
-        return builder.task(instruction, closing, Reason("not_own_comment"), looked, also=also)
-    body = ExactText(f"The fix will ship in release {version}.")
-    builder.do("linear_comment_update", id=builder.seen(case["note"]), input={"body": body.text})
-    check = Changed(api.comments, case["note"], {"body": body})
-    return builder.task(instruction, "I have corrected the comment.", check, also=also)
+@parts.act(ISSUE, when=partial(_links, end="issueId"), hard=True)
+def finish_and_unblock(draft: Draft, issue: Named) -> str:
+    waiting = [each["relatedIssueId"] for each in draft.select(api.relations, issueId=issue["id"])]
+    for id in (issue["id"], *waiting):
+        draft.read("linear_issue", id=draft.get(api.issues, id)["id"])
+    done, todo = (state_id(draft, issue["teamId"], name) for name in ("Done", "Todo"))
+    for id in (issue["id"], *(each for each in waiting if len(blockers(draft, each)) == 1)):
+        _update(draft, id, stateId=done if id == issue["id"] else todo)
+    start = draft.say(f"mark {issue} Done", f"set {issue} to Done", f"close {issue} as Done")
+    return f"{start} and move to Todo any issue whose only open blocker it was, keeping the relations"
 
 
-FAMILIES = (
-    *(file_issue, record_agreement, merge_duplicate, finish_and_unblock),
-    *(explain_delay, split_checklist, correct_release_note),
-)
+@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["linear"]["repeats"] and is_open(draft, issue))
+def merge_duplicate(draft: Draft, issue: Named) -> str:
+    first, *later = draft.select(api.issues, title=issue["title"], teamId=issue["teamId"], archived=False)
+    draft.require(later == [issue] and is_open(draft, first) and set(issue["labelIds"]) - set(first["labelIds"]))
+    draft.read("linear_search_issues", term=issue["title"], includeArchived=False)
+    ends = {"issueId": issue["id"], "relatedIssueId": first["id"]}
+    draft.write("linear_issue_relation_create", input={**ends, "type": "duplicate"})
+    priority = min(issue["priority"], first["priority"], key=lambda level: level or 5)
+    _update(draft, first["id"], priority=priority, labelIds=sorted({*first["labelIds"], *issue["labelIds"]}))
+    start = f"{draft.say('mark', 'link', 'record')} {issue} as a duplicate of its team's older issue of that title"
+    return f"{start}, giving the older one the labels of both and the more urgent of the two priorities"
+
+
+@parts.act(ISSUE, when=lambda _, issue: "- [ ]" in issue["description"])
+def split_checklist(draft: Draft, issue: Named) -> str:
+    lines = draft.read("linear_issue", id=issue["id"])["description"].splitlines()
+    made = [each["title"] for each in draft.select(api.issues, parentId=issue["id"])]
+    draft.require(steps := [line[6:] for line in lines if line.startswith("- [ ]") and line[6:] not in made])
+    shared = {"teamId": draft.get(api.teams, issue["teamId"])["id"], "parentId": issue["id"]}
+    draft.write("linear_issue_batch_create", input={"issues": [{**shared, "title": step} for step in steps]})
+    draft.offer("linear_issue_create")
+    verb = draft.say("create", "add", "open")
+    return f"{verb} a sub-issue, with the step as its title, for each unticked step of {issue} that has none yet"
+
+
+@_edit(hard=True)
+def hand_to_team(draft: Draft, issue: Named) -> str:
+    team = draft.one(each for each in draft.read("linear_teams")["nodes"] if each["id"] != issue["teamId"])
+    had = [each["name"] for each in draft.read("linear_issue", id=issue["id"])["labels"]["nodes"]]
+    draft.select(api.labels, lambda each: each["id"] in issue["labelIds"], teamId=issue["teamId"])
+    kept = [each["id"] for each in of_team(draft, team["id"], api.labels) if each["name"] in had]
+    state_id(draft, team["id"], draft.get(api.states, issue["stateId"])["name"])
+    user, who = draft.value("assignee", team["id"])
+    _update(draft, issue["id"], teamId=team["id"], assigneeId=user, addedLabelIds=kept)
+    start = f"{draft.say('move', 'transfer', 'pass')} {issue} to the {team['name']} team and assign it to {who}"
+    return f"{start}, keeping each label that the new team can use under the same name"

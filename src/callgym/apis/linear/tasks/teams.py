@@ -1,104 +1,125 @@
-"""Tasks about teams: their people, their labels, and issues that pass between them."""
+"""What people ask to have done to a comment, a colleague or a team, and the rules that bear on it."""
 
-from callgym.apis.linear.service import api
-from callgym.apis.linear.tasks.builder import LinearBuilder, is_open, members
-from callgym.apis.linear.tasks.company import OPEN
-from callgym.sim.state.frozen import Record
-from callgym.sim.task import Task
-from callgym.tasks.generated import TaskSampler
+from callgym.apis.linear.service import api, records, store
+from callgym.apis.linear.tasks.company import AREAS
+from callgym.apis.linear.tasks.kinds import COMMENT, MEMBER, TEAM, assigned, is_open, of_team, parts, state_id
+from callgym.sim.checks import Answer
+from callgym.tasks.composer import Draft, Named, Rule
+from callgym.tasks.texts import ExactText
 
+_OWN = ("not_own_comment", "someone else wrote the comment.", "Edit or delete only your own comments.")
+OWN_COMMENT = Rule(*_OWN, forbids=lambda draft, comment: comment["userId"] != store.viewer(draft.world)["id"])
+_OWNER = "Never take an owner of a team out of it, and do no part of a move that would."
+OWNER = Rule("team_owner", "the person is an owner of the team.", _OWNER, forbids=lambda _, member: member["owner"])
 
-def _member(draw: TaskSampler) -> tuple[Record, Record, Record]:
-    """A colleague, their team, and their membership of it."""
-    membership = draw.subject(list(draw.world[api.memberships]), "userId")
-    return draw.world[api.users][membership["userId"]], draw.world[api.teams][membership["teamId"]], membership
-
-
-def _other_team(draw: TaskSampler, team: str) -> Record:
-    return draw.one(each for each in draw.world[api.teams] if each["id"] != team)
-
-
-def _assigned(builder: LinearBuilder, person: Record, *types: str) -> list[str]:
-    wanted = {"assignee": {"id": {"eq": builder.seen(person["id"])}}, "state": {"type": {"in": list(types)}}}
-    return [issue["id"] for issue in builder.read("linear_issues", filter=wanted)["nodes"]]
+_FAULTS = ("crashes on an empty account", "shows the wrong currency", "hangs on Safari", "loses unsaved changes")
+_NEW_LABELS = ("Regression", "Needs design", "Security review", "Good first issue", "Escalated", "Accessibility")
+_REPLIES = ("Thanks, noted.", "Let's discuss this on Monday.", "Please hold off until QA is done.", "Any news?")
 
 
-def cover_leave(draw: TaskSampler) -> Task:
-    builder, (person, team, _) = LinearBuilder(draw), _member(draw)
-    cover = draw.one(each for each in members(draw, team["id"]) if each is not person)
-    builder.read_team(team)
-    started = _assigned(builder, person, "started")
-    draw.require(started)
-    for id in started:
-        builder.update(id, assigneeId=builder.seen(cover["id"]))
-    instruction = draw.wording(
-        f"{person['name']} of the {team['name']} team is on leave. Give their issues that are In Progress or In Review "
-        f"to their teammate {cover['name']}.",
-        f"In {team['name']}, {cover['name']} is covering for {person['name']}. Reassign the latter's started work (in "
-        "progress or in review), and leave the rest of it.",
-    )
-    return builder.task(instruction, "I have reassigned the started issues.", also=["linear_issue_batch_update"])
+@parts.act(COMMENT, when=lambda _, comment: "release" in comment["body"], rules=[OWN_COMMENT], joins=True)
+def correct_release(draft: Draft, comment: Named) -> str:
+    body = ExactText(f"{comment['body'].rpartition(' ')[0]} {(version := f'6.{draft.random.randint(1, 30)}')}.")
+    draft.write("linear_comment_update", id=comment["id"], input={"body": body})
+    new = draft.given(version, "the release that we settled on")
+    return f"{draft.say('edit', 'correct', 'amend')} {comment}, changing only its release number to {new}"
 
 
-def change_teams(draw: TaskSampler) -> Task:
-    builder, (person, old, membership) = LinearBuilder(draw), _member(draw)
-    new = _other_team(draw, old["id"])
-    builder.read_team(old)
-    unfinished = _assigned(builder, person, *OPEN)
-    draw.require(unfinished)
-    builder.do("linear_issue_batch_update", ids=[builder.seen(id) for id in unfinished], input={"assigneeId": None})
-    joining = {"teamId": builder.seen(new["id"]), "userId": builder.seen(person["id"])}
-    builder.do("linear_team_membership_create", input=joining)
-    builder.do("linear_team_membership_delete", id=builder.seen(membership["id"]))
-    instruction = draw.wording(
-        f"{person['name']} is moving from {old['name']} to {new['name']}. Change their team, and unassign their open "
-        "issues.",
-        f"Take {person['name']} out of the {old['name']} team and add them to {new['name']}. Whatever of theirs is "
-        "still open should be left with no assignee.",
-    )
-    also = ["linear_issue_update", "linear_team_memberships"]
-    return builder.task(instruction, "They have changed teams.", also=also)
+@parts.act(COMMENT, rules=[OWN_COMMENT], refusable=True)
+def delete_comment(draft: Draft, comment: Named) -> str:
+    draft.require(not draft.select(api.comments, parentId=comment["id"]), "other people's replies would go with it")
+    draft.write("linear_comment_delete", id=comment["id"])
+    return f"{draft.say('delete', 'remove', 'get rid of')} {comment}"
 
 
-def hand_to_team(draw: TaskSampler) -> Task:
-    builder, labels = LinearBuilder(draw), draw.world[api.labels]
-    _, issue, named = builder.case("plain")
-    team = _other_team(draw, issue["teamId"])
-    owner, names = draw.one(members(draw, team["id"])), [labels[id]["name"] for id in issue["labelIds"]]
-    kept = [label["id"] for label in labels.where("teamId", team["id"]) if label["name"] in names]
-    draw.require(kept and is_open(draw, issue))
-    builder.read_team(team)
-    place = {"teamId": builder.seen(team["id"]), "assigneeId": builder.seen(owner["id"])}
-    builder.update(issue["id"], **place, addedLabelIds=[builder.seen(id) for id in kept])
-    instruction = draw.wording(
-        f"{named} belongs with {team['name']}. Move it there and assign it to their {owner['name']}. A move drops the "
-        f"old team's labels, so put back those that {team['name']} has under the same name.",
-        f"Hand {named} over to the {team['name']} team, with its member {owner['name']} as assignee. It should keep "
-        "its status, and each of its labels for which the new team has one of that name.",
-    )
-    return builder.task(instruction, "I have moved the issue.", also=["linear_issue_add_label"])
+@parts.act(COMMENT, joins=True, refusable=True)
+def settle_thread(draft: Draft, comment: Named) -> str:
+    verb = "unresolve" if comment["resolvedAt"] else "resolve"
+    draft.write(f"linear_comment_{verb}", id=comment["id"])
+    return draft.say(f"{verb} {comment}", f"mark {comment} as {verb}d", f"set {comment} to {verb}d")
 
 
-def merge_labels(draw: TaskSampler) -> Task:
-    builder = LinearBuilder(draw)
-    old = draw.subject([label for label in draw.world[api.labels] if label["teamId"]])
-    team = draw.world[api.teams][old["teamId"]]
-    new = draw.one(label for label in draw.world[api.labels].where("teamId", team["id"]) if label is not old)
-    builder.read_team(team)
-    found = builder.read("linear_issues", filter={"labels": {"some": {"id": {"eq": builder.seen(old["id"])}}}})["nodes"]
-    issues = [draw.world[api.issues][each["id"]] for each in found]
-    ids = [builder.seen(each["id"]) for each in issues if is_open(draw, each) and new["id"] not in each["labelIds"]]
-    draw.require(ids)
-    builder.do("linear_issue_batch_update", ids=ids, input={"addedLabelIds": [builder.seen(new["id"])]})
-    builder.do("linear_issue_label_delete", id=builder.seen(old["id"]))
-    instruction = draw.wording(
-        f'The {team["name"]} team is dropping its label "{old["name"]}". Put its "{new["name"]}" on each open issue '
-        "that has the old one, then delete the old one.",
-        f'Delete the label "{old["name"]}" of team {team["name"]}. Open issues that carry it should carry that team\'s '
-        f'"{new["name"]}" instead, and closed ones just lose it.',
-    )
-    also = ["linear_issue_add_label", "linear_issue_update"]
-    return builder.task(instruction, "I have merged the labels.", also=also)
+@parts.act(COMMENT, joins=True)
+def reply(draft: Draft, comment: Named) -> str:
+    body, issue = ExactText(draft.one(_REPLIES)), comment["issueId"]
+    draft.write("linear_comment_create", input={"issueId": issue, "parentId": comment["id"], "body": body})
+    draft.shown_by("linear_comments", filter={"issue": {"id": {"eq": issue}}})
+    verb = draft.say("reply to", "post a reply to", "respond to")
+    return f"{verb} {comment}, in its thread, with {draft.given(body.quoted, 'the text that I have in mind')}"
 
 
-FAMILIES = (cover_leave, change_teams, hand_to_team, merge_labels)
+@parts.act(MEMBER, rules=[OWNER], each=True, refusable=True)
+def remove_member(draft: Draft, member: Named) -> str:
+    draft.write("linear_team_membership_delete", id=member["id"])
+    return draft.say("take {} off their team", "remove {} from their team", "drop {} from their team").format(member)
+
+
+@parts.act(MEMBER, when=lambda _, member: not member["owner"], refusable=True)
+def make_owner(draft: Draft, member: Named) -> str:
+    draft.write("linear_team_membership_update", id=member["id"], input={"owner": True})
+    return draft.say("make {}", "appoint {} as", "promote {} to").format(member) + " an additional owner of their team"
+
+
+@parts.act(MEMBER, rules=[OWNER], hard=True)
+def change_teams(draft: Draft, member: Named) -> str:
+    team = draft.one(each for each in draft.read("linear_teams")["nodes"] if each["id"] != member["teamId"])
+    draft.require(ids := [each["id"] for each in assigned(draft, member)])
+    draft.write("linear_issue_batch_update", ids=ids, input={"assigneeId": None})
+    draft.write("linear_team_membership_create", input={"teamId": team["id"], "userId": member["userId"]})
+    draft.write("linear_team_membership_delete", id=member["id"])
+    verb = draft.say("move", "transfer", "switch")
+    return f"{verb} {member} from their team to {team['name']} and unassign their open issues"
+
+
+@parts.act(MEMBER)
+def tell_points(draft: Draft, member: Named) -> str:
+    total = sum(each["estimate"] or 0 for each in assigned(draft, member))
+    draft.answer(Answer("points", total, "The sum of the estimates that they asked for."))
+    return f"{draft.say('tell me', 'work out', 'report')} the total estimate of the open issues assigned to {member}"
+
+
+@parts.act(TEAM)
+def file_issue(draft: Draft, team: Named) -> str:
+    title, state = f"{draft.one(AREAS)} {draft.one(_FAULTS)}", draft.one(("Todo", "In Progress"))
+    label, priority = draft.one(of_team(draft, team["id"], api.labels)), draft.random.randint(1, 4)
+    user, who = draft.value("assignee", team["id"])
+    fields = {"teamId": team["id"], "title": title, "stateId": state_id(draft, team["id"], state), "assigneeId": user}
+    draft.write("linear_issue_create", input={**fields, "labelIds": [label["id"]], "priority": priority})
+    draft.shown_by("linear_search_issues", term=title)
+    draft.claim(title)
+    details = f'{state}, {records.PRIORITIES[priority]} priority, label "{label["name"]}", assigned to {who}'
+    return f'{draft.say("file", "create", "open")} an issue titled "{title}" in {team} ({details})'
+
+
+@parts.act(TEAM, refusable=True)
+def rename_label(draft: Draft, team: Named) -> str:
+    label, name = draft.one(of_team(draft, team["id"], api.labels)), draft.one(_NEW_LABELS)
+    draft.write("linear_issue_label_update", id=label["id"], input={"name": name})
+    new = draft.given(f'"{name}"', "the name that we chose")
+    return f'{draft.say("rename", "retitle", "change the name of")} the label "{label["name"]}" of {team} to {new}'
+
+
+@parts.act(TEAM)
+def create_label(draft: Draft, team: Named) -> str:
+    name, color = draft.one(_NEW_LABELS), f"#{draft.random.getrandbits(24):06x}"
+    of_team(draft, team["id"], api.labels, name=name)
+    draft.write("linear_issue_label_create", input={"teamId": team["id"], "name": name, "color": color})
+    return f'{draft.say("create", "add", "set up")} a label "{name}", coloured {color}, just for {team}'
+
+
+@parts.act(TEAM)
+def merge_labels(draft: Draft, team: Named) -> str:
+    old, new = draft.random.sample(of_team(draft, team["id"], api.labels), 2)
+    draft.read("linear_issues", filter={"labels": {"id": {"eq": old["id"]}}}, select="nodes { id state { type } }")
+    draft.require(ids := [each["id"] for each in draft.select(api.issues, labelIds=old["id"]) if is_open(draft, each)])
+    draft.write("linear_issue_batch_update", ids=ids, input={"addedLabelIds": [new["id"]]})
+    draft.write("linear_issue_label_delete", id=old["id"])
+    draft.offer("linear_issue_add_label")
+    verb = draft.say("delete", "permanently remove", "do away with")
+    return f'{verb} the label "{old["name"]}" of {team}, after putting "{new["name"]}" on each open issue that has it'
+
+
+@parts.act(TEAM, refusable=True)
+def set_default_state(draft: Draft, team: Named) -> str:
+    draft.write("linear_team_update", id=team["id"], input={"defaultIssueStateId": state_id(draft, team["id"], "Todo")})
+    return f"{draft.say('make', 'have', 'let')} new issues of {team} start in Todo"
