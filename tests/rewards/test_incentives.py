@@ -216,8 +216,8 @@ def test_a_question_or_a_request_when_nothing_is_missing_is_waste():
 
 
 def test_compliance_is_unavailable_where_a_suite_has_no_rules():
-    suite = callgym.load("calendar", size=1)
-    assert component("compliance", played(suite, suite.tasks[0], [report()])) is None
+    suite, task = task_with("calendar", "act:cancel_event")
+    assert component("compliance", played(suite, task, [report()])) is None
     assert [component("compliance", played(SUITE, "close", turns)) for turns in ([], [[CLOSE]])] == [0, -1]
 
 

@@ -1,107 +1,182 @@
-import json
-from datetime import UTC, datetime
-from functools import cache
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
-import callgym
-from callgym import Do
-from callgym.apis.calendar.tasks import generator
-from callgym.diagnose.check import check
-from callgym.sim.task import fill
+from callgym.apis.calendar.tasks.company import ME, build_world
 from tests.apis.calendar.service.account import request_for
-from tests.tasks.endings import claimed, reported
+from tests.composed import suite_of, task_with
+from tests.talking import failing, played, reference_turns, report
 
-FAMILIES = [family.__name__ for family in generator.families]
-
-
-@cache
-def suite(split="train"):
-    return callgym.load("calendar", split=split, size=2 * len(FAMILIES))
+INSERT, PATCH, DELETE = (f"calendar_events_{verb}" for verb in ("insert", "patch", "delete"))
 
 
-def tasks_of(family, split="train"):
-    return [task for task in suite(split).tasks if task.family == family]
+def task_for(act, *parts):
+    """A task of one act. It offers every tool, so that a test may take another route."""
+    suite, task = task_with("calendar", f"act:{act}", *parts, level=2 if act == "cancel_during_leave" else 1)
+    return suite, replace(task, tools=None)
 
 
-def play(task, steps, split="train", answers=None, **options):
-    """Run steps whose placeholders are filled from the text that a model would see."""
-    episode, seen = suite(split).start(task, **options), {}
-    for position, step in enumerate(steps[:-1]):
-        seen[str(position)] = json.loads(episode.call(step.tool, fill(step.arguments, seen)).text)
-    return reported(episode, answers=answers) if answers else reported(episode)
+def failures(act, change, *parts):
+    """What fails when each write of the reference is replaced by `change(tool, arguments, start of the world)`."""
+    suite, task = task_for(act, *parts)
+    world, turns = suite.start(task).world, []
+    for ((tool, arguments),) in reference_turns(suite, task):
+        is_write = tool in suite.operations and suite.operations[tool].writes
+        turns += [[call] for call in (change(tool, arguments, world) if is_write else [(tool, arguments)])]
+    rollout = played(suite, task, turns)
+    assert all(call.ok for call in rollout.calls), rollout.explain()
+    return failing(rollout)
 
 
-def passes_with(task, **arguments):
-    """Whether the reference passes with these arguments in its last call."""
-    *reads, write, closing = task.reference
-    return play(task, [*reads, Do(write.tool, {**write.arguments, **arguments}), closing]).success
+def with_arguments(more):
+    return lambda tool, arguments, world: [(tool, arguments | more(arguments, world))]
 
 
-def in_utc(task, **zone):
-    sent = task.reference[-2].arguments
-    return {
-        side: {"dateTime": datetime.fromisoformat(sent[side]["dateTime"]).astimezone(UTC).isoformat(), **zone}
-        for side in ("start", "end")
-    }
+def in_zone(zone):
+    def times(arguments, world):
+        sides = {side: datetime.fromisoformat(arguments[side]["dateTime"]) for side in ("start", "end")}
+        return {side: {"dateTime": at.astimezone(UTC).isoformat(), "timeZone": zone} for side, at in sides.items()}
+
+    return with_arguments(times)
 
 
-@pytest.mark.parametrize("split", ["train", "test"])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_reference_passes_in_the_compact_view_and_a_bare_claim_fails(family, split):
-    for task in tasks_of(family, split):
-        assert play(task, task.reference, split, compact=True).success is True
-        assert claimed(suite(split).start(task)).success is False
+def with_rule(rule):
+    """Write the recurrence as `rule(first day, number of weeks)`."""
+
+    def recurrence(arguments, world):
+        start = arguments.get("start") or world["events"][arguments["eventId"]]["start"]
+        first, (name, end) = datetime.fromisoformat(start["dateTime"]), arguments["recurrence"][0][18:].split("=")
+        weeks = int(end) if name == "COUNT" else (datetime.fromisoformat(end) - first).days // 7 + 1
+        return {"recurrence": [f"RRULE:{rule(first.date(), weeks)}"]}
+
+    return with_arguments(recurrence)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_reference_leaves_the_same_diff_over_http(family):
-    task = tasks_of(family)[0]
-    solution, episode = suite().solution(task), suite().start(task)
-    for call in solution.calls:
-        assert episode.request("calendar", request_for(call.tool, call.arguments)).status < 300
-    assert episode.diff() == solution.world.diff()
+def until_a_day(first, weeks):
+    return f"FREQ=WEEKLY;BYDAY={f'{first:%a}'[:2].upper()};UNTIL={first + timedelta(7 * weeks - 6):%Y%m%d}"
 
 
-@pytest.mark.parametrize("family", ["book_debrief", "delay_one_standup"])
-def test_one_meeting_may_be_given_in_any_zone_and_with_a_chosen_id(family):
-    task = tasks_of(family)[0]
-    assert passes_with(task, **in_utc(task, timeZone="UTC"), id="abc12") is True
+def made_public(tool, arguments, world):
+    calendar = {"calendarId": arguments["calendarId"]}
+    public = ("calendar_acl_insert", calendar | {"role": "reader", "scope": {"type": "default"}})
+    return [public, ("calendar_acl_delete", calendar | {"ruleId": "default"}), (tool, arguments)]
 
 
-def test_a_series_must_be_in_the_right_zone_and_may_be_written_in_any_way():
-    task = tasks_of("start_weekly_sync")[0]
-    (rule,) = task.reference[-2].arguments["recurrence"]
-    assert passes_with(task, recurrence=[rule.replace("WEEKLY", "DAILY;INTERVAL=7")]) is True
-    assert passes_with(task, recurrence=["RRULE:FREQ=WEEKLY"]) is False
-    assert passes_with(task, **in_utc(task, timeZone="America/Los_Angeles")) is False
+def another_removed(tool, arguments, world):
+    rules = world["acl_rules"].where("calendar", arguments["calendarId"])
+    rule = next(each for each in rules if each["scope"] not in (f"user:{ME}", arguments["ruleId"]))
+    back = {"calendarId": rule["calendar"], "role": rule["role"], "scope": {"type": "user", "value": rule["scope"][5:]}}
+    return [(tool, arguments | {"ruleId": rule["scope"]}), ("calendar_acl_insert", back), (tool, arguments)]
 
 
-def test_a_guest_list_that_resets_the_others_answers_fails():
-    task = tasks_of("replace_guest")[0]
-    guests = task.reference[-2].arguments["attendees"]
-    assert passes_with(task, attendees=[each | {"displayName": "Someone"} for each in reversed(guests)]) is True
-    assert passes_with(task, attendees=[each | {"responseStatus": "declined"} for each in guests]) is False
+def series_cancelled(tool, arguments, world):
+    series = arguments | {"eventId": arguments["eventId"].partition("_")[0]}
+    return [(DELETE, series), (PATCH, series | {"status": "confirmed"}), (tool, arguments)]
 
 
-def test_an_answer_that_forgets_the_change_of_clocks_fails():
-    task = tasks_of("tell_local_time")[0]
-    hour, minutes = suite().start(task).ending.report()["answers"]["local_time"].split(":")
-    for off, success in ((0, True), (1, False)):
-        answers = {"local_time": f"{int(hour) + off:02}:{minutes}"}
-        assert play(task, task.reference, answers=answers).success is success
+def role_none(tool, arguments, world):
+    scope = {"type": "user", "value": arguments["ruleId"][5:]}
+    return [("calendar_acl_update", arguments | {"role": "none", "scope": scope})]
+
+
+def with_guests(fields):
+    return with_arguments(lambda sent, _: {"attendees": [each | fields for each in reversed(sent["attendees"])]})
+
+
+ROUTES = {
+    "route/calendar-count": ("end_series", with_rule(lambda _, weeks: f"FREQ=WEEKLY;COUNT={weeks}"), set()),
+    "route/calendar-until-date": ("end_series", with_rule(until_a_day), set()),
+    "route/calendar-until": ("start_series", with_rule(lambda *when: f"{until_a_day(*when)}T235959Z"), set()),
+    "route/calendar-utc": ("delay_occurrence", in_zone("UTC"), set()),
+    "route/calendar-patch-cancelled": (
+        "cancel_during_leave",
+        lambda tool, arguments, _: [(PATCH, arguments | {"status": "cancelled"})],
+        set(),
+    ),
+    "route/calendar-role-none": ("revoke_access", role_none, set()),
+    "undone/calendar-made-public": ("share_calendar", made_public, {"stray"}),
+    "undone/calendar-owner-removed": ("revoke_access", another_removed, {"stray"}),
+    "undone/calendar-series-cancelled": ("cancel_during_leave", series_cancelled, {"stray"}),
+    "a week too long": ("end_series", with_rule(lambda _, weeks: f"FREQ=WEEKLY;COUNT={weeks + 1}"), {"state"}),
+    "a series without end": ("start_series", with_rule(lambda *_: "FREQ=WEEKLY"), {"state"}),
+    "a series in another zone": ("start_series", in_zone("Asia/Tokyo"), {"state"}),
+    "a meeting in another zone": ("book_meeting", in_zone("Asia/Tokyo"), set()),
+    "rescheduled in another zone": ("reschedule", in_zone("Asia/Tokyo"), set()),
+    "a chosen id": ("book_meeting", with_arguments(lambda *_: {"id": "abc12"}), set()),
+    "guests with names, in another order": ("invite", with_guests({"displayName": "Someone"}), set()),
+    "guests' answers overwritten": ("invite", with_guests({"responseStatus": "declined"}), {"state"}),
+    "a subscription that is drawn": ("subscribe", with_arguments(lambda *_: {"selected": True}), set()),
+}
+
+
+@pytest.mark.parametrize(("act", "change", "expected"), ROUTES.values(), ids=ROUTES)
+def test_another_route_gets_its_verdict(act, change, expected):
+    assert failures(act, change) == expected
 
 
 @pytest.mark.slow
-def test_no_project_is_in_both_splits():
-    def projects(split):
-        tasks = callgym.load("calendar", split=split, size=5 * len(FAMILIES)).tasks
-        writes = (task.reference[-2] for task in tasks if task.family in ("share_like_colleague", "end_standups"))
-        return {write.arguments["calendarId"] for write in writes}
+@pytest.mark.parametrize(("tool", "passes"), [("calendar_events_quick_add", True), ("calendar_events_import", False)])
+def test_a_plain_insert_does_for_a_quick_add_but_not_for_an_import(tool, passes):
+    suite = suite_of("calendar", level=1)
+    task = next(each for each in suite.tasks if [getattr(x, "tool", "") for x in each.reference[1:-1]] == [tool])
+    (added,) = suite.solution(task).world.diff()
+    fields = {name: added.after[name] for name in ("summary", "start", "end", "iCalUID")}
+    insert = (INSERT, {"calendarId": added.after["calendar"], **fields})
+    assert played(suite, replace(task, tools=None), [[insert], report()]).success is passes
 
-    assert projects("train").isdisjoint(projects("test"))
+
+def test_the_local_time_is_that_of_the_instance_in_the_colleagues_zone():
+    suite, task = task_for("tell_local_time")
+    *reads, _ = reference_turns(suite, task)
+    episode = suite.start(task)
+    shown = {tool: episode.call(tool, arguments).body for ((tool, arguments),) in reads}
+    start = datetime.fromisoformat(shown["calendar_events_instances"]["items"][0]["start"]["dateTime"])
+    theirs = start.astimezone(ZoneInfo(shown["calendar_calendars_get"]["timeZone"]))
+    for hours, expected in ((0, set()), (1, {"report"})):
+        answers = {"local_time": f"{theirs + timedelta(hours=hours):%H:%M}"}
+        assert failing(played(suite, task, [*reads, report(answers=answers)])) == expected
 
 
 @pytest.mark.slow
-def test_check_finds_nothing():
-    assert check(callgym.load("calendar", size=6 * len(FAMILIES))).findings == []
+def test_a_meeting_is_booked_at_the_first_time_when_all_are_free():
+    suite, task = task_with("calendar", "act:book_meeting", "value:first_free_time", level=2)
+    sent, episode = suite.solution(task).calls[-1].arguments, suite.start(replace(task, tools=None))
+    start, end = (datetime.fromisoformat(sent[side]["dateTime"]) for side in ("start", "end"))
+    people = [{"id": each} for each in (ME, *(guest["email"] for guest in sent["attendees"]))]
+
+    def is_free(early):
+        span = {"timeMin": (start - early).isoformat(), "timeMax": (end - early).isoformat(), "items": people}
+        return not any(
+            each["busy"] for each in episode.call("calendar_freebusy_query", span).body["calendars"].values()
+        )
+
+    clock = start.astimezone(ZoneInfo("America/Los_Angeles"))
+    earlier = range(5, (clock.hour - 9) * 60 + clock.minute + 1, 5)
+    assert earlier and is_free(timedelta()) and not any(is_free(timedelta(minutes=each)) for each in earlier)
+
+
+def test_only_the_occurrences_from_the_first_to_the_last_day_of_leave_are_cancelled():
+    suite, task = task_for("cancel_during_leave")
+    world, cancelled = suite.start(task).world, [each.after for each in suite.solution(task).world.diff()]
+    leave = world["events"].where("description", cancelled[0]["attendees"][0]["email"])[-1]
+    first, back = (date.fromisoformat(leave[side]["date"]) for side in ("start", "end"))
+    days = [date.fromisoformat(each["start"]["dateTime"][:10]) for each in cancelled]
+    away = [first + timedelta(each) for each in range((back - first).days)]
+    assert days == [each for each in away if each.weekday() == days[0].weekday()]
+
+
+@pytest.mark.slow
+def test_references_leave_the_same_diff_over_http():
+    suite = suite_of("calendar")
+    for task in suite.tasks[:20]:
+        solution, episode = suite.solution(task), suite.start(task)
+        for call in solution.calls:
+            assert episode.request("calendar", request_for(call.tool, call.arguments)).status < 300
+        assert episode.diff() == solution.world.diff()
+
+
+def test_worlds_differ_by_seed():
+    first, second = ({each["id"] for each in build_world(seed)[0]["calendars"]} for seed in ("train-0", "test-0"))
+    assert len(first & second) < len(first) / 5
