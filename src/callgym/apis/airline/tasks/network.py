@@ -1,10 +1,7 @@
-"""The airline's seeded world: 180 daily flights over three weeks, 800 customers and about 2,400 reservations."""
+"""The airline's seeded world: 120 daily flights over six weeks, 200 customers and about 1,500 reservations."""
 
 import datetime
-import itertools
 import random
-import string
-from functools import cache
 from typing import Any
 
 from callgym.apis.airline.service import service
@@ -13,111 +10,90 @@ from callgym.sim.state.world import DEFAULT_NOW, World
 from callgym.tasks.people import FIRST_NAMES, account_holders, credit_cards
 
 NOW = datetime.datetime.fromtimestamp(DEFAULT_NOW, datetime.UTC).replace(tzinfo=None)
+DAYS = {offset: str(NOW.date() + datetime.timedelta(offset)) for offset in range(-9, 35)}
+"""The dates of the timetable, by their distance from today."""
+YESTERDAY = (NOW - datetime.timedelta(hours=24)).isoformat()
 CABINS = ("basic_economy", "economy", "business")
-LEVELS = ("regular", "silver", "gold")
-PAST_DAYS, FUTURE_DAYS = 6, 14
 
-_AIRPORTS = ("ATL", "BOS", "DEN", "DFW", "IAH", "LAS", "LAX", "MIA", "MSP", "ORD", "SEA", "SFO")
-_FARES = {"basic_economy": (55, 110), "economy": (120, 260), "business": (420, 980)}
-
-
-def day(offset: int) -> str:
-    return str(NOW.date() + datetime.timedelta(offset))
+_LEVELS = ("regular", "silver", "gold")
+_AIRPORTS = ("ATL", "BOS", "CLT", "DEN", "DFW", "DTW", "IAH", "LAS", "LAX", "MIA", "MSP", "ORD", "PHX", "SEA", "SFO")
+_FARES = {"basic_economy": range(55, 111), "economy": range(120, 261), "business": range(420, 981)}
+_SIGNS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+_REMARKS = ("", "", "Prefers the aisle.", "Vegetarian meal.", "Booked by phone.")
 
 
-def free_bags(membership: str, cabin: str, passengers: int) -> int:
-    return (LEVELS.index(membership) + CABINS.index(cabin)) * passengers
+def free_bags(user: Any, cabin: str, passengers: int) -> int:
+    return (_LEVELS.index(user["membership"]) + CABINS.index(cabin)) * passengers
 
 
-@cache
-def build_world() -> World:
-    draw = random.Random("airline")
-    pairs = draw.sample(list(itertools.combinations(_AIRPORTS, 2)), 30)
-    numbers = iter(draw.sample(range(100, 1000), 180))
-    routes = {
-        route: [_flight(draw, f"CG{next(numbers)}", route, hour) for hour in sorted(draw.sample(range(6, 20), 3))]
-        for pair in pairs
-        for route in (pair, pair[::-1])
-    }
-    users, reservations = account_holders(draw, 800), {}
-    for user in users:
-        methods = credit_cards(draw, draw.choice((1, 2, 2)))
-        for source, amounts in (("gift_card", range(20, 400)), ("certificate", (100, 150, 250))):
-            if draw.random() < 0.45:
-                id = f"{source}_{draw.randrange(10**6, 10**7)}"
-                methods.append({"source": source, "id": id, "amount": float(draw.choice(amounts))})
-        relatives = draw.sample([name for name in FIRST_NAMES if name != user["name"]["first_name"]], 2)
-        user |= {
-            "dob": _birthday(draw),
-            "payment_methods": {method["id"]: method for method in methods},
-            "saved_passengers": [{**user["name"], "first_name": name, "dob": _birthday(draw)} for name in relatives],
-            "membership": draw.choice(("regular", *LEVELS)),
-            "reservations": [],
-        }
-        # A customer keeps to two routes, so trips are told apart by their dates.
-        habits = draw.sample(list(routes), 2)
-        for start in draw.sample([*range(-PAST_DAYS, 0), *range(1, FUTURE_DAYS - 2)], draw.randint(2, 4)):
-            id = "".join(draw.choices(string.ascii_uppercase + "23456789", k=6))
-            reservations[id] = _reservation(draw, id, user, routes, draw.choice(habits), start)
-            user["reservations"].append(id)
-    flights = [flight for daily in routes.values() for flight in daily]
-    return World(service.collections.values(), {"flights": flights, "users": users, "reservations": reservations})
-
-
-def _birthday(draw: random.Random) -> str:
+def birthday(draw: random.Random) -> str:
     return f"{draw.randint(1950, 2004)}-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}"
 
 
-def _flight(draw: random.Random, number: str, route: tuple[str, ...], hour: int) -> dict[str, Any]:
-    leaves, lands = f"{hour:02}:00:00", f"{hour + draw.randint(2, 4):02}:30:00"
+def build_world(seed: str) -> World:
+    draw = random.Random(f"airline/{seed}")
+    # Each airport is linked to its four neighbours on a ring, so every route can also be flown with one stop.
+    ring, numbers = draw.sample(_AIRPORTS, 10), iter(draw.sample(range(100, 1000), 120))
+    routes = {
+        route: [_flight(draw, f"CG{next(numbers)}", route, hour) for hour in draw.sample(range(6, 20), 3)]
+        for route in [(start, ring[(at + step) % 10]) for at, start in enumerate(ring) for step in (-2, -1, 1, 2)]
+    }
+    users, trips = account_holders(draw, 200), []
+    ids = ("".join(_SIGNS[code >> 5 * at & 31] for at in range(6)) for code in draw.sample(range(32**6), 1800))
+    for user in users:
+        methods = credit_cards(draw, draw.choice((1, 2, 2)))
+        for source, amounts in (("gift_card", range(20, 400)), ("certificate", (100, 150, 250))):
+            id, amount = f"{source}_{draw.randrange(10**6, 10**7)}", float(draw.choice(amounts))
+            methods += [{"source": source, "id": id, "amount": amount}] * (draw.random() < 0.5)
+        relatives = draw.sample([name for name in FIRST_NAMES if name != user["name"]["first_name"]], 3)
+        user |= {
+            "dob": birthday(draw),
+            "payment_methods": {method["id"]: method for method in methods},
+            "saved_passengers": [{**user["name"], "first_name": name, "dob": birthday(draw)} for name in relatives],
+            "membership": draw.choice(("regular", *_LEVELS)),
+        }
+        # A customer flies from one airport, so several of their trips share a route.
+        home, starts = draw.choice(ring), draw.sample(range(-9, 28, 4), draw.randint(6, 9))
+        ways = [route for route in routes if route[0] == home]
+        own = [_trip(draw, next(ids), user, routes, draw.choice(ways), at + draw.randint(0, at > 0)) for at in starts]
+        user["reservations"] = [trip["reservation_id"] for trip in own]
+        trips += own
+    flights = [flight for daily in routes.values() for flight in daily]
+    return World(service.collections.values(), {"flights": flights, "users": users, "reservations": trips})
+
+
+def _flight(draw: random.Random, number: str, route: tuple[str, str], hour: int) -> dict[str, Any]:
     dates: dict[str, dict[str, Any]] = {}
-    for offset in range(-PAST_DAYS, FUTURE_DAYS + 1):
-        date = day(offset)
-        if draw.random() < (0.12 if offset < 0 else 0.05):
+    for offset, date in DAYS.items():
+        if draw.random() < (0.3 if offset < 0 else 0.05):
             dates[date] = {"status": "cancelled"}
         elif offset > 0:
-            seats = {cabin: draw.randint(0, 18) for cabin in CABINS}
-            prices = {cabin: draw.randint(*_FARES[cabin]) for cabin in CABINS}
+            seats = dict(zip(CABINS, draw.choices(range(13), k=3), strict=True))
+            prices = {cabin: draw.choice(fares) for cabin, fares in _FARES.items()}
             dates[date] = {"status": "available", "available_seats": seats, "prices": prices}
         else:
-            status, known = ("landed", "actual") if offset < 0 else ("on time", "estimated")
-            times = {f"{known}_departure_time_est": f"{date}T{leaves}", f"{known}_arrival_time_est": f"{date}T{lands}"}
-            dates[date] = {"status": status, **times}
-    return {
-        "flight_number": number,
-        "origin": route[0],
-        "destination": route[1],
-        "scheduled_departure_time_est": leaves,
-        "scheduled_arrival_time_est": lands,
-        "dates": dates,
-    }
+            dates[date] = {"status": "landed" if offset < 0 else "on time"}
+    leaves, lands = f"{hour:02}:00:00", f"{hour + draw.randint(2, 4):02}:30:00"
+    times = {"scheduled_departure_time_est": leaves, "scheduled_arrival_time_est": lands}
+    return {"flight_number": number, "origin": route[0], "destination": route[1], **times, "dates": dates}
 
 
-def _reservation(
-    draw: random.Random, id: str, user: dict[str, Any], routes: dict[Any, Any], route: tuple[str, ...], start: int
-) -> dict[str, Any]:
-    cabin, insured = draw.choice(("economy", *CABINS)), draw.random() < 0.35
-    # No trip touches today, when "flown" would depend on the hour.
-    back = [(route[::-1], draw.randint(max(start, 0) + 2, FUTURE_DAYS))] if draw.random() < 0.4 else []
+def _trip(draw: random.Random, id: str, user: Any, routes: Any, route: tuple[str, str], start: int) -> dict[str, Any]:
+    cabin, insured = draw.choice(("economy", *CABINS)), draw.random() < 0.4
+    # No flight is today, when "flown" would depend on the hour.
+    back = [(route[::-1], start + draw.randint(2, 3))] if draw.random() < 0.5 else []
     legs = [
-        {
-            "flight_number": draw.choice(routes[way])["flight_number"],
-            "origin": way[0],
-            "destination": way[1],
-            "date": day(offset),
-            "price": draw.randint(*_FARES[cabin]),
-        }
-        for way, offset in [(route, start), *back]
+        {name: flight[name] for name in ("flight_number", "origin", "destination")}
+        | {"date": DAYS[offset], "price": draw.choice(_FARES[cabin])}
+        for flight, offset in [(draw.choice(routes[way]), offset) for way, offset in [(route, start), *back]]
     ]
-    passengers = [{**user["name"], "dob": user["dob"]}, *user["saved_passengers"][: draw.choice((0, 0, 1, 2))]]
-    bags = draw.randint(0, len(passengers))
-    charged = max(0, bags - free_bags(user["membership"], cabin, len(passengers)))
-    total = (sum(leg["price"] for leg in legs) + INSURANCE_FEE * insured) * len(passengers) + BAG_FEE * charged
+    people = [{**user["name"], "dob": user["dob"]}, *draw.sample(user["saved_passengers"], draw.choice((0, 1, 1, 2)))]
+    bags = draw.randint(0, len(people) + 1)
+    charged = max(0, bags - free_bags(user, cabin, len(people)))
+    total = (sum(leg["price"] for leg in legs) + INSURANCE_FEE * insured) * len(people) + BAG_FEE * charged
     # Some are booked just inside the 24 hours that allow a cancellation, and some just outside.
-    hours = (
-        draw.choice((draw.randint(1, 22), draw.randint(26, 47), *[draw.randint(200, 900)] * 4)) if start > 0 else 400
-    )
-    card = draw.choice([each for each in user["payment_methods"].values() if each["source"] == "credit_card"])
+    hours = draw.randint(*draw.choice([(1, 22), (26, 47)] * (start > 0) + [(250, 900)] * 4))
+    card = draw.choice([each for each in user["payment_methods"] if each.startswith("credit_card")])
     return {
         "reservation_id": id,
         "user_id": user["user_id"],
@@ -126,11 +102,12 @@ def _reservation(
         "flight_type": "round_trip" if back else "one_way",
         "cabin": cabin,
         "flights": legs,
-        "passengers": passengers,
-        "payment_history": [{"payment_id": card["id"], "amount": total}],
+        "passengers": people,
+        "payment_history": [{"payment_id": card, "amount": total}],
         "created_at": (NOW - datetime.timedelta(hours=hours, minutes=draw.randint(0, 59))).isoformat(),
         "total_baggages": bags,
         "nonfree_baggages": charged,
         "insurance": "yes" if insured else "no",
         "status": None,
+        "remarks": draw.choice(_REMARKS),
     }
