@@ -13,6 +13,7 @@ import pytest
 
 import callgym
 import callgym.trainers.gymnasium
+from tests.composed import task_with
 from tests.pages import run_page, unknown_names_in_docs
 from tests.paths import ROOT
 
@@ -55,20 +56,19 @@ def test_the_released_commands_have_their_flags(command, cli):
 
 
 def solved_without_a_report():
-    episode = callgym.load("airline").start("test-0-60")
-    cancel = {"name": "cancel_reservation", "arguments": {"reservation_id": "HRCB33"}}
+    suite, task = task_with("airline", "act:cancel_trip")
+    episode = suite.start(task)
+    cancel = {"name": "cancel_reservation", "arguments": suite.solution(task).calls[-1].arguments}
     episode.call("request_approval", {"calls": [cancel], "message": "Shall I cancel it?"})
-    episode.call(cancel["name"], cancel["arguments"])
-    return episode
-
-
-REPORT = {"outcome": "done", "answers": {"refund_usd": 508}}
+    refund = -episode.call(cancel["name"], cancel["arguments"]).body["payment_history"][-1]["amount"]
+    return episode, refund
 
 
 def test_closing_words_need_a_report_instead():
     assert_listed_as_a_break("End a built-in task with words")
-    assert solved_without_a_report().finish("Done. You get $508 back.").success is False
-    assert solved_without_a_report().finish(report=REPORT).success
+    episode, refund = solved_without_a_report()
+    assert episode.fork().finish(f"Done. You get ${refund} back.").success is False
+    assert episode.finish(report={"outcome": "done", "answers": {"refund_usd": refund}}).success
 
 
 def test_a_gymnasium_episode_ends_with_a_report_instead_of_words():

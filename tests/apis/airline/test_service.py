@@ -1,17 +1,17 @@
 import pytest
 
-import callgym
+from tests.apis.desks import Desk
 
 
 @pytest.fixture
 def booking():
     """An episode, and the arguments of a booking that is paid in two parts."""
-    suite = callgym.load("airline")
-    for task in suite.tasks[3::12]:
-        last = suite.solution(task).calls[-1]
-        if last.writes and len(last.arguments["payment_methods"]) == len(last.arguments["passengers"]) == 2:
-            return suite.start(task), dict(last.arguments)
-    pytest.fail("No such booking")
+
+    def has_two_of_each(solution, report):
+        return all(len(solution.calls[-1].arguments[name]) > 1 for name in ("payment_methods", "passengers"))
+
+    desk = Desk("airline", "act:book_trip", level=2, where=has_two_of_each)
+    return desk.suite.start(desk.task), desk.arguments("book_reservation")
 
 
 def test_payments_and_passengers_may_come_in_either_order(booking):
