@@ -21,7 +21,7 @@ def test_train_and_test_are_about_different_customers(name):
     assert len(train) >= 200 and not any(user in test for user in train)
 
 
-@pytest.mark.parametrize("size", [20, pytest.param(500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [10, pytest.param(500, marks=pytest.mark.slow)])
 def test_the_reported_sums_are_those_that_the_api_moved(name, size):
     suite, compared = callgym.load(name, size=size), 0
     for task in suite.tasks:

@@ -82,7 +82,7 @@ def _trip(draw: random.Random, id: str, user: Any, routes: Any, route: tuple[str
     cabin, insured = draw.choice(("economy", *CABINS)), draw.random() < 0.4
     # No flight is today, when "flown" would depend on the hour.
     back = [(route[::-1], start + draw.randint(2, 3))] if draw.random() < 0.5 else []
-    legs = [
+    legs: list[dict[str, Any]] = [
         {name: flight[name] for name in ("flight_number", "origin", "destination")}
         | {"date": DAYS[offset], "price": draw.choice(_FARES[cabin])}
         for flight, offset in [(draw.choice(routes[way]), offset) for way, offset in [(route, start), *back]]
