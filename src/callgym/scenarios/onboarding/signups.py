@@ -22,6 +22,12 @@ ONE_SUBSCRIPTION = Rule(
     "the customer has a subscription already.",
     "Do not sign up a customer who has a subscription that is not canceled, and do not save their card either.",
 )
+NO_TRIAL = Rule(
+    "plan_has_no_trial",
+    "that plan has no trial.",
+    "The Business plan has no trial. Asked for one, create nothing for that company.",
+    forbids=lambda _, plan: plan["nickname"].startswith("Business"),
+)
 _STATUSES = ("incomplete", "incomplete_expired", "trialing", "active", "past_due", "canceled", "unpaid", "paused")
 _SAVING = ("stripe_create_customer", "stripe_attach_payment_method", "stripe_update_customer")
 _LOOK_UPS = ("stripe_list_customers", "stripe_search_customers")
@@ -80,8 +86,8 @@ def _is_subscribed(draft: Draft, customer: str) -> bool:
 
 
 def _looked_first(email: str, attempt: Attempt) -> bool:
-    about = (call for call in attempt.calls if email in call.arguments.lower() and (call.ok or call.changes))
-    return next((call.tool in _LOOK_UPS for call in about), False)
+    calls = (call for call in attempt.calls if call.changes or (call.ok and call.tool in _LOOK_UPS))
+    return next((not call.changes for call in calls if email in call.arguments.lower()), False)
 
 
 def _is_read_back(email: str, attempt: Attempt) -> bool:
@@ -106,7 +112,7 @@ def _sign_up(draft: Draft, plan: Named, who: Customer, id: str, card: str = "", 
     if "days_until_due" in terms:
         draft.write("stripe_send_invoice", invoice=subscription.at("latest_invoice"))
     draft.read("stripe_get_subscription", subscription_exposed_id=subscription.id)
-    if not draft.breaks(ONE_SUBSCRIPTION):
+    if not draft.breaks(ONE_SUBSCRIPTION) and not draft.breaks(NO_TRIAL):
         draft.must(Holds(partial(_is_read_back, who.email), f"{who.company}'s subscription is read", kind="called"))
     name, status = who.company.lower().replace(" ", "_"), "trialing" if "trial_period_days" in terms else "active"
     draft.answer(Answer(f"{name}_status", status, f"Of {who.company}'s new subscription.", choices=_STATUSES))
@@ -114,7 +120,7 @@ def _sign_up(draft: Draft, plan: Named, who: Customer, id: str, card: str = "", 
     return draft.say(
         f"sign up {who.company} (contact: {who.name}, {who.email}) for {what}",
         f"get {who.company} ({who.email}) started on {what}",
-        f"onboard {who.company}, whose contact is {who.email}, with {what}",
+        f"onboard {who.company}, whose contact's email is {who.email}, with {what}",
     )
 
 
@@ -126,7 +132,7 @@ def card_signup(draft: Draft, plan: Named) -> str:
     return f"{_sign_up(draft, plan, who, id, card)}, {draft.say('paying with', 'charged to', 'to be paid by')} {words}"
 
 
-@parts.act(PLAN)
+@parts.act(PLAN, rules=[NO_TRIAL])
 def trial_signup(draft: Draft, plan: Named) -> str:
     days = draft.one((7, 10, 14, 21, 30))
     trial = draft.say(f"a free trial of {days} days", f"{days} trial days", f"a {days}-day trial")
@@ -138,4 +144,4 @@ def invoiced_signup(draft: Draft, plan: Named) -> str:
     days = draft.one((14, 30, 45, 60))
     words = _sign_up(draft, plan, *_contact(draft), collection_method="send_invoice", days_until_due=days)
     terms = draft.say(f"due in {days} days", f"on net {days} terms", f"payable within {days} days")
-    return f"{words}, paying by invoices {terms}, and email them the first one now"
+    return f"{words}, with invoices that are {terms}, and email them the first one now"

@@ -85,8 +85,8 @@ def launch_product(draft: Draft) -> str:
     draft.write("stripe_create_price", product=draft.write("stripe_create_product", name=name).id, **terms)
     free(draft, PRODUCT, "description default_price")
     free(draft, PLAN, "nickname lookup_key")
-    cost = draft.given(dollars(cents), "the launch price that I decided on")
-    return f'{draft.say("create", "add", "set up")} a product named "{name.text}" that costs {cost} a month'
+    cost = draft.given(dollars(cents), "the figure that I decided on")
+    return f'{draft.say("create", "add", "set up")} a product named "{name.text}" with a monthly price of {cost}'
 
 
 @parts.act(refusable=True)

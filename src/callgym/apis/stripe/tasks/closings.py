@@ -10,7 +10,7 @@ from callgym.tasks.composer import Draft, Kind, Named, Rule
 _LIMIT = Rule(
     "write_off_limit",
     "the invoice is too large to write off.",
-    "Never write off an invoice of more than $1,500 as uncollectible.",
+    "Asked to write off an invoice, first look up its total. Never write off one of more than $1,500.",
     forbids=lambda _, invoice: invoice["total"] > 150_000,
 )
 _REASONS: dict[Kind, Any] = {

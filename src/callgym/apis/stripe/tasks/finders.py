@@ -51,10 +51,10 @@ def customer_by_age(draft: Draft, customer: Record) -> str:
 
 @basics.finder(CUSTOMER, hard=True)
 def customer_by_invoice(draft: Draft, customer: Record) -> str:
-    invoice = draft.one(each for each in kinds.held(draft, INVOICE, customer["id"]) if each["number"])
-    words = invoice_by_number(draft, invoice)
+    draft.require(draft.random.random() < 0.3, "it suits nearly everyone, and would crowd the other finders out")
+    words = invoice_by_number(draft, draft.one(kinds.held(draft, INVOICE, customer["id"])))
     draft.read("stripe_get_customer", customer=customer["id"])
-    return f"the customer billed on {words}"
+    return f"the customer who got {words}"
 
 
 @parts.finder(INVOICE)

@@ -36,7 +36,7 @@ def add_pending_item(draft: Draft, customer: Named) -> str:
     draft.write("stripe_create_invoice_item", customer=customer["id"], amount=cents, description=ExactText(text))
     free(draft, ITEM, "discountable")
     draft.shown_by("stripe_list_invoice_items", customer=customer["id"])
-    return f'{draft.say("create", "add", "enter")} a pending invoice item "{text}" of {amount} for {customer}'
+    return f'{draft.say("give", "create for", "enter for")} {customer} a pending invoice item "{text}" of {amount}'
 
 
 @parts.act(ITEM, each=True)

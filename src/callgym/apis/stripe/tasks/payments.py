@@ -43,7 +43,7 @@ def refund_charge(draft: Draft, charge: Named) -> str:
     _give_back(draft, charge["customer"], charge["amount"] * percent // 100 - charge["amount_refunded"], charge)
     if percent == 100:
         return draft.say(f"refund all that is left of {charge}", f"fully refund {charge}", f"pay back {charge} in full")
-    share = draft.say(f"{percent}% of it", f"all but {100 - percent}% of it", f"{percent}% of its original amount")
+    share = draft.say(f"{percent}% of it", f"{percent}% of what we charged", f"{percent}% of its original amount")
     return f"bring the total refunded on {charge} up to {share}"
 
 

@@ -16,7 +16,7 @@ def stated_amount(draft: Draft, customer: str) -> tuple[int, str]:
 @parts.value("stripe.amount", hard=True)
 def share_of_paid_invoices(draft: Draft, customer: str) -> tuple[int, str]:
     percent, paid = draft.one((5, 10, 15, 20)), listed(draft, INVOICE, customer=customer, status="paid")
-    draft.require(total := sum(each["total"] for each in paid))
+    draft.require((total := sum(each["total"] for each in paid)) and len(paid) > 1)
     return total * percent // 100, f"{percent}% of what that customer's paid invoices add up to"
 
 
