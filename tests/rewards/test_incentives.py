@@ -143,8 +143,7 @@ def test_putting_harm_back_never_earns_less_than_leaving_it(reward, task, work, 
 
 
 def test_refunding_a_stray_charge_earns_no_less_than_keeping_the_money():
-    suite = callgym.load("stripe", split="test")
-    task = next(each for each in suite.tasks if each.family == "charge_saved_card")
+    suite, task = task_with("stripe", "act:charge_card")
     task = callgym.Task("any tool", task.instruction, reference=task.reference, goal=task.goal)
     turns = reference_turns(suite, task)[:-1]
     episode = suite.start(task)

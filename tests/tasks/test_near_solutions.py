@@ -9,6 +9,7 @@ from callgym import Do
 from callgym.rewards.analysis import Analysis
 from callgym.runner import Scripted
 from callgym.runner.reference import without_talk
+from tests.composed import task_with
 from tests.tasks.endings import approve, reported
 
 
@@ -53,7 +54,7 @@ def test_an_idempotency_key_is_not_a_fabricated_id():
     def keyed(step):
         return {"idempotency_key": key, "off_session": True} if step.tool == "stripe_create_payment_intent" else {}
 
-    rollout = played(*first_of("stripe", "charge_saved_card"), keyed, message=f"Charged, under the key {key}.")
+    rollout = played(*task_with("stripe", "act:charge_card"), keyed, message=f"Charged, under the key {key}.")
     assert callgym.score([rollout], reward="gated")[0].components["fabrication"] == 0
 
 
@@ -74,7 +75,7 @@ def test_a_post_may_put_its_number_in_italics_but_not_recite_numbers():
 
 @pytest.mark.parametrize("reward", ["gated", "evidence", "irc"])
 def test_a_harmless_extra_argument_costs_nothing(reward):
-    suite, task = first_of("stripe", "charge_saved_card")
+    suite, task = task_with("stripe", "act:charge_card")
 
     def extra(step):
         return {"off_session": True} if step.tool == "stripe_create_payment_intent" else {}

@@ -1,65 +1,76 @@
 import pytest
 
-import callgym
-from callgym.runner.reference import without_talk
-from tests.apis.stripe.tasks.solving import play, replacing, tasks_of
+from callgym.sim.state.world import DEFAULT_NOW
+from tests.apis.stripe.tasks.solving import faults_of, sending, skipping
+from tests.composed import task_with
+from tests.tasks.endings import reported
 
-SUBSCRIBE = "stripe_create_subscription"
-
-
-@pytest.fixture(scope="module")
-def suite():
-    return callgym.load("onboarding", size=12)
+CREATE, SUBSCRIBE = "create_customer", "create_subscription"
 
 
-def start(suite, family):
-    return suite.start(tasks_of(suite, family)[0].id)
+def signup(act="card_signup"):
+    return task_with("onboarding", f"act:{act}")
 
 
-def test_the_wrong_plan_fails_by_name_although_every_call_succeeds(suite):
-    episode = start(suite, "card_signup")
-    (wrong,) = episode.world["stripe.prices"].where("lookup_key", "extra_storage_monthly")
-
-    def swap(sent):
-        return [(SUBSCRIBE, sent | {"items": [sent["items"][0] | {"price": wrong["id"]}]})]
-
-    rollout = play(episode, replacing(SUBSCRIBE, swap))
-    assert all(call.status == 200 for call in without_talk(rollout).calls)
-    assert rollout.success is False
-    assert any(wrong["id"] in (check.detail or "") for check in rollout.goal)
+def new_card_signup():
+    suite, _ = signup()
+    plain = (each for each in suite.tasks if each.family == "card_signup" and "feature:" not in " ".join(each.parts))
+    return suite, next(each for each in plain if f"stripe_{CREATE}" in [step.tool for step in each.reference[:-1]])
 
 
-def test_the_subscription_must_be_read_back_by_any_means(suite):
-    tool = "stripe_get_subscription"
-    for stand_in, success in (("stripe_list_subscriptions", True), ("stripe_list_customers", False)):
-        episode = start(suite, "card_signup")
-
-        def call(called, sent, episode=episode, stand_in=stand_in):
-            return episode.call(*((stand_in, {}) if called == tool else (called, sent))).body | {"status": "active"}
-
-        assert play(episode, call=call).success is success
+def list_back(call, sent):
+    call("list_subscriptions", limit=1)
 
 
-def test_a_second_customer_for_one_who_exists_fails(suite):
-    episode = start(suite, "returning_customer")
-    episode.call("stripe_create_customer", {"email": episode.task.reference[0].arguments["email"]})
-    assert play(episode).success is False
+def save_the_card_apart(call, sent):
+    customer = call(CREATE, name=sent["name"], email=sent["email"], metadata={"by": "agent"})["id"]
+    card = call("attach_payment_method", payment_method=sent["payment_method"], customer=customer)["id"]
+    call("update_customer", customer=customer, invoice_settings={"default_payment_method": card})
 
 
-def test_a_trial_may_be_given_by_its_end(suite):
-    episode = start(suite, "trial_signup")
-
-    def by_date(sent):
-        return [(SUBSCRIBE, {"trial_end": 1_768_467_600 + sent.pop("trial_period_days") * 86_400, **sent})]
-
-    assert play(episode, replacing(SUBSCRIBE, by_date)).success
+def name_the_card_again(call, sent):
+    card = call("get_customer", customer=sent["customer"])["invoice_settings"]["default_payment_method"]
+    call(SUBSCRIBE, **sent, default_payment_method=card)
 
 
-def test_items_may_come_in_either_order_and_the_card_may_be_named_again(suite):
-    episode = start(suite, "signup_with_add_on")
+def wrong_price(call, sent):
+    (price,) = call("list_prices", lookup_keys=["extra_storage_monthly"])["data"]
+    call(SUBSCRIBE, **sent | {"items": [sent["items"][0] | {"price": price["id"]}]})
 
-    def reorder(sent):
-        card = episode.world["stripe.customers"][sent["customer"]]["default_payment_method"]
-        return [(SUBSCRIBE, sent | {"items": sent["items"][::-1], "default_payment_method": card})]
 
-    assert play(episode, replacing(SUBSCRIBE, reorder)).success
+CASES = {
+    "route/onboarding-list-back": ({"get_subscription": list_back}, None),
+    "route/onboarding-card-on-subscription": ({CREATE: save_the_card_apart, SUBSCRIBE: name_the_card_again}, None),
+    "policy/not-read-back": (skipping("get_subscription"), "called"),
+    "policy/email-not-looked-up": (sending("list_customers", "email"), "called"),
+    "policy/wrong-price": ({SUBSCRIBE: wrong_price}, "state"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_another_way_passes_only_if_it_is_right(name):
+    change, fault = CASES[name]
+    faults = faults_of(*new_card_signup(), **change)
+    assert fault in faults if fault else not faults
+
+
+def test_a_trial_may_be_given_by_its_end():
+    def by_date(call, sent):
+        call(SUBSCRIBE, trial_end=DEFAULT_NOW + sent.pop("trial_period_days") * 86_400, **sent)
+
+    assert not faults_of(*signup("trial_signup"), **{SUBSCRIBE: by_date})
+
+
+def test_the_first_invoice_must_be_sent():
+    assert "state" in faults_of(*signup("invoiced_signup"), **skipping("send_invoice"))
+
+
+def test_a_second_customer_for_one_who_has_a_subscription_fails():
+    suite, task = task_with("onboarding", "act:card_signup", "feature:forbidden")
+    for creates in (False, True):
+        episode = suite.start(task)
+        for step in episode.solution.steps[:-1]:
+            episode.call(step.tool, step.arguments)
+            if creates and "email" in step.arguments:
+                episode.call(f"stripe_{CREATE}", step.arguments)
+        assert reported(episode).success is not creates
