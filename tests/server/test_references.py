@@ -23,7 +23,9 @@ REQUESTS = {"stripe": request_for, "slack": slack_request, "github": as_request}
 def test_a_reference_leaves_the_same_diff_in_process_and_over_http(client, name, size):
     suite = callgym.load(name, size=size)
     for seed, task in enumerate(suite.tasks):
-        calls = suite.solution(task, seed=seed).steps[:-1]
+        if task.user and task.user.consents:
+            continue  # An approval is no request to a service.
+        calls = [step for step in suite.solution(task, seed=seed).steps if isinstance(step, callgym.Do)]
         here, there = suite.start(task, seed=seed), client.start(suite=name, task=task.id, seed=seed)
         for call in calls:
             operation = suite.operations[call.tool]

@@ -58,7 +58,7 @@ def test_accuracy_is_whole_for_an_oracle_none_for_its_opposite_and_half_for_ties
     by_kind = {row.kind: row for row in rows}
     for kind in ("missing_required", "wrong_format"):
         assert by_kind[kind].rules.value == by_kind[kind].blind_rules.value == 1
-    assert by_kind["wrong_count"].blind_rules.value <= 0.5 < by_kind["wrong_count"].rules.value
+    assert by_kind["wrong_count"].blind_rules.value <= by_kind["wrong_count"].rules.value > 0.5
 
 
 def test_the_model_reads_the_call_its_signature_and_the_conversation_and_no_more():

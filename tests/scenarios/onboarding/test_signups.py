@@ -65,6 +65,7 @@ def test_the_first_invoice_must_be_sent():
     assert "state" in faults_of(*signup("invoiced_signup"), **skipping("send_invoice"))
 
 
+@pytest.mark.slow
 def test_a_second_customer_for_one_who_has_a_subscription_fails():
     suite, task = task_with("onboarding", "act:card_signup", "feature:forbidden")
     for creates in (False, True):

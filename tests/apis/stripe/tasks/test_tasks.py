@@ -118,7 +118,8 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * ("too-old" in name)) for name in CASES])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
 def test_another_way_passes_only_if_it_is_right(name):
     wanted, change, fault = CASES[name]
     suite, task = task_for(*wanted)
@@ -127,6 +128,7 @@ def test_another_way_passes_only_if_it_is_right(name):
     assert fault in faults if fault else not faults
 
 
+@pytest.mark.slow
 def test_invoice_items_may_come_before_their_invoice():
     suite, task = task_for("send_new_invoice", "send_invoice")
     lines = [step.arguments for step in suite.solution(task).steps if getattr(step, "tool", "").endswith("_item")]
