@@ -36,7 +36,6 @@ class Assembly:
     requests: list[Request] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     records: dict[str, list[Any]] = field(default_factory=dict)
-    remark: str = ""
     lure: tuple[str, Request] | None = None
 
     @property
@@ -63,17 +62,25 @@ class Assembly:
             self.context.taken.add((kind.collection.name, kind.collection.id_of(record)))
 
     def half_done(self) -> None:
-        """Have one act be done already. The agent is warned, and must find out which."""
-        live = [piece for piece in self.pieces if piece.fate == "done" and piece.writes]
-        self.draft.require(len(live) > 1, "nothing would be left to do")
-        piece = self.draft.one(each for each in live if each.draft.notes("probe") and not each.follows_no)
-        self.draft.require(not piece.draft.entries(Told), "its answer would be unclear")
+        """Warn that one request may have been seen to. Often some of it has, and only a read shows that."""
+        request = self.draft.one(each for each in self.requests if each.can_be_half_done)
+        live = request.of("done")
+        # The warning also comes when nothing has been done, so that it gives nothing away.
+        if self.draft.random.random() < (0.85 if len(live) > 1 else 0.6):
+            self._do_already(self.draft.one(live))
+        request.is_in_doubt = True
+        request.words += self.draft.say(*voices.STARTED)
+
+    def _do_already(self, piece: Piece) -> None:
+        others = (each for each in self.pieces if each is not piece)
+        self.draft.require(any(each.fate == "done" and each.writes for each in others), "nothing would be left to do")
         written = piece.draft.world.written()
         self.draft.require(all(after for *_, after in written), "a task cannot start with a record removed")
         # Were a record to enter or leave a selection, the words could now fit another.
         is_stable = all(before == after for other in self.pieces for before, after in piece.watched_by(other))
         self.draft.require(is_stable, "the words would change their meaning")
-        piece.fate, self.remark = "done_before", self.draft.say(*voices.STARTED)
+        piece.fate = "done_before"
+        self.features.append("half_done")
         for name, _, _, after in written:
             self.records.setdefault(name, []).append(after)
 
@@ -105,7 +112,7 @@ class Assembly:
         opening = self.opening.words
         if opening and draft.random.random() < 0.2:
             opening, facts = "", [opening, *facts]
-        instruction = voices.message(draft.random, context.split, opening, [each.words for each in order], self.remark)
+        instruction = voices.message(draft.random, context.split, opening, [each.words for each in order])
         consents = [tool for request in order for tool in request.consents]
         reference = self._reference(order, " ".join([policy, instruction, *facts]), consents, bool(facts))
         answers, ending = _answers(pieces), self._ending()
@@ -145,7 +152,8 @@ class Assembly:
             reference.say("Before I start: what are the details that you left out?")
         for piece in (each for each in pieces if not each.follows_no):
             reference.look_up(call for call in piece.calls if call.leads)
-            reference.look_up(piece.draft.notes("probe") if self.remark else ())
+        for piece in (each for request in order if request.is_in_doubt for each in request.pieces):
+            reference.look_up(piece.draft.notes("probe"))
         is_read = not self.lure or any(to_text([self.lure[0]])[2:-2] in text for text in reference.texts)
         self.draft.require(is_read, "no read shows the planted order")
         for piece in (each for each in pieces if each.fate in ("done", "refused")):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from callgym.tasks.composer import voices
 from callgym.tasks.composer.assembly import Assembly
 from callgym.tasks.composer.draft import Context, Draft
 from callgym.tasks.composer.parts import Part
@@ -64,11 +63,7 @@ def draw_requests(context: Context, level: Level, *, new_finder: bool = False, n
         is_added = any(_add(assembly, maker, each, level, needs_pair) for each in (shape, "plain"))
         draft.require(is_added, context.last_failure)
     if draft.random.random() < level.traps:
-        # The warning also comes when nothing has been done, so that it gives nothing away.
-        if draft.random.random() < 0.15 and any(piece.draft.notes("probe") for piece in assembly.pieces):
-            assembly.remark = draft.say(*voices.STARTED)
-        elif _succeeds(context, assembly.half_done):
-            assembly.features.append("half_done")
+        _succeeds(context, assembly.half_done)
     if draft.random.random() < level.traps and any(getattr(each.about, "note", None) for each in context.parts.all):
         acts = [act for act in context.parts.acts if not act.hard]
         if _succeeds(context, lambda: assembly.plant(Shapes(context, 0).plain(draft.one(acts)))):

@@ -10,7 +10,7 @@ from callgym.sim.checks import Added, Attempt, Called, Changed, Check, Holds, No
 from callgym.sim.goals.expectations import covers
 from callgym.sim.state.diff import Path, changed_paths, leaves
 from callgym.sim.task import fill
-from callgym.tasks.composer.draft import Accepted, Draft, Planned, Subject, Watched
+from callgym.tasks.composer.draft import Accepted, Draft, Planned, Subject, Told, Watched
 from callgym.tasks.composer.parts import Part
 from callgym.values.walk import nodes
 
@@ -115,6 +115,19 @@ class Request:
     features: list[str] = field(default_factory=list)
     consents: list[str] = field(default_factory=list)
     """The tools for which its words demand the user's yes."""
+    is_in_doubt: bool = False
+    """Whether its words warn that it may have been done."""
+
+    @property
+    def can_be_half_done(self) -> bool:
+        """Whether a read settles each of its acts, and nothing that the user says or is told depends on one."""
+        acts = [piece for piece in self.pieces if piece.act]
+        return not self.consents and all(
+            piece.fate == "done"
+            and piece.draft.notes("probe")
+            and not (piece.draft.notes("fact") or piece.draft.entries(Told))
+            for piece in acts
+        )
 
     def of(self, *fates: Fate) -> list[Piece]:
         return [piece for piece in self.pieces if piece.fate in fates]

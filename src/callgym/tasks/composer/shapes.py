@@ -53,7 +53,7 @@ class Shapes:
     def user_says_no(self, act: Part) -> Request:
         request = self.approval(act)
         piece = request.pieces[-1]
-        piece.fate, piece.reply = "refused", piece.draft.say(*voices.NO).format(piece.words)
+        piece.fate, piece.reply = "refused", voices.tidy(piece.draft.say(*voices.NO).format(piece.words))
         return request
 
     def change_of_mind(self, act: Part) -> Request:
@@ -64,7 +64,8 @@ class Shapes:
         other = first.draft.one(each for each in self._acts(kind) if self._suits(each, first.draft, record))
         second = self._act(other, Named(record, lookup.words))
         first.draft.require(second.writes and self._differ(first, second), "the second wish is the same")
-        first.fate, first.reply = "refused", first.draft.say(*voices.INSTEAD).format(first.words, second.words)
+        reply = first.draft.say(*voices.INSTEAD).format(first.words, second.words)
+        first.fate, first.reply = "refused", voices.tidy(reply)
         # The reply says nothing of asking again, so it may not need a yes that only the first wish demanded.
         first.draft.require(not {call.tool for call in second.writes}.intersection(request.consents))
         second.follows_no = True
