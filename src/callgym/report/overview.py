@@ -10,7 +10,15 @@ from callgym.diagnose.audit.wording import counted, percent, span
 from callgym.report.sections import Section, sections, trend
 from callgym.report.selections import Selection
 
-_KINDS = {"tiers": "tier", "shares": "tier", "failures": "failure", "forks": "first", "tools": "tool"}
+_KINDS = {
+    "tiers": "tier",
+    "shares": "tier",
+    "failures": "failure",
+    "forks": "first",
+    "tools": "tool",
+    "levels": "level",
+    "parts": "part",
+}
 """For a section, the kind of selection that the first cell of each row names."""
 _TOOL_COLUMNS = {"errors": "errors", "wrong writes": "wrong", "missed writes": "missed", "storms": "storms"}
 _COUNT_COLUMNS = ("rollouts", "count", "calls")

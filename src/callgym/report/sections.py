@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from callgym.diagnose.audit.density import DEFINITIONS
 from callgym.diagnose.audit.failures import FAILURES
-from callgym.diagnose.audit.result import AuditResult, Signal, StepRange
+from callgym.diagnose.audit.result import AuditResult, Breakdown, Signal, StepRange
 from callgym.diagnose.audit.wording import correlation, counted, favoured, figure, percent, share, signed, span
 from callgym.diagnose.finding import Finding
 from callgym.diagnose.statistics import Estimate
 
 NO_FINDINGS = "No findings: nothing in these rollouts suggests that the reward would teach the wrong thing."
 _NAMED = 3
+WEAKEST_PARTS = 6
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _with_counts(counts: Mapping[str, int]) -> str:
 
 
 def sections(audit: AuditResult) -> list[Section]:
-    parts = (_training, _success, _signals, _advantage, _density, _failures, _limits)
+    parts = (_training, _success, _difficulty, _signals, _advantage, _density, _failures, _other_parts, _limits)
     return [section for part in parts for section in part(audit) if section.lines or section.rows]
 
 
@@ -136,6 +137,30 @@ def _success(audit: AuditResult) -> Iterator[Section]:
             f"and {groups.all_pass:,} all pass."
         )
     yield Section("success", "Success", lines)
+
+
+_BREAKDOWN = ("tasks", "rollouts", "success", "mixed groups")
+_PART_HEADINGS = ("part", *_BREAKDOWN, "success at its levels")
+
+
+def _breakdown_cells(each: Breakdown) -> list[str]:
+    rate = share(Estimate(each.success_rate, each.success_interval)) if each.success_interval else None
+    mixed = f"{percent(each.mixed_share)} of {each.groups:,}" if each.groups else "-"
+    return [f"{each.tasks:,}", f"{each.rollouts:,}", rate or percent(each.success_rate), mixed]
+
+
+def _part_rows(audit: AuditResult) -> list[list[str]]:
+    return [[name, *_breakdown_cells(each), percent(each.level_rate)] for name, each in audit.parts.items()]
+
+
+def _difficulty(audit: AuditResult) -> Iterator[Section]:
+    rows = [[str(level), *_breakdown_cells(each)] for level, each in audit.levels.items()]
+    yield Section("levels", "Success by level", (), ["level", *_BREAKDOWN], rows)
+    yield Section("parts", "The weakest parts", (), _PART_HEADINGS, _part_rows(audit)[:WEAKEST_PARTS])
+
+
+def _other_parts(audit: AuditResult) -> Iterator[Section]:
+    yield Section("other_parts", "The other parts", (), _PART_HEADINGS, _part_rows(audit)[WEAKEST_PARTS:], brief=False)
 
 
 def _signal_cells(signal: Signal) -> list[str]:

@@ -11,6 +11,7 @@ from callgym.diagnose.audit.result import AuditResult
 from callgym.diagnose.audit.training import dead_groups
 from callgym.diagnose.audit.wording import TIER_WORDS, counted
 from callgym.report.evidence import Evidence
+from callgym.report.sections import WEAKEST_PARTS
 
 _OUTCOMES = {True: ("success", "successes"), False: ("failure", "failures"), None: ("unscored", "unscored rollouts")}
 _GROUPS = {
@@ -42,6 +43,7 @@ def selections(audit: AuditResult, evidence: Evidence) -> dict[str, Selection]:
         _findings(audit, evidence),
         _outcomes(evidence),
         _groups(evidence),
+        _difficulty(audit, evidence),
         _tiers(evidence),
         _tools(evidence),
         _blames(evidence),
@@ -86,6 +88,19 @@ def _groups(evidence: Evidence) -> Iterator[tuple[str, Selection]]:
     masks["dead"] = dead_groups(evidence.audited.applied)[0]
     for name, mask in masks.items():
         yield f"groups:{name}", Selection(_GROUPS[name], positions[mask[groups.of]].tolist())
+
+
+def _difficulty(audit: AuditResult, evidence: Evidence) -> Iterator[tuple[str, Selection]]:
+    """Only the weakest parts have one, since a list for every part would outweigh a large log's rows."""
+    rows = [
+        (at, row) for at, row in enumerate(evidence.audited.rows) if row.level is not None and row.success is not None
+    ]
+    for level in audit.levels:
+        positions = [at for at, row in rows if row.level == level]
+        yield f"level:{level}", Selection(f"level {level}", positions, "The scored rollouts of tasks of this level.")
+    for part in list(audit.parts)[:WEAKEST_PARTS]:
+        positions = [at for at, row in rows if part in row.parts]
+        yield f"part:{part}", Selection(part, positions, "The scored rollouts of tasks that have this part.")
 
 
 def _tiers(evidence: Evidence) -> Iterator[tuple[str, Selection]]:

@@ -127,3 +127,15 @@ def test_a_fall_on_some_tasks_is_a_regression_unless_as_many_rise(others_rise):
     else:
         assert "on 2 of 10 tasks, from 88% at steps 0-2 to 0% at steps 3-4" in found.summary
         assert set(found.rollouts) == {each.id for each in rollouts if each.task_id in "01" and each.step >= 3}
+
+
+@pytest.mark.parametrize(
+    ("level_at", "falls"), [(lambda step, number: 1 + number % 5, True), (lambda step, _: 1 + step, False)]
+)
+def test_a_fall_on_composed_tasks_counts_unless_their_level_rose(level_at, falls):
+    rollouts = run(FALLING, lambda step, number: f"train-0-{step * 8 + number}")
+    for at, each in enumerate(rollouts):
+        each.level, each.parts = level_at(each.step, at // 4), ["feature:branch"]
+        # With a family of its own for each task, or with one for all, it is the level that decides.
+        each.family = each.task_id if falls else "cancel"
+    assert ("regression" in codes(audit(rollouts))) == falls

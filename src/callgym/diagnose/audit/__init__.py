@@ -10,6 +10,7 @@ from callgym.credit.baseline import Normalize
 from callgym.diagnose.audit import outcomes, signals
 from callgym.diagnose.audit.advantage import AppliedReward, apply_logged, apply_reward, measure_advantages
 from callgym.diagnose.audit.density import measure_density
+from callgym.diagnose.audit.difficulty import by_level_and_part
 from callgym.diagnose.audit.findings import find
 from callgym.diagnose.audit.findings.case import Case
 from callgym.diagnose.audit.gaps import gaps, note_omissions
@@ -103,6 +104,7 @@ def _figures(
     tools = sorted(
         tool_records(builder.tool_events), key=lambda t: (-t.errors - t.wrong_writes - t.missed_writes, t.tool)
     )
+    levels, parts = by_level_and_part(table)
     result = AuditResult(
         read=read,
         files=summary.stretches,
@@ -117,6 +119,8 @@ def _figures(
         pass_hat_k_intervals=[each.interval for each in passes],
         pass_hat_k_steps=None if latest is None else (int(latest.min()), int(latest.max())),
         groups=outcomes.count_groups(table),
+        levels=levels,
+        parts=parts,
         failures=dict(Counter(row.failure for row in table.rows if row.failure).most_common()),
         fabricated_successes=sum(row.fabricated for row in table.rows) if builder.has_reports else None,
         retry_storms=sum(row.storm for row in table.rows),

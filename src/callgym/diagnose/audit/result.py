@@ -51,6 +51,23 @@ class Groups(Struct, frozen=True):
     """Groups in which the user's first message is not the same for every member."""
 
 
+class Breakdown(Struct, frozen=True):
+    """The scored rollouts of the tasks of one level, or with one part."""
+
+    tasks: int
+    rollouts: int
+    success_rate: float
+    success_interval: Interval | None
+    groups: int
+    """Those with two or more scored rollouts."""
+    mixed_share: float | None
+
+
+class PartBreakdown(Breakdown, frozen=True):
+    level_rate: float
+    """The success of all tasks at the levels of these rollouts, since hard parts come mostly at high levels."""
+
+
 class Signal(Struct, kw_only=True):
     """The correlation of one measure of a rollout with success."""
 
@@ -223,6 +240,9 @@ class AuditResult:
     pass_hat_k_steps: tuple[int, int] | None
     """In a training log, the first and last of the steps that pass^k is taken from: the run's last fifth."""
     groups: Groups
+    levels: dict[int, Breakdown]
+    parts: dict[str, PartBreakdown]
+    """The weakest first. Like `levels`, it is empty where no rollout has a level."""
     failures: dict[str, int]
     fabricated_successes: int | None
     """None where no rollout has a report."""

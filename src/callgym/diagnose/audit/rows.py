@@ -3,6 +3,7 @@
 import copy
 import math
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import Any, TypeAlias
@@ -72,7 +73,7 @@ class Row(Struct, gc=False):
     user: int
     opening: int
     kind: int
-    """The same for tasks that look alike: in suite, family, the first letters of the id, and the reference's length."""
+    """The same for tasks that look alike. See `_kind`."""
     turns: int
     tokens: int | None
     characters: int
@@ -81,6 +82,8 @@ class Row(Struct, gc=False):
     tiers: bytes
     """The number in `TIERS` of each call, and of each turn with no call."""
     tier_turns: list[int]
+    level: int | None
+    parts: tuple[str, ...]
     finished: bool = True
     """False where a crash, or a check that nobody judged, leaves it out of every figure."""
     candidates: tuple[float, ...] = (math.nan,) * len(AUDITED)
@@ -118,6 +121,7 @@ class RowBuilder:
         """For each group that the log names, that name with its suite and step."""
         self.is_own_run = False
         self._ids: dict[str, int] = {}
+        self._parts: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def add(self, rollout: Rollout) -> Row:
         analysis = Analysis(rollout)
@@ -171,9 +175,7 @@ class RowBuilder:
             policy=hash((rollout.policy, _first(rollout, "system"))),
             user=hash(rollout.user),
             opening=hash(_first(rollout, "user")),
-            kind=hash(
-                (rollout.suite, rollout.family, _STEM.findall(rollout.task_id)[0], len(analysis.reference or ()))
-            ),
+            kind=_kind(analysis),
             turns=analysis.turn_count,
             tokens=sum(tokens) if tokens and len(tokens) == analysis.turn_count else None,
             characters=said + sum(len(call.arguments) for call in rollout.calls),
@@ -181,7 +183,14 @@ class RowBuilder:
             capped=None if rollout.stop is None else rollout.stop in ("turn_cap", "length"),
             tiers=bytes([_TIER_NUMBERS[tier] for _, tier in tiers]),
             tier_turns=[turn for turn, _ in tiers],
+            level=rollout.level,
+            parts=self._shared_parts(rollout.parts) if rollout.parts else (),
         )
+
+    def _shared_parts(self, given: list[str]) -> tuple[str, ...]:
+        """Each part once, in one tuple for all the rollouts that have the same."""
+        parts = tuple(map(sys.intern, dict.fromkeys(given)))
+        return self._parts.setdefault(parts, parts)
 
     def _unique_id(self, rollout: Rollout) -> str:
         id = given = rollout.id or rollout.task_id
@@ -236,6 +245,17 @@ def tool_records(events: ToolEvents) -> list[ToolRecord]:
     for (tool, name), positions in events.items():
         counts[tool][name] = len(positions)
     return [ToolRecord(tool, **each) for tool, each in counts.items()]
+
+
+def _kind(analysis: Analysis) -> int:
+    """A hash of the suite, the level, the first letters of the id, the family and the reference's length.
+
+    The last two are left out for a composed task, since hardly two such tasks would then be of one kind.
+    """
+    rollout = analysis.rollout
+    is_composed = rollout.level is not None and rollout.parts
+    shape = None if is_composed else (rollout.family, len(analysis.reference or ()))
+    return hash((rollout.suite, rollout.level, _STEM.findall(rollout.task_id)[0], shape))
 
 
 def _as_failed(analysis: Analysis) -> Analysis:
