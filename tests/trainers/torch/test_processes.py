@@ -9,7 +9,7 @@ import pytest
 import callgym
 from tests.paths import ROOT
 from tests.trainers.returns import TRAIN
-from tests.trainers.torch.two_processes import train
+from tests.trainers.torch.two_processes import train, train_by_curriculum
 
 
 def run_two(arguments_for):
@@ -35,7 +35,7 @@ def run_two(arguments_for):
 
 
 def test_a_group_split_between_two_processes_gives_the_update_of_one_process(tmp_path):
-    run_two(lambda rank: ["tests.trainers.torch.two_processes", tmp_path, rank])
+    run_two(lambda rank: ["tests.trainers.torch.two_processes", tmp_path, rank, "train"])
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
     alone = train(tmp_path / "alone", 6)
 
@@ -44,9 +44,26 @@ def test_a_group_split_between_two_processes_gives_the_update_of_one_process(tmp
     assert callgym.read(tmp_path / "rollouts") == callgym.read(tmp_path / "alone" / "rollouts")
 
 
+def test_the_curriculum_draws_mixed_levels_alike_in_two_processes_in_one_and_after_a_resume(tmp_path):
+    run_two(lambda rank: ["tests.trainers.torch.two_processes", tmp_path, rank, "train_by_curriculum"])
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
+    train_by_curriculum(tmp_path / "alone", 6, steps=4)
+    resumed = train_by_curriculum(tmp_path / "alone", 6, checkpoint=str(tmp_path / "alone" / "checkpoint-3"))
+
+    rollouts = callgym.read(tmp_path / "rollouts")
+    assert first["state"] == second["state"] == resumed["state"]
+    assert [each.id for each in rollouts] == [each.id for each in callgym.read(tmp_path / "alone" / "rollouts")]
+    assert [each.success for each in rollouts[1::2]] == [each.level == 2 for each in rollouts[1::2]]
+    assert sum(each.level == 2 for each in rollouts[6::2]) >= 12
+    share = sum(each.level == 2 for each in rollouts[:6]) / 6
+    assert (first["log"]["callgym/mixed_groups"], first["log"]["callgym/level"]) == pytest.approx((share, 1 + share))
+
+
 def test_the_whole_pipeline_runs_on_two_processes(tmp_path, config):
     config.write_text(config.read_text().replace("[trl]\n", '[trl]\nddp_backend = "gloo"\n'))
+    config.write_text(config.read_text().replace("[grpo]\n", "[grpo]\ncurriculum = true\n"))
     run_two(lambda _: ["callgym", "train", TRAIN, "--config", config, "--out", tmp_path / "run"])
     report = json.loads((tmp_path / "run" / "report.json").read_text())
     assert report["device"] == "2 x cpu" and [stage["scored"] for stage in report["stages"]] == [3] * 4
     assert len(callgym.read(tmp_path / "run" / "grpo" / "rollouts")) == 16
+    assert json.loads((tmp_path / "run" / "grpo" / "checkpoint-2" / "curriculum.json").read_text())["draws"] == 2

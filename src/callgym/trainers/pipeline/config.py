@@ -38,6 +38,7 @@ class Sft(Stage, frozen=True):
 
 class Grpo(Stage, frozen=True):
     reward: str = "outcome"
+    curriculum: bool = False
 
 
 class Dpo(Stage, frozen=True):

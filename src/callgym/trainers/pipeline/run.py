@@ -70,6 +70,8 @@ class Pipeline:
             own["trl"] = {key: value for key, value in (config.trl | stage.trl).items() if key not in _MAY_CHANGE}
             code += self._suites[name].code
             if name == "grpo":
+                # Off is the same as absent, as it is in a folder whose settings do not name it.
+                own["curriculum"] = stage.curriculum or None
                 own["reward"] = spec = load_reward(stage.reward).spec
                 code += [term.function for term in spec.components.values()]
             settings = {**settings, "peft": config.peft, name: {**own, "after": before}}

@@ -90,7 +90,9 @@ def make_trainer(
     conditions: dict[str, Any] = {"faults": config.faults, "compact": config.compact}
     if stage == "grpo":
         conditions |= {"max_turns": config.max_turns, "user": setup.user, "judge": setup.judge}
-        return GRPOTrainer(model, suite, reward=config.grpo.reward, **conditions, **common)
+        return GRPOTrainer(
+            model, suite, reward=config.grpo.reward, curriculum=config.grpo.curriculum, **conditions, **common
+        )
     if stage == "sft":
         return trl.SFTTrainer(model, train_dataset=_sft_data(config, suite, chat, conditions), **common)
     return trl.DPOTrainer(model, train_dataset=_dpo_data(config, suite, conditions), **common)

@@ -106,14 +106,18 @@ def log_verdicts(rollouts: Sequence[Rollout], log_extra: Callable[[str, list[Any
 def figures(batch: Sequence[Rollout]) -> dict[str, float]:
     """Means over the scored rollouts of a batch."""
     values: defaultdict[str, list[float | None]] = defaultdict(list)
+    outcomes: defaultdict[str | None, list[bool]] = defaultdict(list)
     for rollout in batch:
         values["unscored"].append(rollout.reward is None)
         if rollout.reward is not None:
             values["success"].append(rollout.success)
+            values["level"].append(rollout.level)
             values["turns"].append(len(rollout.turns))
             values["at_a_limit"].append(rollout.stop in ("length", "turn_cap"))
             for name, value in (rollout.components or {}).items():
                 values[f"components/{name}"].append(value)
+            outcomes[rollout.group] += [] if rollout.success is None else [rollout.success]
+    values["mixed_groups"] += [len(set(group)) > 1 for group in outcomes.values() if len(group) > 1]
     room = _all_fail_share(batch)
     values["all_fail_groups"].append(room.all_fail / room.groups if room.groups else None)
     values["all_fail_share"].append(room.share)

@@ -14,12 +14,15 @@ from datasets import Dataset
 from callgym import credit
 from callgym.credit.tokens import turn_lengths
 from callgym.errors import CallgymError
+from callgym.files.documents import read_document
+from callgym.files.writing import write_json
 from callgym.rewards import advantages, load_reward
 from callgym.rewards.reward import Source
 from callgym.rewards.scoring import annotated
 from callgym.rollout import Message, Rollout
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.trainers.curriculum import Curriculum
 from callgym.trainers.export.rows import templated
 from callgym.trainers.folders import holding
 from callgym.trainers.setup import JudgeModel, TrainingSetup, UserModel
@@ -30,6 +33,7 @@ from callgym.trainers.trl.sampling import Played, Sample, Sampler
 
 _TAKEN = ("reward_funcs", "train_dataset", "eval_dataset", "tools", "rollout_func", "environment_factory")
 _UNLIMITED = 2**31
+_CURRICULUM_FILE = "curriculum.json"
 
 
 class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
@@ -47,6 +51,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         max_turns: In place of the suite's cap.
         user: An `Endpoint` to play the user. With False, the agent gets the user's whole brief instead.
         judge: An `Endpoint` or a `Judge`. With False, the tasks that need one are left out.
+        curriculum: Draw each batch's tasks with a `Curriculum`, in place of going through them in turn.
         others: TRL's own, such as `args`, `processing_class`, `peft_config` and `callbacks`.
     """
 
@@ -62,6 +67,7 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         max_turns: int | None = None,
         user: UserModel = None,
         judge: JudgeModel = None,
+        curriculum: bool = False,
         **others: Any,
     ) -> None:
         _refuse_what_would_be_ignored(others)
@@ -88,6 +94,8 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         self._batch: list[Rollout] = []
         """The rollouts of every process."""
         self._has_trained = False
+        self._row_of = {task: at for at, task in enumerate(rows["task_id"])}
+        self.curriculum = Curriculum(map(suite.task, self._row_of), seed=self.args.seed) if curriculum else None
         self.rollout_func = lambda *_: self._sampled()
 
     def _make_sampler(self) -> Sampler:
@@ -116,6 +124,8 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         return result
 
     def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
+        if self.curriculum and self.model.training:
+            inputs = self._drawn(self.curriculum, len(inputs))
         self._play(inputs)
         output: dict[str, Any] = super()._generate_and_score_completions(inputs)
         per_token = torch.zeros(output["completion_ids"].shape, dtype=torch.float32)
@@ -133,6 +143,27 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         for back in range(1, min(len(shown), len(self._batch)) + 1):
             shown[-back] = self._batch[-back].advantage or 0.0
         return output
+
+    def _drawn(self, curriculum: Curriculum, count: int) -> list[dict[str, Any]]:
+        """This process's rows of the next batch. Each process observes every group, so all draw the same tasks.
+
+        They replace the rows from TRL's data loader, which reads ahead and so would draw before the last batch's end.
+        """
+        size, first = self.num_generations, self.accelerator.process_index * count
+        tasks = curriculum.draw(count * self.accelerator.num_processes // size)
+        return [self.train_dataset[self._row_of[tasks[at // size]]] for at in range(first, first + count)]
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        # First, since the trainer's own state is what marks a checkpoint as whole.
+        if self.curriculum and self.args.should_save:
+            folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
+            write_json(folder / _CURRICULUM_FILE, self.curriculum.state_dict())
+        super()._save_checkpoint(model, trial)
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if self.curriculum and checkpoint and (path := Path(checkpoint, _CURRICULUM_FILE)).exists():
+            self.curriculum.load_state_dict(read_document(path))
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
         # TRL trims padding from each micro-batch's completions, but not from its advantages.
@@ -169,6 +200,9 @@ class GRPOTrainer(trl.GRPOTrainer):  # type: ignore[misc]
             if self.args.should_save:
                 self._monitor.record(self._batch, draw)
             self._unscored.note(scores)
+        if training and self.curriculum:
+            for group in (self._batch[at : at + size] for at in range(0, len(self._batch), size)):
+                self.curriculum.observe(group[0].task_id, [each.success for each in group if each.reward is not None])
 
     def _sample_turns(self, contexts: list[list[int]], room: int) -> list[Sample]:
         if not self.use_vllm and (budget := self.generation_kwargs["max_new_tokens"]):
