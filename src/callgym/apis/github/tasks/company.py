@@ -28,6 +28,7 @@ _SYMPTOMS = ("times out on large accounts", "shows the wrong time zone", "breaks
 _LABELS = {f"{each.title()} priority": (f"priority: {each}", f"P{at}") for at, each in enumerate(LEVELS, 1)}
 _LABELS |= {"It used to work": ("regression", "broke"), "Not reproduced yet": ("needs-repro", "unconfirmed")}
 _LABELS |= {"A client is waiting": ("customer", "escalated"), "Could expose data": ("security", "security")}
+MEANINGS = tuple(_LABELS)[3:6]
 _REMARKS = ("I can reproduce this.", "Still there this week.", *(f"I'd call this {each} priority." for each in LEVELS))
 _FATES = (*["merged"] * 4, "abandoned", "approved", "approved", "failing", "objected", *["unreviewed"] * 3)
 
@@ -129,10 +130,11 @@ class _Builder:
         sha = self._tune(author, path, name, branch, factor)
         number = self.do("create_pull", f"Tune {name}", branch, "main", body, by=author)["number"]
         blocker = {"failing": draw.choice(CHECKS), "objected": reviewer}.get(fate, "")
-        about = {"fate": fate, "path": path, "setting": name, "factor": factor, "blocker": blocker}
+        pending = draw.choice(("ci/deploy", "qa/manual", "legal/signoff")) if fate == "unreviewed" else ""
+        about = {"fate": fate, "path": path, "setting": name, "factor": factor, "blocker": blocker, "pending": pending}
         self.facts["pulls"][f"{ORG}/{self.name}#{number}"] = about
-        for check in CHECKS:
-            self.do("create_status", sha, "failure" if check == blocker else "success", check)
+        for check in filter(None, (*CHECKS, pending)):
+            self.do("create_status", sha, {blocker: "failure", pending: "pending"}.get(check, "success"), check)
         if fate != "unreviewed":
             verdict = ("REQUEST_CHANGES", "Please attach the measurements.") if fate == "objected" else ("APPROVE",)
             self.do("create_review", number, *verdict, by=reviewer)

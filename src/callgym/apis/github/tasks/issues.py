@@ -104,6 +104,7 @@ def prioritize_issue(draft: Draft, issue: Named) -> str:
     if len(set(said)) > 1:
         draft.read("github_list_comments", **on(issue))
         level, it = said[-1], "the priority last suggested in its comments"
+    draft.require(names[level] not in issue["labels"])
     kept = [name for name in issue["labels"] if name not in map(names.get, LEVELS)]
     _edit(draft, "set_labels", issue, labels=[*kept, names[level]])
     draft.offer("github_add_labels", "github_remove_label")
@@ -154,10 +155,11 @@ def comment_on_issue(draft: Draft, issue: Named) -> str:
     return draft.say(f"comment on {issue} with {it}", f"post {it} on {issue}", f"reply to {issue} with {it}")
 
 
-def _comment(draft: Draft, issue: Record, test: Any = None) -> tuple[dict[str, Any], str]:
+def _comment(draft: Draft, issue: Record, test: Any = bool) -> tuple[dict[str, Any], str]:
     draft.read("github_list_comments", **on(issue))
-    comment = draft.one(filter(test, draft.select(COMMENTS, issue=issue["id"])))
-    return at(issue) | {"comment_id": int(comment["id"])}, f"@{comment['author']}'s comment on {issue}"
+    ends = {"first": (thread := draft.select(COMMENTS, issue=issue["id"]))[0], "latest": thread[-1]}
+    which = draft.one(each for each in ends if test(ends[each]))
+    return at(issue) | {"comment_id": int(ends[which]["id"])}, f"the {which} comment on {issue}"
 
 
 @parts.act(ISSUE, when=lambda _, issue: issue["comment_count"], rules=[OWN_WORDS], joins=True)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from callgym.apis.github.service.api import ISSUES, LABELS, REFS, REPOS
-from callgym.apis.github.tasks.company import ORG
+from callgym.apis.github.tasks.company import MEANINGS, ORG
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Kind, Parts
 from callgym.tasks.texts import ExactText, SameFile
@@ -39,9 +39,9 @@ def on(issue: Record) -> dict[str, Any]:
 
 def search(draft: Draft, record: Record, query: str, test: Any = bool, **fields: Any) -> Any:
     """Search a repository for what its `record` is, an issue or a pull request. Returns those that fit."""
-    draft.read("github_search_issues", q=f"repo:{record['repo']} is:{'pr' if 'head' in record else 'issue'} {query}")
-    is_pull = "head" in record
-    return draft.select(ISSUES, lambda each: ("head" in each) == is_pull and test(each), repo=record["repo"], **fields)
+    repo, is_pull = record["repo"], "head" in record
+    draft.read("github_search_issues", q=f"repo:{repo} is:{'pr' if is_pull else 'issue'} {query}")
+    return draft.select(ISSUES, lambda each: ("head" in each) == is_pull and test(each), repo=repo, **fields)
 
 
 def main_files(draft: Draft, record: Record, read: str = "") -> Any:
@@ -72,10 +72,8 @@ def propose(draft: Draft, repo: Record, path: str, text: str | None, title: str,
 
 def pick_label(draft: Draft, record: Record) -> tuple[Record, str]:
     """One of a repository's own labels, other than `security` and the priorities, named by its description."""
-    listed = draft.read("github_list_labels", **at(record))
-    meaning = draft.one(each["description"] for each in listed if not each["default"])
-    label = draft.select(LABELS, repo=f"{ORG}/{repo_of(record)}", description=meaning)[0]
-    draft.require("priority" not in meaning and label["name"] != "security")
+    draft.read("github_list_labels", **at(record))
+    label = draft.select(LABELS, repo=f"{ORG}/{repo_of(record)}", description=(meaning := draft.one(MEANINGS)))[0]
     return label, f'the label {draft.say("described as", "that means")} "{meaning}"'
 
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from callgym.apis.github.service.api import REFS, REVIEWS
-from callgym.apis.github.tasks.company import CHECKS, SETTINGS
+from callgym.apis.github.service.api import REFS
+from callgym.apis.github.tasks.company import SETTINGS
 from callgym.apis.github.tasks.kinds import PULL, at, is_open, main_files, on, parts, repo_of, search
 from callgym.sim.checks import Answer
 from callgym.sim.state.frozen import Record
@@ -103,10 +103,9 @@ def review_pull(draft: Draft, pull: Named) -> str:
 
 @parts.act(PULL, when=_is("approved", "objected", "failing"), joins=True)
 def dismiss_pull_review(draft: Draft, pull: Named) -> str:
-    draft.read("github_list_reviews", **on(pull))
-    review = draft.select(REVIEWS, pull=pull["id"])[0]
-    draft.write("github_dismiss_review", **on(pull), review_id=int(review["id"]), message="Out of date")
-    return f"dismiss @{review['author']}'s review of {pull} as {draft.say('out of date', 'stale', 'outdated')}"
+    review = draft.read("github_list_reviews", **on(pull))[0]
+    draft.write("github_dismiss_review", **on(pull), review_id=review["id"], message="Out of date")
+    return f"dismiss @{review['user']['login']}'s review of {pull} as {draft.say('out of date', 'stale', 'outdated')}"
 
 
 @parts.act(PULL, when=is_open, joins=True)
@@ -128,14 +127,15 @@ def comment_on_diff(draft: Draft, pull: Named) -> str:
     return f"{draft.say('post', 'leave', 'write')} {it} as an inline comment on the line added by {pull}"
 
 
-@parts.act(PULL, when=is_open, rules=[CI_ONLY], each=True, joins=True)
+@parts.act(PULL, when=_is("unreviewed"), rules=[CI_ONLY], joins=True)
 def report_pull_check(draft: Draft, pull: Named) -> str:
-    name = draft.one(CHECKS if draft.breaks(CI_ONLY) else ("qa/manual", "legal/signoff", "ops/capacity"))
-    state, sha = draft.one(("success", "failure")), draft.read("github_get_pull", **on(pull))["head"]["sha"]
+    name, state = _about(draft, pull)["pending"], draft.one(("success", "failure"))
+    draft.require(name.startswith("ci/") == draft.breaks(CI_ONLY))
+    sha = draft.read("github_get_pull", **on(pull))["head"]["sha"]
+    draft.read("github_get_combined_status", **at(pull), ref=sha)
     draft.claim((pull["id"], "head"))
     draft.write("github_create_status", **at(pull), sha=sha, state=state, context=name)
-    draft.shown_by("github_get_combined_status", **at(pull), ref=pull["head"])
-    return f'{draft.say("report", "record", "set")} "{state}" for the check {name} on {pull}, with no description'
+    return f'{draft.say("report", "record", "set")} "{state}", with no description, for the pending check on {pull}'
 
 
 @parts.act(PULL, when=is_open, each=True)

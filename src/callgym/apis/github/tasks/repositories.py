@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callgym.apis.github.service.api import ISSUES, PROTECTIONS, REFS, REPOS
+from callgym.apis.github.service.api import ISSUES, PROTECTIONS, REFS
 from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG, SETTINGS, with_setting
 from callgym.apis.github.tasks.kinds import PULL, REPO, at, main_files, on, parts, pick_label, propose, repo_of, search
 from callgym.sim.checks import Answer
@@ -85,7 +85,6 @@ def repository_by_purpose(draft: Draft, repo: Record) -> str:
 @parts.finder(REPO)
 def repository_by_topic(draft: Draft, repo: Record) -> str:
     draft.read("github_list_org_repos", org=ORG)
-    draft.only(repo, draft.select(REPOS, topics=repo["topics"][0]))
     return f'the repo with the topic "{repo["topics"][0]}"'
 
 
@@ -99,8 +98,8 @@ def delete_branch(draft: Draft, ref: Named) -> str:
 
 @parts.act(BRANCH, when=lambda _, ref: "release/" not in ref["ref"] and not ref["pulls"], each=True)
 def shelve_branch(draft: Draft, ref: Named) -> str:
-    folder = draft.one(("archive/", "stale/", "parked/"))
-    draft.write("github_rename_branch", **at(ref), branch=_name(ref), new_name=folder + _name(ref))
+    folder, name = draft.one(("archive/", "stale/", "parked/")), _name(ref)
+    draft.write("github_rename_branch", **at(ref), branch=name, new_name=folder + name)
     return f'rename {ref} by {draft.say("putting", "adding", "sticking")} "{folder}" in front of its whole name'
 
 
@@ -163,7 +162,7 @@ def report_regression(draft: Draft, repo: Named) -> str:
     return f'{words}, assigned to its author, labelled "bug", with no body and the title {title.quoted}'
 
 
-@parts.act(REPO, when=_is_product, refusable=True)
+@parts.act(REPO, when=_is_product)
 def retire_repository_label(draft: Draft, repo: Named) -> str:
     label, it = pick_label(draft, repo)
     if new := draft.one(("follow-up", "watchlist", None, None)):
