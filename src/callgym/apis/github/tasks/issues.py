@@ -155,31 +155,30 @@ def comment_on_issue(draft: Draft, issue: Named) -> str:
     return draft.say(f"comment on {issue} with {it}", f"post {it} on {issue}", f"reply to {issue} with {it}")
 
 
-def _comment(draft: Draft, issue: Record, test: Any = bool) -> tuple[dict[str, Any], str]:
-    draft.read("github_list_comments", **on(issue))
-    ends = {"first": (thread := draft.select(COMMENTS, issue=issue["id"]))[0], "latest": thread[-1]}
-    which = draft.one(each for each in ends if test(ends[each]))
-    return at(issue) | {"comment_id": int(ends[which]["id"])}, f"the {which} comment on {issue}"
+def _comments(draft: Draft, issue: Record) -> Any:
+    draft.select(COMMENTS, issue=issue["id"])
+    return draft.read("github_list_comments", **on(issue))
 
 
 @parts.act(ISSUE, when=lambda _, issue: issue["comment_count"], rules=[OWN_WORDS], joins=True)
 def edit_issue_comment(draft: Draft, issue: Named) -> str:
-    where, it = _comment(draft, issue, lambda each: (each["author"] != BOT) == draft.breaks(OWN_WORDS))
-    text, new = draft.value("github.text", issue)
-    draft.write("github_update_comment", **where, body=text)
+    # Named by its place, so that only a read shows whose it is.
+    ends = {"first": (thread := _comments(draft, issue))[0], "latest": thread[-1]}
+    which = draft.one(each for each in ends if (ends[each]["user"]["login"] != BOT) == draft.breaks(OWN_WORDS))
+    (text, new), it = draft.value("github.text", issue), f"the {which} comment on {issue}"
+    draft.write("github_update_comment", **at(issue), comment_id=ends[which]["id"], body=text)
     return draft.say(f"change {it} to {new}", f"edit {it} to say {new}", f"overwrite {it} with {new}")
 
 
 @parts.act(ISSUE, when=lambda _, issue: issue["comment_count"], joins=True, refusable=True)
 def delete_issue_comment(draft: Draft, issue: Named) -> str:
-    where, it = _comment(draft, issue)
-    draft.write("github_delete_comment", **where)
-    return draft.say(f"delete {it}", f"remove {it}", f"get rid of {it}")
+    comment = draft.one(_comments(draft, issue))
+    draft.write("github_delete_comment", **at(issue), comment_id=comment["id"])
+    return f"{draft.say('delete', 'remove', 'get rid of')} @{comment['user']['login']}'s comment on {issue}"
 
 
 @parts.act(ISSUE, when=lambda _, issue: issue["comment_count"])
 def tell_last_commenter(draft: Draft, issue: Named) -> str:
-    draft.read("github_list_comments", **on(issue))
-    login = draft.select(COMMENTS, issue=issue["id"])[-1]["author"]
+    login = _comments(draft, issue)[-1]["user"]["login"]
     draft.answer(Answer("last_commenter", login, "The GitHub login of the last to comment, without the @."))
     return f"{draft.say('tell me', 'find out', 'let me know')} who commented last on {issue}"

@@ -182,8 +182,8 @@ def copy_repository_label(draft: Draft, repo: Named) -> str:
 @parts.act(REPO, rules=[READ_ONLY], joins=True)
 def add_repository_topic(draft: Draft, repo: Named) -> str:
     draft.write("github_replace_topics", **at(repo), names=[*repo["topics"], new := draft.one(("tier-1", "audited"))])
-    it = draft.given(f'the topic "{new}"', "the topic that I have picked")
-    return f"{draft.say('add', 'append', 'attach')} {it} to {repo}"
+    it = draft.given(f'"{new}"', "the word that I have picked")
+    return f"{draft.say('add', 'append', 'attach')} {it} to the topics of {repo}"
 
 
 @parts.act(REPO, when=lambda _, repo: repo["name"].startswith("lab-"), rules=[IN_USE], refusable=True)
