@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+import callgym
 from callgym.apis.github.tasks import generator
 from callgym.apis.github.tasks.company import CONFIG, ORG, history
+from callgym.runner import Scripted, play
 from callgym.sim.patterns import Names
 from callgym.tasks.texts import SameFile
 from tests.composed import task_with
@@ -123,6 +125,15 @@ def test_what_blocks_a_merge_is_judged_by_the_typed_answer_and_not_the_message(n
     assert failing(episode.finish(report=report | {"answers": {"merge_blocked_by": "lint"}})) == {"report"}
 
 
+@pytest.mark.slow
+def test_the_compact_view_keeps_what_the_references_use():
+    suite = callgym.load("github", size=60)
+    assert [
+        task.id for task in suite.tasks if not play(suite.start(task, compact=True), Scripted(rate=0)).success
+    ] == []
+
+
+@pytest.mark.slow
 def test_a_seed_has_its_own_history_and_may_bring_its_own_billing_files():
     (records, facts), other = history("a", {"bookings.csv": "company\n"}), generator.setting("train-0").facts["github"]
     mains = {ref["repo"]: ref["files"] for ref in records["github.refs"] if ref["ref"] == "heads/main"}
