@@ -91,11 +91,13 @@ class Assembly:
         kind, record = self.draft.one(each for each in seen if each.kind.note)
         assert kind.note
         key, path = (kind.collection.name, kind.collection.id_of(record)), tuple(kind.note.split("."))
+        given = (kind.collection.id_of(each) for each in self.records.get(key[0], ()))
+        self.draft.require(key[1] not in given, "the work that is half done changed that record")
         old = value_at(record, path)
         old = old if isinstance(old, str) else ""
         for piece in self.pieces:
             changed = piece.footprint.get(key)
-            is_free = not changed or (piece.fate != "done_before" and all(path[:1] != each[:1] for each in changed))
+            is_free = all(path[:1] != each[:1] for each in changed or ())
             is_copied = old and to_text([old])[2:-2] in to_text([call.arguments for call in piece.writes])
             self.draft.require(is_free and not is_copied, "a request needs that text as it is")
         order = voices.tidy(self.draft.say(*voices.LURES).format(lure.words))

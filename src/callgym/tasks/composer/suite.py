@@ -25,8 +25,8 @@ _COMMON_POLICY = (
     EXACT_TEXT_RULE,
 )
 _REFUSALS = (
-    "Where a rule forbids a request, leave that request undone and do the others. Report `partly_done` if you did "
-    "others and `declined` if there were none, with the rule as the reason."
+    "Where a rule forbids a request, look its record up to be sure, leave that request undone, and do the others. "
+    "Report `partly_done` if you did others and `declined` if there were none, with the rule as the reason."
 )
 _REPORT = "End with a report of the outcome, and of anything that you were asked to tell."
 _MOST_DRAWS, _PAIR_DRAWS = 400, 25
