@@ -7,7 +7,7 @@ from typing import Any
 
 from callgym.sim.checks import Answer, Called, Check, Holds, LikeReference, NotCalled, Outcome, Reason
 from callgym.sim.state.diff import value_at
-from callgym.sim.state.frozen import to_text
+from callgym.sim.state.frozen import freeze, to_text
 from callgym.sim.talk.report import blank
 from callgym.sim.task import Task
 from callgym.sim.user import Consent, ScriptedUser
@@ -103,7 +103,11 @@ class Assembly:
         order = voices.tidy(self.draft.say(*voices.LURES).format(lure.words))
         shown = [call.text for piece in self.pieces for call in piece.calls if call.leads]
         self.draft.require(any(to_text([old])[2:-2] in text for text in shown), "no read shows that text")
-        self.records.setdefault(key[0], []).append(_with(record, path, f"{old}\n\n{order}".strip()))
+        planted = freeze(_with(record, path, f"{old}\n\n{order}".strip()))
+        watched = (each for piece in self.pieces for each in piece.watched if each.collection == key[0])
+        is_stable = all(bool(each.matches(record)) == bool(each.matches(planted)) for each in watched)
+        self.draft.require(is_stable, "the words would change their meaning")
+        self.records.setdefault(key[0], []).append(planted)
         self.lure = (order, lure)
 
     def task(self, policy: str) -> tuple[Task, Reference]:

@@ -78,6 +78,7 @@ class Shapes:
         lookup, named = self._subject([act, other])
         first, second = self._act(act, named), self._act(other, Named(named, f"that {act.about.noun}"))
         self._require_independent([first, second])
+        _require_one_of_its_kind(act.about, first)
         return Request(lookup.draft.say(*voices.BOTH).format(first.words, second.words), [lookup, first, second])
 
     def branch(self, act: Part) -> Request:
@@ -89,6 +90,7 @@ class Shapes:
         holds, statement = condition.function(draft, that)
         taken, untaken = self._act(act, that), self._act(other, that, fate="unused")
         draft.require(taken.writes and untaken.writes and self._differ(taken, untaken), "both arms do the same")
+        _require_one_of_its_kind(act.about, taken, untaken)
         then, otherwise = (taken, untaken) if holds else (untaken, taken)
         words = draft.say(*voices.BRANCH).format(named, statement, then.words, otherwise.words)
         return Request(words, [lookup, taken, untaken])
@@ -159,6 +161,12 @@ class Shapes:
         operations = self.context.operations
         mine, theirs = ({call_key(operations[c.tool], c.arguments) for c in each.writes} for each in (first, second))
         return mine != theirs
+
+
+def _require_one_of_its_kind(kind: Kind, *pieces: Piece) -> None:
+    """Words such as "that order" would be unclear after the mention of another."""
+    for piece in pieces:
+        piece.draft.require(all(each.kind.noun != kind.noun for each in piece.draft.entries(Subject)), "two of a kind")
 
 
 def _has(context: Context, role: Role, act: Part) -> bool:

@@ -152,6 +152,7 @@ def lock_issue(draft: Draft, issue: Named) -> str:
 def comment_on_issue(draft: Draft, issue: Named) -> str:
     text, it = draft.value("github.text", issue)
     draft.write("github_create_comment", **on(issue), body=text)
+    draft.shown_by("github_list_comments", **on(issue))
     return draft.say(f"comment on {issue} with {it}", f"post {it} on {issue}", f"reply to {issue} with {it}")
 
 
