@@ -92,8 +92,8 @@ class _History:
         habit = draw.choice((self._purchase, self._purchase, self._invoice, self._invoice, self._intent))
         for text in draw.sample(SERVICES, draw.choice((0, 2, 2, 3, 4))):
             self.start(habit(card, customer=id, description=text, amount=draw.randrange(12, 240) * 1000))
-        yield DEFAULT_NOW - draw.randrange(DAY // 8, DAY)
         for text in draw.sample(EXTRAS, draw.choice((0, 0, 0, 0, 0, 0, 0, 0, 2, 3))):
+            yield draw.randint(max(self.world.now, DEFAULT_NOW - 5 * DAY), DEFAULT_NOW - DAY // 8)
             self.do("create_invoice_item", customer=id, description=text, amount=draw.randint(2, 60) * 500)
 
     def _add_card(self, customer: str, name: str) -> str:

@@ -159,7 +159,7 @@ def invoices_of_a_customer(draft: Draft) -> tuple[list[Record], str]:
 def pending_items_over_an_amount(draft: Draft) -> tuple[list[Record], str]:
     text, least = draft.one(EXTRAS), draft.one((5200, 10200, 15200, 20200))
     draft.read_pages("stripe_list_invoice_items", kinds.next_page, pending=True)
-    found = draft.select(ITEM.collection, lambda each: each["amount"] > least, description=text)
+    found = draft.select(ITEM.collection, lambda each: each["amount"] > least, description=text, invoice=None)
     reserve(draft, *(each["customer"] for each in found))
     return found, f'each pending "{text}" invoice item of more than {dollars(least)} (whoever the customer)'
 
