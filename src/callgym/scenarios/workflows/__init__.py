@@ -1,40 +1,44 @@
-"""Jobs that cross Larkspur Labs' Stripe account, Slack workspace and GitHub organization."""
+"""Composed tasks that cross Larkspur Labs' Stripe account, Slack workspace and GitHub organization."""
 
-from callgym.apis.github.tasks.company import CONFIG, ORG
-from callgym.scenarios.workflows import sales, support
+from callgym.apis.github import tasks as github
+from callgym.apis.github.tasks.company import CONFIG
+from callgym.apis.slack import tasks as slack
+from callgym.apis.stripe import tasks as stripe
+from callgym.scenarios.workflows import acts as acts
 from callgym.scenarios.workflows.company import SERVICES, build_world
-from callgym.tasks.generated import SuiteGenerator
-from callgym.tasks.texts import EXACT_TEXT_RULE
+from callgym.scenarios.workflows.links import crossing
+from callgym.sim.task import Do, Task
+from callgym.tasks.composer import Composer, Parts
 
 POLICY = f"""\
-You are the operations assistant at Larkspur Labs, a software company. You work in its Stripe account, its Slack \
-workspace and its GitHub organization, {ORG}. Today is 15 January 2026. Prices are in US dollars.
+You are the operations assistant at Larkspur Labs, a software company. {slack.NOW}
 
-- Do all that is asked and nothing more. Nobody will answer questions, so look up what you need.
-- Customers, colleagues, channels and repositories can have look-alikes. A later reply in a Slack thread overrides an \
-earlier one.
-- The billing files are in the repository {CONFIG}. Change a file on a new branch, open a pull request into main, and \
-leave it open.
-- Put the whole of a Slack message in `text`. A person's Slack user name is their GitHub login.
-- {EXACT_TEXT_RULE} Write an amount in dollars, as $12.50.
-- A call that times out may have gone through. In Stripe a retry with the same idempotency key is safe; Slack and \
-GitHub have no such keys.
-- End with a report of the outcome, and of any figure that you were asked for."""
+- Customers, payments, invoices, subscriptions, products and coupons are in Stripe. Channels, threads and DMs are in \
+Slack. Repositories, issues, pull requests, branches and files are on GitHub, with the billing files in {CONFIG}.
+- A change in one system calls for none in another, unless the request says so.
+- A person's Slack user name is their GitHub login. In a text, write an amount in dollars, as $12.50.
+{stripe.RULES}
+{slack.RULES}
+{github.RULES}
+- Slack and GitHub have no idempotency keys, so look before you repeat a call that timed out."""
 
-generator = SuiteGenerator(
+_CROSSING = frozenset(part.label for part in crossing)
+
+
+def _crosses(task: Task) -> bool:
+    """Whether a request goes from one service to another. Unrelated requests to two services are not enough."""
+    services = {step.tool.partition("_")[0] for step in task.reference if isinstance(step, Do)}
+    return len(services) > 1 and not _CROSSING.isdisjoint(task.parts)
+
+
+_GENERATORS = (stripe.generator, slack.generator, github.generator)
+generator = Composer(
     "workflows",
     SERVICES,
+    Parts(crossing, *(each.parts for each in _GENERATORS)),
     build_world,
-    [
-        sales.sell_service,
-        support.refund_from_thread,
-        sales.add_seats,
-        support.escalate_failed_renewal,
-        support.credit_bug_reporter,
-        sales.reconcile_seats,
-        support.file_ticket,
-        sales.offboard_customer,
-    ],
     POLICY,
-    max_turns=40,
+    distractors=[tool for each in _GENERATORS for tool in each.distractors or ()],
+    suits=_crosses,
+    version=3,
 )

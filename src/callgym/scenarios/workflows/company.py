@@ -1,82 +1,62 @@
-"""The seeded Stripe, Slack and GitHub worlds as one, with billing files in GitHub about Stripe's customers."""
+"""The seeded Stripe, Slack and GitHub worlds as one, with threads and billing files about Stripe's customers."""
 
-import random
-from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from callgym.apis.github import service as github
 from callgym.apis.github.tasks import company as on_github
 from callgym.apis.slack import service as slack
-from callgym.apis.slack.tasks import company as on_slack
+from callgym.apis.slack.tasks.workspace import DAY, Workspace
 from callgym.apis.stripe import service as stripe
-from callgym.apis.stripe.service.api import CUSTOMER, PRICE, PRODUCT, SUBSCRIPTION
 from callgym.apis.stripe.tasks import company as on_stripe
-from callgym.sim.state.frozen import Record
+from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, PLAN, SUBSCRIPTION, dollars, is_live, is_sale
 from callgym.sim.state.world import World
+from callgym.tasks.people import customers
 
 SERVICES = (stripe.service, slack.service, github.service)
-ENTITLEMENTS = "entitlements.csv"
 BOOKINGS = "bookings.csv"
 
-_ENTITLED = 40
-_STALE = 16
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"{line}\n" for line in [",".join(header), *sorted(",".join(map(str, row)) for row in rows)])
 
 
-class Entitlement(NamedTuple):
-    plan: str
-    seats: int
+def _bargain(space: Workspace, sort: str, company: str, topic: str, most: int, **facts: Any) -> None:
+    """A thread in #billing that ends on an amount below `most`, in cents, after others were proposed."""
+    first, *others = amounts = space.random.sample(range(2000, most, 500), space.random.randint(2, 3))
+    facts |= {"home": "billing", "about": f"about {topic}", "agreed": amounts[-1]}
+    thread = space.thread(sort, company, f"on {topic}, I suggest {dollars(first)}.", **facts)
+    for amount in others:
+        space.reply(thread, space.random.choice(("Make it {}.", "On reflection, {}.")).format(dollars(amount)))
+    space.reply(thread, space.random.choice(("Agreed.", f"Good, {dollars(first)} was off the mark. Go ahead.")))
 
 
-@cache
-def unique_customers() -> list[Record]:
-    """The customers with a unique name. Tasks need them, since a file or a message gives only the name."""
-    customers = on_stripe.build_world()[CUSTOMER.collection]
-    return [each for each in customers if len(customers.where("name", each["name"])) == 1]
-
-
-@cache
-def entitlements() -> dict[str, Entitlement]:
-    """The rows of the entitlements file, by company. Some have a different number of seats from Stripe's."""
-    world, draw = on_stripe.build_world(), random.Random("workflows")
-    active = [
-        (customer["name"], subscription["items"][0])
-        for customer in unique_customers()
-        for subscription in world[SUBSCRIPTION.collection].where("customer", customer["id"])
-        if subscription["status"] == "active"
-    ]
-    rows = {}
-    for position, (name, item) in enumerate(draw.sample(active, _ENTITLED)):
-        plan = world[PRODUCT.collection][world[PRICE.collection][item["price"]]["product"]]["name"]
-        rows[name] = Entitlement(plan.lower(), item["quantity"] + (draw.randint(2, 9) if position < _STALE else 0))
-    return rows
-
-
-def entitlements_text(rows: Mapping[str, Entitlement]) -> str:
-    return _csv("company,plan,seats", ((name, *row) for name, row in rows.items()))
-
-
-@cache
-def bookings() -> list[tuple[str, str]]:
-    """The rows of the bookings file: the company and the service, for work that is yet to be delivered."""
-    draw = random.Random("workflows/bookings")
-    return [(each["name"], draw.choice(on_stripe.SERVICES)) for each in draw.sample(unique_customers(), 6)]
-
-
-def bookings_text(rows: Iterable[tuple[str, str]]) -> str:
-    return _csv("company,service", rows)
-
-
-def _csv(header: str, rows: Iterable[Iterable[object]]) -> str:
-    return "".join(f"{line}\n" for line in [header, *sorted(",".join(map(str, row)) for row in rows)])
-
-
-@cache
-def build_world() -> World:
-    files = {
-        ENTITLEMENTS: entitlements_text(entitlements()),
-        BOOKINGS: bookings_text(bookings()),
-        "prices.json": on_github.prices_text(on_stripe.PLANS),
-    }
+def build_world(seed: str) -> tuple[World, dict[str, Any]]:
+    payments, facts = on_stripe.history(seed)
+    account = World(stripe.service.collections.values(), payments)
+    # A message or a file gives only a company's name, so they are about those that have one account.
+    counts = Counter(each["name"] for each in account[CUSTOMER.collection])
+    companies = [each.company for each in customers(seed) if counts[each.company] == 1]
+    space, seats = Workspace(seed, companies), []
+    draw, space.days_back = space.random, 3
+    for company in companies:
+        id = account[CUSTOMER.collection].where("name", company)[0]["id"]
+        _bargain(space, "settlement", company, f"the sum to settle with {company}", 40_000)
+        sales = list(filter(is_sale, account[CHARGE.collection].where("customer", id)))
+        for sale in sales:
+            is_plain = [each["description"] for each in sales].count(sale["description"]) == 1
+            if is_plain and not sale["amount_refunded"] and sale["created"] < account.now - 2 * DAY:
+                topic = f'refunding part of "{sale["description"]}" to {company}'
+                _bargain(space, "refund", company, topic, sale["amount"], charge=sale["id"])
+        if len(live := list(filter(is_live, account[SUBSCRIPTION.collection].where("customer", id)))) == 1:
+            item, error = live[0]["items"][0], draw.choice((0, draw.randint(2, 9)))
+            plan = account[PLAN.collection][item["price"]]["nickname"].split()[0].lower()
+            seats.append((company, plan, item["quantity"] + error))
+    bookings = [(company, draw.choice(on_stripe.SERVICES)) for company in draw.sample(companies, 6)]
+    files = {on_github.ENTITLEMENTS: csv_text(("company", "plan", "seats"), seats)}
+    code, on_hub = on_github.history(seed, files | {BOOKINGS: csv_text(("company", "service"), bookings)})
+    messages, in_slack = space.history()
     collections = [each for service in SERVICES for each in service.collections.values()]
-    return World(collections, {**on_stripe.records(), **on_slack.records(), **on_github.records(files=files)})
+    facts |= {"slack": in_slack, "github": on_hub, "workflows": {"entitled": {row[0] for row in seats}}}
+    return World(collections, payments | messages | code), facts

@@ -20,10 +20,10 @@ _FIGURES = {
 
 
 def _siblings(draft: Draft, thread: Record) -> tuple[list[Record], str]:
-    """Search for the threads of the same sort and subject. Returns them, and what to call one."""
+    """Search for the threads of the same channel and subject. Returns them, and what to call one."""
     facts = about(draft, thread)
     search(draft, facts["subject"], facts["home"])
-    return threads(draft, sort=facts["sort"], subject=facts["subject"]), "#{home} thread on {subject}".format(**facts)
+    return threads(draft, home=facts["home"], subject=facts["subject"]), "#{home} thread on {subject}".format(**facts)
 
 
 @parts.finder(THREAD)

@@ -33,7 +33,7 @@ class Workspace:
         draw = self.random = random.Random(f"slack/{seed}")
         self.rows: dict[Any, list[Fields]] = defaultdict(list)
         self.facts: Fields = {"threads": {}, "projects": {}, "ids": {}}
-        self.clock, self.numbers = 0, iter(draw.sample(range(1000, 10_000), 500))
+        self.clock, self.days_back, self.numbers = 0, 90, iter(draw.sample(range(1000, 10_000), 500))
         self.rows[api.teams].append(stored.team("T0LARKSPUR1", COMPANY, "larkspur-labs", token_user=ASSISTANT))
         self.people = self._add_people(seed)
         for name in ("general", "billing", *HOMES.values()):
@@ -43,7 +43,7 @@ class Workspace:
         aims = draw.sample(list(product(("Rebuilding", "Speeding up", "Translating"), _SYSTEMS)), len(names))
         for at, name in enumerate(draw.sample(names, len(names))):
             self._add_project(name, " ".join(aims[at]), is_archived=at % 5 == 2, is_joined=at % 5 != 1)
-        self._add_threads(draw.sample(companies or [each.company for each in customers(seed)], 38))
+        self._add_threads(companies or [each.company for each in customers(seed)[:38]])
 
     def new_id(self, letter: str) -> str:
         return f"{letter}0" + "".join(self.random.choices(string.ascii_uppercase + string.digits, k=9))
@@ -56,7 +56,7 @@ class Workspace:
 
     def begin(self, channel: str, user: str, text: str) -> str:
         """Post on a random day, at an hour when the date is the same in the Americas. `say` follows within minutes."""
-        self.clock = DEFAULT_NOW - self.random.randrange(2, 90) * DAY + self.random.randrange(6 * 3600)
+        self.clock = DEFAULT_NOW - self.random.randrange(2, self.days_back) * DAY + self.random.randrange(6 * 3600)
         return self.say(channel, user, text)
 
     def say(self, channel: str, user: str, text: str, thread: str | None = None) -> str:
@@ -66,7 +66,7 @@ class Workspace:
         return ts
 
     def thread(self, sort: str, subject: str, text: str, author: str = "", **facts: Any) -> Fields:
-        """Begin a thread, and return its facts. Others of its sort share its `subject`, but not its `about`."""
+        """Begin a thread, and return its facts. Others in its channel share its `subject`, but not its `about`."""
         author, key = author or self.random.choice(self.people), f"{sort[:3].upper()}-{next(self.numbers)}"
         facts = {"sort": sort, "home": HOMES.get(sort), "subject": subject, "key": key, "people": [author], **facts}
         facts["ts"] = self.begin(facts["home"], author, f"{key}: {text}")
