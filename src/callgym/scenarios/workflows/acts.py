@@ -1,7 +1,5 @@
 """Jobs that write to two or three services, and carry a figure from one to the next."""
 
-from typing import Any
-
 from callgym.apis.github.service.api import ISSUES, REPOS
 from callgym.apis.github.tasks import kinds as github
 from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG
@@ -11,7 +9,7 @@ from callgym.apis.stripe.tasks import kinds as stripe
 from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, INVOICE, SUBSCRIPTION, dollars
 from callgym.scenarios.workflows import links
 from callgym.scenarios.workflows.company import BOOKINGS, csv_text
-from callgym.scenarios.workflows.links import company_of, crossing, is_entitled, read_rows
+from callgym.scenarios.workflows.links import company_of, crossing, read_rows
 from callgym.sim.checks import Allowed, Answer
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
@@ -19,12 +17,12 @@ from callgym.tasks.composer.draft import Planned
 from callgym.tasks.texts import ExactText
 
 
-def _is_paying(draft: Draft, subscription: Record) -> bool:
-    return subscription["status"] == "active" and is_entitled(draft, subscription)
+def _is_entitled(draft: Draft, subscription: Record) -> bool:
+    return subscription["status"] == "active" and company_of(draft, subscription) in draft.facts["workflows"]
 
 
-def _last_write(draft: Draft) -> dict[str, Any]:
-    return [call for call in draft.entries(Planned) if call.writes][-1].arguments
+def _last_write(draft: Draft) -> Record:
+    return Record([call for call in draft.entries(Planned) if call.writes][-1].arguments)
 
 
 def _announce(draft: Draft, text: ExactText) -> str:
@@ -33,15 +31,20 @@ def _announce(draft: Draft, text: ExactText) -> str:
 
 
 def _propose(draft: Draft, path: str, rows: list[list[str]], title: str) -> str:
-    branch = f"billing/{draft.random.randrange(100, 1000)}"
-    return github.propose(draft, links.config(draft), path, csv_text(rows[0], rows[1:]), title, branch)
+    """Propose new rows for a billing file, if they differ. The words and the tools do not show whether they do."""
+    branch, repo = f"billing/{draft.random.randrange(100, 1000)}", links.config(draft)
+    if rows != read_rows(draft, path):
+        github.propose(draft, repo, path, csv_text(rows[0], rows[1:]), title, branch)
+    draft.claim((repo["id"], path), (repo["id"], branch))
+    draft.offer(*(f"github_{name}" for name in "get_ref get_branch create_ref put_file create_pull list_pulls".split()))
+    return f'a pull request titled "{title}" from a new branch called {branch}'
 
 
 def _with_seats(draft: Draft, company: str, seats: int) -> list[list[str]]:
     return [[*row[:2], str(seats)] if row[0] == company else row for row in read_rows(draft, ENTITLEMENTS)]
 
 
-def _file_issue(draft: Draft, title: ExactText, **fields: Any) -> tuple[str, str]:
+def _file_issue(draft: Draft, title: ExactText, **fields: list[str]) -> tuple[str, str]:
     """Returns the placeholder for the new issue's number, and the words that ask for it."""
     repo = draft.world[REPOS][f"{ORG}/{draft.one(draft.facts['github']['products'])}"]
     # The number goes into a text, so no other request may take one in this repository.
@@ -61,34 +64,23 @@ def sell_service(draft: Draft, customer: Named) -> str:
     return f"{payment}; then {news}, and add their row for that service to {BOOKINGS} through {how}"
 
 
-@crossing.act(SUBSCRIPTION, when=_is_paying, hard=True)
+@crossing.act(SUBSCRIPTION, when=_is_entitled, hard=True)
 def resize_everywhere(draft: Draft, subscription: Named) -> str:
-    read_rows(draft, ENTITLEMENTS)
     change, seats = billing.change_seats(draft, subscription), _last_write(draft)["quantity"]
     how = _propose(draft, ENTITLEMENTS, _with_seats(draft, company_of(draft, subscription), seats), "Update seats")
     draft.answer(Answer("new_seat_count", seats, "The seats on the subscription that you resized."))
-    return f"{change}; then {draft.say('put', 'enter', 'copy')} Stripe's new count in {ENTITLEMENTS} through {how}, and tell me that count"
+    return f"{change}; then put Stripe's new count in {ENTITLEMENTS} through {how}, and tell me that count"
 
 
-@crossing.act(SUBSCRIPTION, when=is_entitled, hard=True)
+@crossing.act(SUBSCRIPTION, when=_is_entitled, hard=True)
 def reconcile_seats(draft: Draft, subscription: Named) -> str:
-    """The file is right about some customers, and then there is nothing to propose."""
-    company, seats = company_of(draft, subscription), links.seats_of(subscription)
-    rows = _with_seats(draft, company, seats)
+    company, seats = company_of(draft, subscription), subscription["items"][0]["quantity"]
+    how = _propose(draft, ENTITLEMENTS, _with_seats(draft, company, seats), "Correct the seats")
     news = _announce(draft, ExactText("[the company] has [number] seats in Stripe.", company, seats))
-    title, branch = "Correct the seats", f"billing/{draft.random.randrange(100, 1000)}"
-    if rows != read_rows(draft, ENTITLEMENTS):
-        github.propose(draft, links.config(draft), ENTITLEMENTS, csv_text(rows[0], rows[1:]), title, branch)
-    draft.claim((links.config(draft)["id"], ENTITLEMENTS))
-    draft.offer(*_PULL_TOOLS)
-    how = f'a pull request titled "{title}" from a new branch called {branch}'
     return f"{news} (in digits, for {subscription}), and if {ENTITLEMENTS} disagrees, correct it through {how}"
 
 
-_PULL_TOOLS = ("github_get_ref", "github_get_branch", "github_create_ref", "github_put_file", "github_create_pull", "github_list_pulls")
-
-
-@crossing.act(SUBSCRIPTION, when=_is_paying, hard=True)
+@crossing.act(SUBSCRIPTION, when=_is_entitled, hard=True)
 def offboard_customer(draft: Draft, subscription: Named) -> str:
     rows = [row for row in read_rows(draft, ENTITLEMENTS) if row[0] != company_of(draft, subscription)]
     draft.write("stripe_cancel_subscription", subscription_exposed_id=subscription["id"])
@@ -103,10 +95,10 @@ def escalate_failed_renewal(draft: Draft, subscription: Named) -> str:
     invoice = draft.one(each for each in unpaid if each["id"] == subscription["latest_invoice"])
     number, issue = _file_issue(draft, ExactText("Invoice [its number] failed", invoice["number"]), labels=["bug"])
     news = ExactText("A renewal of [the amount] failed. See issue #[number].", dollars(invoice["total"]), number)
-    return f'{issue} for the failed renewal of {subscription}, labelled "bug", with no body; then {_announce(draft, news)}'
+    return f'{issue} for the failed renewal of {subscription} (label "bug", no body); then {_announce(draft, news)}'
 
 
-@crossing.act(THREAD, when=having("charge"))
+@crossing.act(THREAD, when=having("charge"), hard=True)
 def refund_from_thread(draft: Draft, thread: Named) -> str:
     facts = read_thread(draft, thread)
     id = links.customer_named(draft, facts["subject"])["id"]
@@ -114,13 +106,13 @@ def refund_from_thread(draft: Draft, thread: Named) -> str:
     payments._give_back(draft, id, facts["agreed"], charge)
     reply = ExactText("[the amount] has gone back to them.", dollars(facts["agreed"]))
     post(draft, thread["channel"], reply, thread_ts=thread["ts"])
-    return f"{draft.say('make', 'carry out', 'issue')} the refund agreed in {thread}, and reply there with {reply.quoted}"
+    return f"{draft.say('make', 'send', 'issue')} the refund agreed in {thread}, and reply there with {reply.quoted}"
 
 
 @crossing.act(THREAD, when=having("owner"))
 def file_thread_as_issue(draft: Draft, thread: Named) -> str:
     facts = read_thread(draft, thread)
-    title = ExactText("Follow up on [the thread's code]", facts["key"])
+    title = ExactText("Follow up on [the code that it starts with]", facts["key"])
     number, issue = _file_issue(draft, title, assignees=[read_user(draft, facts["owner"])["name"]])
     reply = ExactText("This is now issue #[number].", number)
     post(draft, thread["channel"], reply, thread_ts=thread["ts"])
@@ -129,8 +121,9 @@ def file_thread_as_issue(draft: Draft, thread: Named) -> str:
 
 @crossing.act(github.ISSUE, when=github.is_open)
 def credit_bug_reporter(draft: Draft, issue: Named) -> str:
+    draft.require("reported" not in issue.words)
     customer = links.reporter_of(draft, issue)
-    credit = payments.credit_customer(draft, Named(customer, f"the company that reported {issue}"))
+    credit = payments.credit_customer(draft, Named(customer, f"the company named in {issue}"))
     amount = dollars(-_last_write(draft)["amount"])
     text = ExactText("We have credited [the amount] to [the company].", amount, customer["name"])
     draft.write("github_create_comment", **github.on(issue), body=text)

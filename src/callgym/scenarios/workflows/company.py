@@ -42,13 +42,13 @@ def build_world(seed: str) -> tuple[World, dict[str, Any]]:
     draw, space.days_back = space.random, 3
     for company in companies:
         id = account[CUSTOMER.collection].where("name", company)[0]["id"]
-        _bargain(space, "settlement", company, f"the sum to settle with {company}", 40_000)
+        _bargain(space, "discussion", company, f"the sum to settle with {company}", 40_000)
         sales = list(filter(is_sale, account[CHARGE.collection].where("customer", id)))
         for sale in sales:
             is_plain = [each["description"] for each in sales].count(sale["description"]) == 1
             if is_plain and not sale["amount_refunded"] and sale["created"] < account.now - 2 * DAY:
                 topic = f'refunding part of "{sale["description"]}" to {company}'
-                _bargain(space, "refund", company, topic, sale["amount"], charge=sale["id"])
+                _bargain(space, "question", company, topic, sale["amount"], charge=sale["id"])
         if len(live := list(filter(is_live, account[SUBSCRIPTION.collection].where("customer", id)))) == 1:
             item, error = live[0]["items"][0], draw.choice((0, draw.randint(2, 9)))
             plan = account[PLAN.collection][item["price"]]["nickname"].split()[0].lower()
@@ -58,5 +58,5 @@ def build_world(seed: str) -> tuple[World, dict[str, Any]]:
     code, on_hub = on_github.history(seed, files | {BOOKINGS: csv_text(("company", "service"), bookings)})
     messages, in_slack = space.history()
     collections = [each for service in SERVICES for each in service.collections.values()]
-    facts |= {"slack": in_slack, "github": on_hub, "workflows": {"entitled": {row[0] for row in seats}}}
+    facts |= {"slack": in_slack, "github": on_hub, "workflows": {company for company, _, _ in seats}}
     return World(collections, payments | messages | code), facts

@@ -23,12 +23,10 @@ def customer_named(draft: Draft, company: str) -> Record:
 
 
 def company_of(draft: Draft, record: Record) -> str:
-    """The name of the customer that a Stripe record belongs to."""
     return str(draft.world[CUSTOMER.collection][record["customer"]]["name"])
 
 
 def reporter_of(draft: Draft, issue: Record) -> Record:
-    draft.require(issue["body"].startswith("Reported by "))
     return customer_named(draft, issue["body"].removeprefix("Reported by ")[:-1])
 
 
@@ -39,14 +37,6 @@ def config(draft: Draft) -> Record:
 def read_rows(draft: Draft, path: str) -> list[list[str]]:
     """The rows of a billing file, with its header first."""
     return [line.split(",") for line in github.main_files(draft, config(draft), path)[path].splitlines()]
-
-
-def is_entitled(draft: Draft, subscription: Record) -> bool:
-    return company_of(draft, subscription) in draft.facts["workflows"]["entitled"]
-
-
-def seats_of(subscription: Record) -> int:
-    return int(subscription["items"][0]["quantity"])
 
 
 def _ticket_of(draft: Draft, company: str) -> str:
@@ -105,7 +95,7 @@ def issue_by_ticket(draft: Draft, issue: Record) -> str:
 @crossing.value("stripe.amount")
 def amount_agreed_in_slack(draft: Draft, customer: str) -> tuple[int, str]:
     company = draft.world[CUSTOMER.collection][customer]["name"]
-    thread = draft.find(THREAD, draft.one(threads(draft, sort="settlement", subject=company)))
+    thread = draft.find(THREAD, draft.one(threads(draft, sort="discussion", subject=company)))
     return read_thread(draft, thread)["agreed"], f"the sum agreed in {thread}"
 
 
@@ -124,42 +114,16 @@ def release_day_from_slack(draft: Draft, record: Record) -> tuple[ExactText, str
 
 
 @crossing.value("slack.text")
-def seats_from_stripe(draft: Draft) -> tuple[ExactText, str]:
-    subscription = draft.pick(SUBSCRIPTION)
-    draft.require((company := company_of(draft, subscription)) in subscription.words)
-    text = ExactText(f"{company} has [number] seats.", seats_of(subscription))
-    return text, f"{text.quoted} (in digits, from {subscription} in Stripe)"
-
-
-@crossing.value("slack.text")
 def debt_from_stripe(draft: Draft) -> tuple[ExactText, str]:
     invoice = draft.pick(INVOICE, stripe.status_is("open"))
     text = ExactText("Invoice [its number] for [the amount] is unpaid.", invoice["number"], dollars(invoice["total"]))
-    draft.require(invoice["number"] not in invoice.words or "$" not in invoice.words)
     return text, f"{text.quoted} (from {invoice})"
-
-
-@crossing.value("slack.text")
-def issue_from_github(draft: Draft) -> tuple[ExactText, str]:
-    issue = draft.pick(github.ISSUE, github.is_open)
-    text = ExactText(f"Please have a look at {github.repo_of(issue)} issue #[number].", issue["number"])
-    return text, f"{text.quoted} (meaning {issue})"
 
 
 @crossing.condition(SUBSCRIPTION)
 def seats_file_agrees(draft: Draft, subscription: Named) -> tuple[bool, str]:
-    draft.require((company := company_of(draft, subscription)) in subscription.words or draft.facts)
-    row = draft.one(row for row in read_rows(draft, ENTITLEMENTS) if row[0] == company)
-    return int(row[2]) == seats_of(subscription), f"{ENTITLEMENTS} gives its company the same number of seats"
-
-
-@crossing.condition(CUSTOMER)
-def tickets_are_fixed(draft: Draft, customer: Named) -> tuple[bool, str]:
-    draft.require(tickets := threads(draft, sort="ticket", subject=customer["name"]))
-    slack.search(draft, customer["name"], "support")
-    draft.offer(*THREAD.tools)
-    fixed = sum(read_thread(draft, each)["is_fixed"] for each in tickets)
-    return fixed > 1, "they have confirmed the fix in at least two of their #support tickets"
+    row = draft.one(row for row in read_rows(draft, ENTITLEMENTS) if row[0] == company_of(draft, subscription))
+    return int(row[2]) == subscription["items"][0]["quantity"], f"{ENTITLEMENTS} gives its company as many seats"
 
 
 @crossing.condition(THREAD)
