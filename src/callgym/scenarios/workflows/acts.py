@@ -36,7 +36,7 @@ def _propose(draft: Draft, path: str, rows: list[list[str]], title: str) -> str:
     if rows != read_rows(draft, path):
         github.propose(draft, repo, path, csv_text(rows[0], rows[1:]), title, branch)
     draft.claim((repo["id"], path), (repo["id"], branch))
-    draft.offer(*(f"github_{name}" for name in "get_ref get_branch create_ref put_file create_pull list_pulls".split()))
+    draft.offer("github_get_ref", "github_get_branch", "github_create_ref", "github_put_file", "github_create_pull")
     return f'a pull request titled "{title}" from a new branch called {branch}'
 
 
