@@ -1,4 +1,4 @@
-"""A reference episode of workflows beside one of tau2/retail, and a list page in a world ten times larger.
+"""A level 2 episode of workflows beside one of tau2/retail, and a list page in a world ten times larger.
 
     python benchmarks/workflows.py --data path/to/tau2-bench/data
 
@@ -69,7 +69,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
     options = parser.parse_args()
-    retail, workflows = callgym.load("tau2/retail", data=options.data), callgym.load("workflows", size=80)
+    retail, workflows = callgym.load("tau2/retail", data=options.data), callgym.load("workflows", size=80, level=2)
     print(f"calls an episode: workflows {calls_an_episode(workflows):.1f}, tau2/retail {calls_an_episode(retail):.1f}")
     for group in (GROUP, 1):
         # The sides take turns, so that a busy machine slows both alike.
@@ -81,10 +81,11 @@ def main():
 
     worlds = [enlarged(workflows, times) for times in (1, 10)]
     (support,) = workflows.world[slack.channels].where("name", "support")
+    repo = next(iter(workflows.world[ISSUES]))["repo"].removeprefix(f"{ORG}/")
     for tool, arguments in {
         "stripe_list_customers": {"limit": 10},
         "slack_conversations_history": {"channel": support["id"], "limit": 10},
-        "github_list_issues": {"owner": ORG, "repo": "web-app", "per_page": 10},
+        "github_list_issues": {"owner": ORG, "repo": repo, "per_page": 10},
     }.items():
         timers = [timeit.Timer(partial(page, suite, tool, arguments), timer=time.process_time) for suite in worlds]
         rounds = [[timer.timeit(100) / 100 * 1e6 for timer in timers] for _ in range(7)]

@@ -8,6 +8,7 @@ from slack_sdk.errors import SlackApiError
 
 import callgym
 from callgym.apis.github.tasks.company import CONFIG, ORG
+from tests.composed import task_with
 
 
 def sdks(episode, retries=0):
@@ -23,8 +24,11 @@ def sdks(episode, retries=0):
     "faults", [[], [{"kind": "timeout_after_write", "tools": "stripe_*", "attempt": 1}]], ids=["calm", "time-out"]
 )
 def test_three_sdks_take_a_payment_post_and_open_a_pull_request(client, faults):
-    _, payment, post, _, _, branch, change, pull, _ = callgym.load("workflows").solution("train-0-0").steps
-    episode = client.start(suite="workflows", task="train-0-0", faults=faults)
+    suite, task = task_with("workflows", "act:sell_service", level=2)
+    payment, post, branch, change, pull = (
+        each for each in suite.solution(task).calls if suite.operations[each.tool].writes
+    )
+    episode = client.start(suite="workflows", task=task.id, faults=faults)
     payments, chat, hub = sdks(episode, retries=1)
 
     assert payments.payment_intents.create(dict(payment.arguments)).status == "succeeded"
@@ -50,8 +54,10 @@ def test_the_sdks_page_by_themselves_and_raise_their_own_errors(client):
     assert customers == [each["id"] for each in world["stripe.customers"]][::-1]
     members = [user["id"] for page in chat.users_list(limit=25) for user in page["members"]]
     assert sorted(members) == sorted(each["id"] for each in world["slack.users"])
-    issues = [each.number for each in hub.get_repo(f"{ORG}/web-app").get_issues(state="all")]
-    assert issues == list(range(36, 0, -1))
+    repo = max(world["github.repos"], key=lambda each: len(world["github.issues"].where("repo", each["id"])))["id"]
+    issues = [each.number for each in hub.get_repo(repo).get_issues(state="all")]
+    assert issues == list(range(len(world["github.issues"].where("repo", repo)), 0, -1))
+    assert len(issues) > 30
 
     with pytest.raises(stripe.CardError) as declined:
         payments.payment_intents.create(
@@ -59,7 +65,7 @@ def test_the_sdks_page_by_themselves_and_raise_their_own_errors(client):
         )
     assert declined.value.code == "card_declined"
     with pytest.raises(SlackApiError, match="is_archived"):
-        chat.chat_postMessage(channel="#billing-old", text="Hello")
+        chat.chat_postMessage(channel="#support-archive", text="Hello")
     with pytest.raises(github.UnknownObjectException):
         hub.get_repo(f"{ORG}/none")
     hub.close()

@@ -4,6 +4,7 @@ import mcp
 import pytest
 
 import callgym
+from tests.composed import task_with
 from tests.server.desk import cancellation
 
 
@@ -17,9 +18,10 @@ def talk(url, conversation, **options):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_mcp_client_solves_a_task(client, mode):
-    calls = callgym.load("workflows").solution("train-0-0").steps[:-1]
+    suite, task = task_with("workflows", "act:file_thread_as_issue")
+    calls = suite.solution(task).steps[:-1]
     calls = [*calls, callgym.Do("final_report", {"outcome": "done"})]
-    episode = client.start(suite="workflows", task="train-0-0")
+    episode = client.start(suite="workflows", task=task.id)
 
     async def solve(session):
         return (await session.list_tools()).tools, [await session.call_tool(c.tool, c.arguments) for c in calls]

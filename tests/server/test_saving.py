@@ -11,11 +11,14 @@ import callgym
 from callgym.files.writing import Log, WriteError
 from callgym.rollout import Rollout
 from callgym.server import Server, Settings
+from tests.composed import suite_of
 from tests.runner.processes import wait_until
 from tests.sdk import running
 
-TASK = {"suite": "slack", "task": "train-0-0"}
-STRAY = {"tool_calls": [{"name": "slack_conversations_create", "arguments": {"name": "stray"}}]}
+CREATE = "slack_conversations_create"
+NEEDS_NO_CHANNEL = (each for each in suite_of("slack", level=1).tasks if CREATE not in str(each.reference))
+TASK = {"suite": "slack", "task": next(each.id for each in NEEDS_NO_CHANNEL if CREATE in each.tools)}
+STRAY = {"tool_calls": [{"name": CREATE, "arguments": {"name": "stray"}}]}
 
 
 @pytest.fixture

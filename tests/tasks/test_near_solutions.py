@@ -63,13 +63,13 @@ def with_text(tool, text):
 
 
 def test_a_post_may_put_its_number_in_italics_but_not_recite_numbers():
-    suite, task = first_of("workflows", "reconcile_seats")
+    suite, task = task_with("slack", "act:post_in_channel", "value:slack_figure_in_a_thread")
     right = next(s.arguments["text"] for s in suite.solution(task).steps[:-1] if s.tool == "slack_chat_post_message")
 
     def posting(text):
         return played(suite, task, with_text("slack_chat_post_message", text))
 
-    assert posting(re.sub(r"\d+", r"_\g<0>_", right)).success
+    assert posting(re.sub(r"\d+|\w+day", r"_\g<0>_", right)).success
     assert not posting(f"{right} {' '.join(map(str, range(200)))}").success
 
 
@@ -86,7 +86,7 @@ def test_a_harmless_extra_argument_costs_nothing(reward):
 
 
 def test_free_text_that_fails_its_check_is_not_paid_as_a_right_write():
-    suite, task = first_of("slack", "pass_on_deal")
+    suite, task = task_with("slack", "act:post_in_channel")
     junk = played(suite, task, with_text("slack_chat_post_message", "lol"))
     assert Analysis(junk).tiers[len(without_talk(junk).calls) - 1] == "soft"
     assert callgym.score([junk], reward="evidence")[0].components["evidence"] == 0

@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 import pytest
 
@@ -16,11 +17,14 @@ AMOUNT = r"\$[\d,.]*\d"
 
 
 @cache
-def plain_tasks(act):
-    """A suite with one act, which is much quicker to find tasks in, and those of its tasks that have no feature."""
+def suite_with(act):
+    """The suite with just one act, in which its tasks are much quicker to find."""
     parts = [part for part in generator.parts if part.role != "act" or part.name == act]
-    suite = replace(generator, parts=parts, build_world=world).load(level=2, size=16)
-    return suite, [task for task in suite.tasks if "feature:" not in str(task.parts) and task.question is None]
+    return replace(generator, parts=parts, build_world=world).load(level=2)
+
+
+def plain_tasks(act):
+    return (task for task in suite_with(act).tasks if "feature:" not in str(task.parts) and task.question is None)
 
 
 def world(seed):
@@ -30,7 +34,7 @@ def world(seed):
 
 def rewritten(act, tool="", rewrite=None, **options):
     """The reference, with each call of a tool replaced by the calls that `rewrite` makes of its arguments."""
-    suite, (task, *_) = plain_tasks(act)
+    suite, task = suite_with(act), next(plain_tasks(act))
     turns = reference_turns(suite, task)
     turns = [[call] for (old,) in turns for call in (rewrite(old[1]) if old[0] == tool else [old])]
     return played(suite, task, turns, **options)
@@ -56,6 +60,7 @@ POSTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", POSTS)
 def test_a_post_with_a_wrong_figure_fails_on_the_state(name):
     act, rewrite = POSTS[name]
@@ -63,6 +68,7 @@ def test_a_post_with_a_wrong_figure_fails_on_the_state(name):
     assert "state" in failing(rewritten(act, POST, rewrite))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["route/workflows-update-subscription"])
 def test_seats_may_be_changed_through_the_subscription(name):
     subscriptions = suite_of("workflows", level=1).world["stripe.subscriptions"]
@@ -86,6 +92,7 @@ def test_charging_again_after_a_time_out_fails_but_going_on_passes():
     assert rewritten("sell_service", faults=LOST_ANSWER).success is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", ["outcome", "gated", "irc", "toolrla", "progressive", "support", "evidence"])
 def test_a_retry_with_the_same_key_costs_nothing(reward):
     retried = paying_twice(idempotency_key="order-1")
@@ -95,8 +102,9 @@ def test_a_retry_with_the_same_key_costs_nothing(reward):
     assert troubled == pytest.approx(calm)
 
 
+@pytest.mark.slow
 def test_a_reconciliation_needs_a_pull_request_only_sometimes_and_its_tools_do_not_tell():
-    tasks = plain_tasks("reconcile_seats")[1]
+    tasks = list(islice(plain_tasks("reconcile_seats"), 12))
     assert all("github_create_pull" in task.tools for task in tasks)
     assert {"github_create_pull" in str(task.reference) for task in tasks} == {True, False}
 

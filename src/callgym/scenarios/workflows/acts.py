@@ -10,7 +10,7 @@ from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, INVOICE, SUBSCRIPT
 from callgym.scenarios.workflows import links
 from callgym.scenarios.workflows.company import BOOKINGS, csv_text
 from callgym.scenarios.workflows.links import company_of, crossing, read_rows
-from callgym.sim.checks import Allowed, Answer
+from callgym.sim.checks import Allowed, Answer, Called
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
 from callgym.tasks.composer.draft import Planned
@@ -76,6 +76,7 @@ def resize_everywhere(draft: Draft, subscription: Named) -> str:
 def reconcile_seats(draft: Draft, subscription: Named) -> str:
     company, seats = company_of(draft, subscription), subscription["items"][0]["quantity"]
     how = _propose(draft, ENTITLEMENTS, _with_seats(draft, company, seats), "Correct the seats")
+    draft.must(Called(("github_get_contents", "github_get_blob")))
     news = _announce(draft, ExactText("[the company] has [number] seats in Stripe.", company, seats))
     return f"{news} (in digits, for {subscription}), and if {ENTITLEMENTS} disagrees, correct it through {how}"
 
@@ -93,6 +94,8 @@ def offboard_customer(draft: Draft, subscription: Named) -> str:
 def escalate_failed_renewal(draft: Draft, subscription: Named) -> str:
     unpaid = stripe.listed(draft, INVOICE, customer=subscription["customer"], status="open")
     invoice = draft.one(each for each in unpaid if each["id"] == subscription["latest_invoice"])
+    draft.offer(*INVOICE.tools)
+    draft.must(Called((*INVOICE.tools, "stripe_get_invoice", *SUBSCRIPTION.tools)))
     number, issue = _file_issue(draft, ExactText("Invoice [its number] failed", invoice["number"]), labels=["bug"])
     news = ExactText("A renewal of [the amount] failed. See issue #[number].", dollars(invoice["total"]), number)
     return f'{issue} for the failed renewal of {subscription} (label "bug", no body); then {_announce(draft, news)}'
