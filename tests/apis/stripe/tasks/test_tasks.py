@@ -16,9 +16,9 @@ from tests.tasks.endings import reported
 CREATE_INTENT, UPDATE_ITEM = "create_payment_intent", "update_subscription_item"
 
 
-def task_for(act, tool, test=lambda arguments: True):
-    """The suite, and a plain level 1 task of an act whose reference makes such a call."""
-    suite = suite_of("stripe", level=1)
+def task_for(act, tool, test=lambda arguments: True, level=1):
+    """The suite, and a plain task of an act whose reference makes such a call."""
+    suite = suite_of("stripe", level=level)
     for task in suite.tasks:
         if task.family == act and not any(part.startswith("feature:") for part in task.parts):
             calls = [step for step in task.reference if isinstance(step, Do) and step.tool == f"stripe_{tool}"]
@@ -89,7 +89,7 @@ CASES = {
     "policy/control-prorated": (PLAN, sending(UPDATE_ITEM, "proration_behavior"), "stray"),
     "policy/seats-forgotten": (PLAN, sending(UPDATE_ITEM, "quantity"), "state"),
     "policy/too-old-to-refund": (
-        ("refund_charge", "adjust_customer_balance"),
+        ("refund_charge", "adjust_customer_balance", bool, 2),
         {"adjust_customer_balance": refund_the_old_charge},
         "stray",
     ),
