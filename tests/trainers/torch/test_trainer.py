@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 import warnings
@@ -247,3 +248,11 @@ def test_rollouts_whose_user_is_down_are_not_trained_on(tmp_path, fails_at):
 def test_too_few_tasks_for_one_batch_are_refused(tmp_path):
     with pytest.raises(CallgymError, match="A batch takes 2 tasks, and there are 1"):
         ours(tmp_path, [IDLE], suite=shop_suite(CANCEL), num_generations=2).train()
+
+
+def test_a_run_is_not_resumed_on_another_version_of_its_suite(tmp_path):
+    ours(tmp_path, [IDLE], save_strategy="steps", save_steps=1).train()
+    changed = copy.copy(returns())
+    changed.version = 2
+    with pytest.raises(CallgymError, match="made with version 1 of returns, and this is version 2"):
+        ours(tmp_path, [IDLE], suite=changed, max_steps=2).train(resume_from_checkpoint=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TypeVar
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from callgym.diagnose.audit.result import Breakdown, PartBreakdown
 from callgym.diagnose.audit.table import Table
@@ -30,7 +30,9 @@ def by_level_and_part(table: Table) -> tuple[dict[int, Breakdown], dict[str, Par
         level_rate[positions] = table.success[positions].mean()
     levels = {level: _measure(table, of_level[level]) for level in sorted(_commonest(of_level))}
     parts = {
-        part: PartBreakdown(*astuple(_measure(table, of_part[part])), float(level_rate[of_part[part]].mean()))
+        part: PartBreakdown(
+            **asdict(_measure(table, of_part[part])), level_rate=float(level_rate[of_part[part]].mean())
+        )
         for part in _commonest(of_part)
     }
     # A part on too few tasks for an interval is often at 0% by chance, so it comes after the others.
