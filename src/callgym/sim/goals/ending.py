@@ -101,7 +101,8 @@ class Ending:
             found = {
                 self._key(each["name"], each["arguments"]) for each in listed if each["name"] in self.dialogue.needs_yes
             }
-            keys |= found if len(found) <= most else set()
+            refusable = {self._key(each["name"], each["arguments"]) for each in listed if each["name"] in tools}
+            keys |= found if len(found) <= most and len(refusable) <= len(self._proposals) else set()
         return keys
 
     def _approved(self, calls: Sequence[Call]) -> CheckOutcome | None:

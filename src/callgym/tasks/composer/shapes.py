@@ -1,13 +1,14 @@
 """The shapes of a request: one act on one record, and the ways in which real work is harder than that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
 
 from callgym.sim.state.frozen import Record
 from callgym.sim.talk.approvals import call_key
+from callgym.sim.task import fill
 from callgym.tasks.composer import voices
-from callgym.tasks.composer.draft import Context, Draft, Named, Subject, Told
+from callgym.tasks.composer.draft import Context, Draft, Named, Planned, Subject, Told
 from callgym.tasks.composer.parts import Kind, Part, Role, Rule
 from callgym.tasks.composer.pieces import Fate, Piece, Request
 
@@ -158,8 +159,10 @@ class Shapes:
         pieces[0].draft.require(not clash, "the order of the acts could matter")
 
     def _differ(self, first: Piece, second: Piece) -> bool:
-        operations = self.context.operations
-        mine, theirs = ({call_key(operations[c.tool], c.arguments) for c in each.writes} for each in (first, second))
+        def key(piece: Piece, call: Planned) -> Hashable:
+            return call_key(self.context.operations[call.tool], fill(call.arguments, piece.draft.results))
+
+        mine, theirs = ({key(each, call) for call in each.writes} for each in (first, second))
         return mine != theirs
 
 
