@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError
 
+import msgspec
 import pytest
 
 from callgym import CallgymError
@@ -96,7 +97,8 @@ def test_files_are_found_beside_the_config_and_the_flag_names_the_model(tmp_path
 
 
 def test_a_generated_suite_holds_out_its_test_split_and_draws_other_tasks_for_grpo():
-    training, held_out = load_tasks("onboarding", Config(), None)
+    few = {name: {"tasks": 2} for name in ("sft", "grpo", "dpo", "evaluation")}
+    training, held_out = load_tasks("onboarding", msgspec.convert(few, Config), None)
     ids = {name: {task.id for task in suite.tasks} for name, suite in {**training, "held out": held_out}.items()}
     assert held_out.source["split"] == "test" and not ids["held out"] & (ids["sft"] | ids["grpo"] | ids["dpo"])
     assert not ids["sft"] & ids["grpo"]
