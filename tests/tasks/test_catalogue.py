@@ -3,7 +3,6 @@ import pytest
 import callgym
 from callgym import CallgymError
 from callgym.tasks import catalogue
-from callgym.tasks.generated import SuiteGenerator
 from tests.paths import ROOT
 
 
@@ -27,6 +26,6 @@ def test_an_api_with_no_tasks_is_a_service_for_sandboxes_and_task_files(monkeypa
 
 
 def test_the_suites_that_use_a_service_are_found_without_loading_any(monkeypatch):
-    monkeypatch.delattr(SuiteGenerator, "load")
+    monkeypatch.delattr(callgym.Composer, "load")
     found = {name: set(catalogue.suites_using(catalogue.load_service(name))) for name in ("box", "slack", "stripe")}
     assert found == {"box": {"box"}, "slack": {"slack", "workflows"}, "stripe": {"stripe", "onboarding", "workflows"}}

@@ -42,7 +42,7 @@ class Customer(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def staff(seed: str = "") -> tuple[Employee, ...]:
+def staff(seed: str) -> tuple[Employee, ...]:
     """Sixty people. The last six share a name with one of the first six, on another team."""
     names = random.Random(f"staff{seed}").sample([(first, last) for first in FIRST_NAMES for last in LAST_NAMES], 54)
     people = []
@@ -54,7 +54,7 @@ def staff(seed: str = "") -> tuple[Employee, ...]:
 
 
 @lru_cache(maxsize=16)
-def customers(seed: str = "") -> tuple[Customer, ...]:
+def customers(seed: str) -> tuple[Customer, ...]:
     """Two hundred companies, each with one contact. The last twenty contacts share names with the first twenty."""
     draw = random.Random(f"customers{seed}")
     companies = draw.sample([f"{stem} {trade}" for stem in _STEMS for trade in _TRADES], 200)

@@ -4,6 +4,7 @@ import hashlib
 import random
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ import msgspec
 
 from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.tasks.families import Families
+from callgym.apis.inferred.tasks.sampler import Family, TaskSampler
 from callgym.apis.inferred.tasks.seeding import seeded_world
 from callgym.errors import CallgymError
 from callgym.files.documents import read_document
@@ -21,7 +23,7 @@ from callgym.sim.state.collection import Records
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
 from callgym.sim.task import Task
-from callgym.tasks.generated import Family, SuiteGenerator, TaskSampler, UnsuitableDraw
+from callgym.tasks.generated import UnsuitableDraw, drawn_tasks
 
 __all__ = ["from_openapi"]
 
@@ -32,7 +34,8 @@ _POLICY = (
     "and never guess an id. Use values exactly as they are given, and leave out optional fields that the user does not "
     "mention. When you have finished, say so briefly."
 )
-_TRIES, _SUCCESSES = 150, 3
+_TRIES, _SUCCESSES, _MOST_DRAWS = 150, 3, 2000
+_MAX_TURNS = 30
 
 
 def from_openapi(
@@ -61,37 +64,33 @@ def from_openapi(
         raise CallgymError(f"{records}: {error}" if isinstance(records, str | Path) else str(error)) from None
     simulation.service.initial_records = held = world.records()
     data_hash = hashlib.blake2b(msgspec.json.encode([parsed.document, held]), digest_size=8).hexdigest()
-    suite = SpecSuite(simulation, _generator(simulation, world), data_hash)
+    suite = SpecSuite(simulation, _SpecGenerator(simulation, world), data_hash)
     if isinstance(spec, str | Path) and name is None and records is None and not overrides:
         suite.source = {"name": str(Path(spec).expanduser().resolve())}
     return suite
 
 
-@dataclass(frozen=True, kw_only=True)
-class _SpecGenerator(SuiteGenerator):
-    """Draws only from the families that suit the spec. With few records, they may differ between splits."""
+class _SpecGenerator:
+    """Draws each task from one of the families that suit the spec, in turn. With few records, they differ by split."""
 
-    suits: Callable[[Family, str], bool]
+    def __init__(self, simulation: Simulation, world: World) -> None:
+        self.name, self.world, families = simulation.service.name, world, Families(simulation).all
+        self.families = cache(lambda split: [each for each in families if _suits(each, world, split)])
 
-    def has_tasks(self, split: str) -> bool:
-        return any(self.suits(each, split) for each in self.families)
-
-    def _draw(self, world: World, split: str, seed: int, position: int) -> Task:
-        if not (suited := [each for each in self.families if self.suits(each, split)]):
+    def draw(self, split: str, seed: int, position: int) -> Task:
+        if not (families := self.families(split)):
             raise CallgymError(f"No task can be made for the {split} split of {self.name}.")
-        return SuiteGenerator._draw(replace(self, families=suited), world, split, seed, position)
+        family = families[position % len(families)]
+        draw = TaskSampler(self.world, random.Random(f"{self.name}/{split}-{seed}-{position}"), split)
+        for _ in range(_MOST_DRAWS):
+            with suppress(UnsuitableDraw):
+                return replace(family(draw), family=family.__name__)
+        raise CallgymError(f"Suite {self.name} has no records that suit a {family.__name__} task in the {split} split.")
 
 
-def _generator(simulation: Simulation, world: World) -> _SpecGenerator:
-    families = Families(simulation).all
-    suits = cache(lambda family, split: _suits(family, TaskSampler(world, random.Random(0), split)))
-    service, policy = simulation.service, _POLICY.format(title=simulation.summary.title)
-    return _SpecGenerator(service.name, [service], lambda: world, families, policy, VERSION, reports=False, suits=suits)
-
-
-def _suits(family: Family, draw: TaskSampler) -> bool:
+def _suits(family: Family, world: World, split: str) -> bool:
     """Whether the family succeeds often enough that drawing a task will not run out of tries."""
-    successes = 0
+    draw, successes = TaskSampler(world, random.Random(0), split), 0
     for _ in range(_TRIES):
         try:
             family(draw)
@@ -106,18 +105,27 @@ def _suits(family: Family, draw: TaskSampler) -> bool:
 class SpecSuite(Suite):
     """The suite that `from_openapi` returns. It has no tasks if the spec has nothing to read and then write."""
 
-    def __init__(self, simulation: Simulation, generator: _SpecGenerator, data_hash: str, **options: Any) -> None:
-        drawn = generator.load(**options)
+    def __init__(
+        self,
+        simulation: Simulation,
+        generator: _SpecGenerator,
+        data_hash: str,
+        *,
+        split: str | None = None,
+        size: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        tasks, find_task = drawn_tasks(generator.name, generator.draw, split, size, seed, None)
         super().__init__(
-            drawn.name,
+            generator.name,
             simulation.service,
-            drawn.tasks if generator.has_tasks(options.get("split") or "train") else (),
-            records=drawn.world,
-            policy=drawn.policy,
-            max_turns=drawn.max_turns,
-            version=drawn.version,
+            tasks if generator.families(split or "train") else (),
+            records=generator.world,
+            policy=_POLICY.format(title=simulation.summary.title),
+            max_turns=_MAX_TURNS,
+            version=VERSION,
             data_hash=data_hash,
-            find_task=drawn.task,
+            find_task=find_task,
         )
         self._made_from = (simulation, generator, data_hash)
         self.service = simulation.service

@@ -11,13 +11,14 @@ from callgym.apis.inferred.service.layouts import schema_at
 from callgym.apis.inferred.service.model import Location, Resource
 from callgym.apis.inferred.service.naming import snake
 from callgym.apis.inferred.service.simulation import Tool
+from callgym.apis.inferred.tasks.sampler import TaskSampler
 from callgym.sim.api.arguments import parse_arguments
+from callgym.sim.checks import LikeReference
 from callgym.sim.execution import execute
 from callgym.sim.state.diff import ABSENT, value_at
 from callgym.sim.state.frozen import Record, to_text
-from callgym.sim.task import Do, Task, fill
-from callgym.tasks.builder import TaskBuilder
-from callgym.tasks.generated import TaskSampler, UnsuitableDraw
+from callgym.sim.task import Do, Say, Task, fill
+from callgym.tasks.generated import UnsuitableDraw
 
 _ALL_TOOLS_UP_TO = 24
 _DISTRACTORS = 5
@@ -45,14 +46,14 @@ def in_words(name: str) -> str:
     return snake(name).replace("_", " ")
 
 
-class SpecBuilder(TaskBuilder):
+class SpecBuilder:
     """Runs every call as it is added, writes too, on a fork of the world. So a task that is kept is solvable."""
 
-    call_limits = None
-
     def __init__(self, simulation: Simulation, draw: TaskSampler) -> None:
-        self.simulation, self.shapes, self.services = simulation, simulation.shapes, (simulation.service,)
-        super().__init__(draw)
+        self.simulation, self.shapes, self.draw = simulation, simulation.shapes, draw
+        self.operations = simulation.service.operations
+        self.steps: list[Do] = []
+        self.results: dict[str, Any] = {}
         self.world, self.stored = draw.world.fork(), simulation.records
         self._found: dict[tuple[Resource, str], Found] = {}
         self._involved: list[Resource] = []
@@ -81,13 +82,14 @@ class SpecBuilder(TaskBuilder):
         result = execute(self.world, operation, given)
         self.world.commit()
         self.draw.require(result.ok)
-        self.results[self.do(tool.name, **arguments).path] = result.body
+        self.results[str(len(self.steps))] = result.body
+        self.steps.append(Do(tool.name, dict(arguments)))
         self._involved.append(tool.resource)
         return value_at(result.body, tool.plan.shown_at)
 
     def made_key(self, tool: Tool) -> NewKey:
         """The placeholder for the key of the record that the last call created."""
-        place = (str(self.call_count - 1), *tool.plan.shown_at, tool.resource.key)
+        place = (str(len(self.steps) - 1), *tool.plan.shown_at, tool.resource.key)
         self.draw.require(value_at(self.results, place) is not ABSENT and not re.search(r"[.{}]", "".join(place)))
         return NewKey("${" + ".".join(place) + "}")
 
@@ -203,7 +205,11 @@ class SpecBuilder(TaskBuilder):
 
     def finish(self, instruction: str) -> Task:
         """The task, if its reference both reads and changes something. A large API offers only some of its tools."""
-        self.draw.require(any(not self.operations[tool].writes for tool in self.used_tools) and self.world.diff())
-        self.distractors = _DISTRACTORS if len(self.listed_tools) > _ALL_TOOLS_UP_TO else None
-        related = (each.name for each in self.simulation.tools if each.resource in self._involved)
-        return self.task(instruction, "That is done.", also=related)
+        self.draw.require(any(not self.operations[step.tool].writes for step in self.steps) and self.world.diff())
+        listed, tools = sorted(name for name, operation in self.operations.items() if operation.listed), None
+        if len(listed) > _ALL_TOOLS_UP_TO:
+            needed = {each.name for each in self.simulation.tools if each.resource in self._involved}
+            needed.update(step.tool for step in self.steps)
+            others = [name for name in listed if name not in needed]
+            tools = sorted(needed.union(self.draw.random.sample(others, min(_DISTRACTORS, len(others)))))
+        return Task("", instruction, reference=[*self.steps, Say("That is done.")], goal=[LikeReference()], tools=tools)

@@ -9,10 +9,10 @@ from callgym.apis.inferred.service.naming import snake
 from callgym.apis.inferred.service.shapes import SCALARS
 from callgym.apis.inferred.service.simulation import Tool
 from callgym.apis.inferred.tasks.builder import NewKey, SpecBuilder, in_words, quoted
+from callgym.apis.inferred.tasks.sampler import Family, TaskSampler
 from callgym.apis.inferred.tasks.samples import Sampler
 from callgym.sim.state.frozen import Record, same
 from callgym.sim.task import Task
-from callgym.tasks.generated import Family, TaskSampler
 
 _UPDATES = ("update", "replace")
 _DESCRIPTIVE = ("name", "title", "subject", "email", "description", "body", "text")

@@ -43,7 +43,7 @@ class Sampler:
             r"(first|given)_?name": first,
             r"(last|family|sur)_?name": last,
             r"user_?name|login|slug|handle|owner|org|tenant|namespace": slug,
-            r"company(_name)?|organi[sz]ation": draw.choice(people.customers()).company,
+            r"company(_name)?|organi[sz]ation": draw.choice(people.customers("")).company,
             r"name|label": name,
             r"e?mail(_address)?": f"{first}.{last}@example.com".lower(),
             r"phone(_number)?|mobile": f"+120255501{draw.randrange(100):02}",
