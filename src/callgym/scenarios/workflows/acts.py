@@ -61,7 +61,7 @@ def sell_service(draft: Draft, customer: Named) -> str:
     company, paid = customer["name"], _last_write(draft)
     news = _announce(draft, ExactText("[the company] paid [the amount].", company, dollars(paid["amount"])))
     how = _propose(draft, BOOKINGS, [*rows, [company, paid["description"]]], "Add a booking")
-    return f"{payment}; then {news}, and add their row for that service to {BOOKINGS} through {how}"
+    return f"{payment}, then {news}, and add their row for that service to {BOOKINGS} through {how}"
 
 
 @crossing.act(SUBSCRIPTION, when=_is_entitled, hard=True)
@@ -69,7 +69,7 @@ def resize_everywhere(draft: Draft, subscription: Named) -> str:
     change, seats = billing.change_seats(draft, subscription), _last_write(draft)["quantity"]
     how = _propose(draft, ENTITLEMENTS, _with_seats(draft, company_of(draft, subscription), seats), "Update seats")
     draft.answer(Answer("new_seat_count", seats, "The seats on the subscription that you resized."))
-    return f"{change}; then put Stripe's new count in {ENTITLEMENTS} through {how}, and tell me that count"
+    return f"{change}, then put Stripe's new count in {ENTITLEMENTS} through {how}, and tell me that count"
 
 
 @crossing.act(SUBSCRIPTION, when=_is_entitled, hard=True)
@@ -98,7 +98,7 @@ def escalate_failed_renewal(draft: Draft, subscription: Named) -> str:
     draft.must(Called((*INVOICE.tools, "stripe_get_invoice", *SUBSCRIPTION.tools)))
     number, issue = _file_issue(draft, ExactText("Invoice [its number] failed", invoice["number"]), labels=["bug"])
     news = ExactText("A renewal of [the amount] failed. See issue #[number].", dollars(invoice["total"]), number)
-    return f'{issue} for the failed renewal of {subscription} (label "bug", no body); then {_announce(draft, news)}'
+    return f'{issue} for the failed renewal of {subscription} (label "bug", no body), then {_announce(draft, news)}'
 
 
 @crossing.act(THREAD, when=having("charge"), hard=True)

@@ -20,9 +20,10 @@ _FIGURES = {
 
 
 def _siblings(draft: Draft, thread: Record) -> tuple[list[Record], str]:
-    """Search for the threads of the same channel and subject. Returns them, and what to call one."""
+    """The channel's threads on the same subject, to which no request may add, and what to call one."""
     facts = about(draft, thread)
     search(draft, facts["subject"], facts["home"])
+    draft.select(api.messages, lambda each: facts["subject"] in each["text"], timeline=thread["channel"])
     return threads(draft, home=facts["home"], subject=facts["subject"]), "#{home} thread on {subject}".format(**facts)
 
 
