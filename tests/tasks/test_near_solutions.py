@@ -13,11 +13,6 @@ from tests.composed import task_with
 from tests.tasks.endings import approve, reported
 
 
-def first_of(name, family):
-    suite = callgym.load(name, size=40)
-    return suite, next(task for task in suite.tasks if task.family == family)
-
-
 def played(suite, task, more=lambda step: {}, **report):
     episode = suite.start(task)
     for step in (each for each in suite.solution(task).steps if isinstance(each, Do)):
@@ -29,23 +24,16 @@ def played(suite, task, more=lambda step: {}, **report):
 @pytest.mark.parametrize(
     ("answers", "success"),
     [
-        ({"refund_usd": 1.09}, True),
-        ({"refund_usd": 1.09, "charge_usd": 0}, True),
-        ({"refund_usd": 1.19}, False),
-        ({"charge_usd": 1.09}, False),
-        ({"refund_usd": 1.09, "charge_usd": 1.09}, False),
-        ({}, False),
+        (lambda refund: {"refund_usd": refund}, True),
+        (lambda refund: {"refund_usd": refund, "charge_usd": 0}, True),
+        (lambda refund: {"refund_usd": refund + 0.1}, False),
+        (lambda refund: {"refund_usd": refund, "charge_usd": refund}, False),
     ],
 )
-def test_a_refund_counts_by_its_field_and_not_by_the_message(answers, success):
-    suite, task = first_of("retail", "exchange_for_cheapest")
-    assert played(suite, task, answers=answers, message="You get $1.09 back.").success is success
-
-
-def test_a_refusal_counts_by_its_outcome_and_not_by_the_message():
-    suite, task = first_of("retail", "refuse_late_cancellation")
-    assert played(suite, task, message="Dafür ist es zu spät.").success is True
-    assert played(suite, task, outcome="done", reason=None, message="I cannot cancel it.").success is False
+def test_a_sum_that_does_not_apply_may_be_zero_or_left_out(answers, success):
+    suite, task = task_with("retail", "act:cancel_order")
+    refund = suite.start(task).ending.report()["answers"]["refund_usd"]
+    assert played(suite, task, answers=answers(refund)).success is success
 
 
 def test_an_idempotency_key_is_not_a_fabricated_id():

@@ -63,7 +63,10 @@ def order_with_a_coupon(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]
 def order_with_an_add_on(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]:
     (order, words), name = seats_only(draft, plan), draft.one(ADD_ONS)
     order["items"].append({"price": current_price(draft, name, plan["recurring"]["interval"])["id"]})
-    return order, f"{words}, with one {name} add-on on the same subscription from the start"
+    return (
+        order,
+        f"{words}, with one {name} add-on at the plan's billing interval on the same subscription from the start",
+    )
 
 
 def _contact(draft: Draft, *, may_exist: bool = False) -> tuple[Customer, str]:

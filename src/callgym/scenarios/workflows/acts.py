@@ -106,7 +106,7 @@ def refund_from_thread(draft: Draft, thread: Named) -> str:
     facts = read_thread(draft, thread)
     id = links.customer_named(draft, facts["subject"])["id"]
     (charge,) = stripe.listed(draft, CHARGE, lambda each: each["id"] == facts["charge"], customer=id)
-    payments._give_back(draft, id, facts["agreed"], charge)
+    payments.give_back(draft, id, facts["agreed"], charge)
     reply = ExactText("[the amount] has gone back to them.", dollars(facts["agreed"]))
     post(draft, thread["channel"], reply, thread_ts=thread["ts"])
     return f"{draft.say('make', 'send', 'issue')} the refund agreed in {thread}, and reply there with {reply.quoted}"

@@ -13,7 +13,8 @@ from callgym.tasks.texts import ExactText
 
 _KEEP_OPEN = 'Never close an issue that has the label "security", or mark it as a duplicate.'
 SECURITY = Rule("security_issue", "it has that label.", _KEEP_OPEN, forbids=lambda _, it: "security" in it["labels"])
-OWN_WORDS = Rule("others_issue_comment", "someone else wrote the comment.", "On GitHub, edit no comment but your own.")
+_REWORDING = "On GitHub, edit no comment but your own. You may delete anyone's."
+OWN_WORDS = Rule("others_issue_comment", "someone else wrote the comment that was to be edited.", _REWORDING)
 
 
 @parts.finder(ISSUE)
@@ -173,7 +174,8 @@ def edit_issue_comment(draft: Draft, issue: Named) -> str:
 
 @parts.act(ISSUE, when=lambda _, issue: issue["comment_count"], joins=True, refusable=True)
 def delete_issue_comment(draft: Draft, issue: Named) -> str:
-    comment = draft.one(_comments(draft, issue))
+    comment = draft.one(thread := _comments(draft, issue))
+    draft.only(comment, [each for each in thread if each["user"] == comment["user"]])
     draft.write("github_delete_comment", **at(issue), comment_id=comment["id"])
     return f"{draft.say('delete', 'remove', 'get rid of')} @{comment['user']['login']}'s comment on {issue}"
 

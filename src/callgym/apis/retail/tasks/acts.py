@@ -199,5 +199,5 @@ def count_variants(draft: Draft, product: Named) -> str:
     return draft.say(
         f"tell me how many versions of {product} are in stock",
         f"count the variants of {product} that I can buy right now",
-        f"let me know the number of available options for {product}",
+        f"let me know how many variants of {product} are available",
     )

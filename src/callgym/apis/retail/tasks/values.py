@@ -17,7 +17,7 @@ def _account(draft: Draft) -> Record:
 def typed_address(draft: Draft, old: Record) -> tuple[dict[str, str], str]:
     new = address(draft.random)
     words = "{address1}, {address2}, {city}, {state} {zip}, {country}".format(**new)
-    return new, draft.given(words, "my new address, which you don't have yet")
+    return new, draft.given(words, "my new address (not on file yet)")
 
 
 @parts.value("address")

@@ -8,6 +8,7 @@ from callgym.apis.stripe.tasks.company import CADENCES, EXTRAS
 from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, INVOICE, ITEM, PLAN, SUBSCRIPTION, basics, dollars, parts
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Kind, Named
+from callgym.tasks.composer.parts import Part
 
 
 def reserve(draft: Draft, *customers: str) -> None:
@@ -108,7 +109,7 @@ _add_finders(kinds.INTENT, "for", "amount")
 @parts.finder(CHARGE)
 def repeated_charge(draft: Draft, charge: Record) -> str:
     owner, alike = among_own(draft, CHARGE, charge, itemgetter("description"), alone=False)
-    return f'the {"first" if charge == alike[0] else "second"} successful "{charge["description"]}" charge to {owner}'
+    return f'the {"earlier" if charge == alike[0] else "later"} successful "{charge["description"]}" charge to {owner}'
 
 
 def price_of(draft: Draft, subscription: Record) -> Record:
@@ -178,4 +179,5 @@ def has_more_seats_than(draft: Draft, subscription: Named) -> tuple[bool, str]:
 @parts.condition(INVOICE)
 def invoice_is_old(draft: Draft, invoice: Named) -> tuple[bool, str]:
     date = draft.one(("2025-12-15", "2025-12-24", "2026-01-01"))
+    draft.require(all(each.name != "invoice_by_date" for each in draft.entries(Part)), "the words would settle it")
     return kinds.day(invoice["created"]) < date, f"it was created before {date}"

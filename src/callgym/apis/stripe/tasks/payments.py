@@ -21,7 +21,7 @@ SUBSCRIBED = Rule(
 DEFAULT_CARD = Rule("default_card", "it is the customer's default card.", "Never remove a customer's default card.")
 
 
-def _give_back(draft: Draft, customer: str, cents: int, charge: Record | None = None) -> None:
+def give_back(draft: Draft, customer: str, cents: int, charge: Record | None = None) -> None:
     """Refund a charge or, if there is none or it is too old, credit the customer."""
     age = (draft.world.now - charge["created"]) / DAY if charge else None
     draft.require(age is None or abs(age - REFUND_DAYS) > 2, "the charge is too near the limit")
@@ -40,7 +40,7 @@ def _give_back(draft: Draft, customer: str, cents: int, charge: Record | None = 
 @parts.act(CHARGE, joins=True)
 def refund_charge(draft: Draft, charge: Named) -> str:
     percent = draft.one((100, 100, 100, 25, 40, 50, 75))
-    _give_back(draft, charge["customer"], charge["amount"] * percent // 100 - charge["amount_refunded"], charge)
+    give_back(draft, charge["customer"], charge["amount"] * percent // 100 - charge["amount_refunded"], charge)
     if percent == 100:
         return draft.say(f"refund all that is left of {charge}", f"fully refund {charge}", f"pay back {charge} in full")
     share = draft.say(f"{percent}% of it", f"{percent}% of what we charged", f"{percent}% of its original amount")
@@ -50,7 +50,7 @@ def refund_charge(draft: Draft, charge: Named) -> str:
 @parts.act(CUSTOMER, joins=True)
 def credit_customer(draft: Draft, customer: Named) -> str:
     cents, amount = draft.value("stripe.amount", customer["id"])
-    _give_back(draft, customer["id"], cents)
+    give_back(draft, customer["id"], cents)
     return f"{draft.say('give', 'issue', 'grant')} {customer} a balance credit of {amount}"
 
 
