@@ -26,8 +26,7 @@ def _add(kind: Kind, name: str, verbs: str, rest: str = "{}", fields: Any = (), 
         key = service.operations[tool := f"stripe_{name}"].signature.parameters["required"][0]
         draft.write(tool, **{key: record["id"]}, **dict(fields))
         draft.accept(kind.collection, _REASONS.get(kind, {}))
-        # Finalizing and paying also touch the customer, whose record may have to hold a planted order.
-        if "customer" in record and name not in ("finalize_invoice", "pay_invoice"):
+        if "customer" in record:
             draft.shown_by(kind.tools[0], customer=record["customer"])
         return f"{draft.say(*verbs.split('|'))} {rest.format(record)}"
 

@@ -30,7 +30,7 @@ def send_new_invoice(draft: Draft, customer: Named) -> str:
     return draft.say(f"email {customer} {what}", f"send {customer} {what}", f"issue and email to {customer} {what}")
 
 
-@parts.act(CUSTOMER, when=lambda _, customer: customer["currency"], joins=True)
+@parts.act(CUSTOMER, joins=True)
 def add_pending_item(draft: Draft, customer: Named) -> str:
     text, (cents, amount) = draft.one(NEW_WORK), draft.value("stripe.amount", customer["id"])
     draft.write("stripe_create_invoice_item", customer=customer["id"], amount=cents, description=ExactText(text))
