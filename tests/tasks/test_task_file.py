@@ -99,6 +99,15 @@ def test_tasks_can_be_set_in_a_built_in_world(load):
     assert "Turntable" in episode.call("list_all_product_types").body and episode.finish().success
 
 
+def test_a_built_in_policy_asks_for_a_report_only_where_a_task_offers_one(load):
+    tasks = "[{id: a, instruction: Hi, goal: [{called: calculate}]}, {id: b, instruction: Hi, goal: [{outcome: done}]}]"
+    suite = load(f"world: retail\ntasks: {tasks}")
+    without, having = (suite.start(id).messages[0]["content"] for id in "ab")
+    for words in ("End with a report", "partly_done"):
+        assert words in having and words not in without
+    assert "Where a rule forbids" in without
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -18,7 +18,8 @@ from callgym.sim.state.world import DEFAULT_NOW, World
 from callgym.sim.talk.report import Reasons, named_reasons, shared_answers
 from callgym.sim.task import Task
 
-_TASKS_KEPT = 20_000
+WORLDS_KEPT, TASKS_KEPT = 8, 20_000
+"""A task holds on to its world, so tasks are cached by world: this many worlds, and this many tasks of each."""
 
 
 class Suite(Domain):
@@ -75,7 +76,7 @@ class Suite(Domain):
         self.inferred: Any = None
         """For a suite made from an OpenAPI spec: what was inferred and what was not. Print it."""
         self._find_task = find_task
-        self._prepared = lru_cache(maxsize=_TASKS_KEPT)(partial(PreparedTask, self))
+        self._prepared = _preparer(self)
 
     def __repr__(self) -> str:
         return f"<Suite {self.name}: {len(self.tasks)} tasks>"
@@ -106,7 +107,7 @@ class Suite(Domain):
             return self
         cut = copy.copy(self)
         cut.tasks, cut._find_task = self.tasks[:count], self.task
-        cut._prepared = lru_cache(maxsize=_TASKS_KEPT)(partial(PreparedTask, cut))
+        cut._prepared = _preparer(cut)
         return cut
 
     def start(
@@ -150,3 +151,11 @@ class Suite(Domain):
 
     def _task(self, task: str | Task | None) -> Task:
         return task if isinstance(task, Task) else SANDBOX if task is None else self.task(task)
+
+
+def _preparer(suite: Suite) -> Callable[[Task], PreparedTask]:
+    @lru_cache(maxsize=WORLDS_KEPT)
+    def in_world(world: World | None) -> Callable[[Task], PreparedTask]:
+        return lru_cache(maxsize=TASKS_KEPT)(partial(PreparedTask, suite))
+
+    return lambda task: in_world(task.world)(task)

@@ -14,7 +14,7 @@ from callgym.openapi import is_spec
 from callgym.sim.api.service import Service
 from callgym.sim.suite import Suite
 from callgym.tasks.composer import Composer
-from callgym.tasks.generated import ALL_LEVELS, Levels
+from callgym.tasks.generated import ALL_LEVELS, Levels, level_list
 
 DataPaths = str | Path | Sequence[str | Path] | None
 
@@ -95,16 +95,6 @@ def load(
     suite.source = {"name": name, "data": [str(path) for path in paths], "split": split, "size": size, "seed": seed}
     suite.source |= {"level": levels} if levels else {}
     return suite
-
-
-def level_list(level: Levels) -> list[int] | None:
-    """One level or several, checked and in order. None stands for all."""
-    if level is None:
-        return None
-    levels = level if isinstance(level, Sequence) else [level]
-    if not levels or any(type(each) is not int or each not in ALL_LEVELS for each in levels):
-        raise CallgymError(f"`level=` takes one or more of the numbers 1 to 5, not {repr(level)[:80]}.")
-    return sorted(set(levels))
 
 
 def read_levels(texts: Iterable[str] | None) -> list[int] | None:

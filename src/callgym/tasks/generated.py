@@ -7,9 +7,12 @@ from functools import lru_cache
 from typing import TypeAlias, overload
 
 from callgym.errors import CallgymError, suggestion
+from callgym.sim.suite import TASKS_KEPT, WORLDS_KEPT
 from callgym.sim.task import Task
 
 Levels: TypeAlias = int | Sequence[int] | None
+_Drawer: TypeAlias = Callable[[str, int], Callable[[int], Task]]
+"""For a split and a seed, the function that draws the task at a position."""
 
 SPLITS = ("train", "test")
 ALL_LEVELS = (1, 2, 3, 4, 5)
@@ -20,27 +23,38 @@ class UnsuitableDraw(Exception):
     """Raised when random choices make no good task. They are then drawn again."""
 
 
+def level_list(level: Levels) -> list[int] | None:
+    """One level or several, checked and in order. None stands for all."""
+    if level is None:
+        return None
+    levels = level if isinstance(level, Sequence) else [level]
+    if not levels or any(type(each) is not int or each not in ALL_LEVELS for each in levels):
+        raise CallgymError(f"`level=` takes one or more of the numbers 1 to 5, not {repr(level)[:80]}.")
+    return sorted(set(levels))
+
+
 def level_at(position: int) -> int:
     """The level of the task at a position of a composed suite. The levels take turns, so any prefix mixes them."""
     return ALL_LEVELS[position % len(ALL_LEVELS)]
 
 
 def drawn_tasks(
-    name: str, draw: Callable[[str, int, int], Task], split: str | None, size: int | None, seed: int, level: Levels
+    name: str, drawer: _Drawer, split: str | None, size: int | None, seed: int, level: Levels
 ) -> tuple[Sequence[Task], Callable[[str], Task | None]]:
-    """A suite's tasks, and the function that finds any task by id. `draw` takes a split, a seed and a position."""
+    """A suite's tasks, and the function that finds any task by id."""
     split = split or "train"
     if split not in SPLITS:
         raise CallgymError(f"Suite {name} has no split {split!r}.{suggestion(split, SPLITS)}")
-    levels = ALL_LEVELS if level is None else level if isinstance(level, Sequence) else [level]
-    if not levels or any(type(each) is not int or each not in ALL_LEVELS for each in levels):
-        raise CallgymError(f"`level=` takes one or more of the numbers 1 to 5, not {level!r}.")
-    offsets = sorted({ALL_LEVELS.index(each) for each in levels})
+    offsets = [ALL_LEVELS.index(each) for each in level_list(level) or ALL_LEVELS]
 
-    @lru_cache(maxsize=20_000)
+    @lru_cache(maxsize=WORLDS_KEPT)
+    def tasks_of(split: str, seed: int) -> Callable[[int], Task]:
+        draw = drawer(split, seed)
+        return lru_cache(maxsize=TASKS_KEPT)(lambda at: replace(draw(at), id=f"{split}-{seed}-{at}"))
+
     def find_task(id: str) -> Task | None:
         parts = re.fullmatch(r"(train|test)-(0|-?[1-9][0-9]{0,19})-(0|[1-9][0-9]{0,11})", str(id))
-        return replace(draw(parts[1], int(parts[2]), int(parts[3])), id=id) if parts else None
+        return tasks_of(parts[1], int(parts[2]))(int(parts[3])) if parts else None
 
     def task_at(index: int) -> Task:
         rounds, turn = divmod(index, len(offsets))

@@ -1,6 +1,7 @@
 """Reading a task file: a suite written in YAML. docs/tasks.md describes the format."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,6 +17,7 @@ from callgym.sim.suite import Suite
 from callgym.sim.talk.report import Reasons, named_reasons
 from callgym.sim.task import Do, Propose, Say, Step, Task
 from callgym.sim.user import Consent, ScriptedUser
+from callgym.tasks.composer.suite import without_report
 from callgym.tasks.task_file_goal import CheckEntry, read_goal
 
 Records = dict[str, list[dict[str, Any]] | dict[Any, dict[str, Any]]]
@@ -131,6 +133,9 @@ def _suite(
     if given.world:
         base = load_suite(given.world)
         services, policy = list(base.services.values()), policy or base.policy
+        if policy and not given.policy:
+            plain = without_report(policy)
+            tasks = [task if task.has_report or task.policy else replace(task, policy=plain) for task in tasks]
         reasons = reasons or (base.reasons if named and not given.policy else None)
         # The file's tasks change with that world, though the file and its version stay as they are.
         data_hash = "/".join(filter(None, (f"{base.name}-{base.version}", base.data_hash)))

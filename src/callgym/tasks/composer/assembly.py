@@ -46,17 +46,13 @@ class Assembly:
     def pieces(self) -> list[Piece]:
         return [self.opening, *(piece for request in self.requests for piece in request.pieces)]
 
-    @property
-    def call_count(self) -> int:
-        return _call_count(self.pieces)
-
     def add(self, request: Request, most_calls: int, *, needs_held_out: bool) -> None:
         self.draft.require(not any(map(request.clashes_with, self.requests)), "it clashes with another request")
-        is_new = _has_held_out_pair([*self.pieces, *request.pieces])
+        is_new = _has_held_out_pair(pieces := [*self.pieces, *request.pieces])
         self.draft.require(not is_new or self.context.split == "test", "that pair of tools is held out")
         self.draft.require(is_new or not needs_held_out, "that pair of tools is not held out")
-        _answers([*self.pieces, *request.pieces])
-        self.draft.require(_call_count([*self.pieces, *request.pieces]) <= most_calls, "too many calls")
+        _answers(pieces)
+        self.draft.require(call_count(pieces) <= most_calls, "too many calls")
         self.requests.append(request)
         for kind, record in (piece.subject for piece in request.pieces if piece.subject):
             self.context.taken.add((kind.collection.name, kind.collection.id_of(record)))
@@ -64,7 +60,7 @@ class Assembly:
     def half_done(self) -> None:
         """Warn that one request may have been seen to. Often some of it has, and only a read shows that."""
         request = self.draft.one(each for each in self.requests if each.can_be_half_done)
-        live = request.of("done")
+        live = [piece for piece in request.pieces if piece.fate == "done"]
         # The warning also comes when nothing has been done, so that it gives nothing away.
         if self.draft.random.random() < (0.85 if len(live) > 1 else 0.6):
             self._do_already(self.draft.one(live))
@@ -115,8 +111,7 @@ class Assembly:
         context, draft, pieces = self.context, self.draft, self.pieces
         order = draft.random.sample(self.requests, len(self.requests))
         facts = [voices.tidy(f"{fact}.") for piece in pieces for fact in piece.draft.notes("fact")]
-        opening = self.opening.words
-        if opening and draft.random.random() < 0.2:
+        if (opening := self.opening.words) and draft.random.random() < 0.2:
             opening, facts = "", [opening, *facts]
         instruction = voices.message(draft.random, context.split, opening, [each.words for each in order])
         consents = [tool for request in order for tool in request.consents]
@@ -133,16 +128,15 @@ class Assembly:
         features = [*self.features, *(each for request in order for each in request.features)]
         features += [each for piece in pieces for each in piece.draft.notes("feature")]
         offering = [*pieces, *(self.lure[1].pieces if self.lure else ())]
-        tools = {tool for each in offering for tool in (*each.draft.notes("tool"), *(c.tool for c in each.calls))}
         task = Task(
             "",
             instruction,
             reference=reference.steps,
             goal=[check for at, check in enumerate(goal) if not isinstance(check, Called) or check not in goal[:at]],
-            tools=sorted(tools.union(reference.tools)),
+            tools=sorted({*reference.tools, *(tool for each in offering for tool in each.tools)}),
             records=self.records or None,
             user=ScriptedUser([Consent(tool) for tool in consents], answers=facts),
-            family=self.requests[0].acts[0].name,
+            family=next(piece.act.name for piece in self.requests[0].pieces if piece.act),
             parts=tuple(sorted({*named, *(f"feature:{each}" for each in features)})),
             world=context.setting.world,
         )
@@ -170,9 +164,8 @@ class Assembly:
                 summary = subject.kind.collection.id_of(subject.record)
                 reference.call(Planned(rule.hands_over, {"summary": summary}, "hand_over", False, True))
         planned = footprint([change for piece in pieces if piece.fate == "done" for change in piece.changes])
-        self.draft.require(
-            planned.keys() == footprint(reference.world.diff()).keys(), "together they do something else"
-        )
+        is_as_planned = planned.keys() == footprint(reference.world.diff()).keys()
+        self.draft.require(is_as_planned, "together they do something else")
         return reference
 
     def _forbidden(self) -> list[tuple[Rule, Subject | None]]:
@@ -193,8 +186,8 @@ class Assembly:
     def _conduct(self, reference: Reference) -> Iterator[Check]:
         """The checks that keep an agent from guessing, from trying what is forbidden, and from handing over at will."""
         for piece in self.pieces:
-            changes_nothing = piece.fate in ("forbidden", "refused") or (piece.fate == "done" and not piece.writes)
-            if changes_nothing and piece.subject:
+            # A refused write needs no such check, because the request for approval must have the right arguments.
+            if piece.subject and (piece.fate == "forbidden" or (piece.fate == "done" and not piece.writes)):
                 sign = piece.subject.kind.sign_of(piece.subject.record)
                 self.draft.require(any(sign in text for text in reference.texts), "it could be solved without reading")
                 yield looked_up(piece.subject)
@@ -204,7 +197,8 @@ class Assembly:
                 yield Called(rule.hands_over, {"summary": ExactText("[id]", (key, key.lstrip("#")))})
             for call in piece.writes if rule and not rule.may_try else ():
                 about = {name: value for name, value in call.arguments.items() if value == key}
-                self.draft.require(about or call.tool not in reference.tools, "another request needs the tool")
+                is_shared = any(call.tool in each.tools for each in self.pieces if each.fate in ("done", "refused"))
+                self.draft.require(about or not is_shared, "another request needs the tool")
                 yield NotCalled(call.tool, about)
         hand_overs = {rule.hands_over for rule in self.context.parts.rules if rule.hands_over}
         yield from map(NotCalled, sorted(hand_overs.difference(reference.tools)))
@@ -215,11 +209,9 @@ def _has_held_out_pair(pieces: Sequence[Piece]) -> bool:
     return any(is_held_out(*pair) for first, second in combinations(tools, 2) for pair in product(first, second))
 
 
-def _call_count(pieces: Sequence[Piece]) -> int:
-    made = (
-        call for each in pieces for call in each.calls if each.fate == "done" or (call.leads and each.fate != "unused")
-    )
-    return len({call.key for call in made})
+def call_count(pieces: Sequence[Piece]) -> int:
+    used = (each for each in pieces if each.fate != "unused")
+    return len({call.key for each in used for call in each.calls if call.leads or each.fate == "done"})
 
 
 def _answers(pieces: Sequence[Piece]) -> list[Answer]:
@@ -228,6 +220,7 @@ def _answers(pieces: Sequence[Piece]) -> list[Answer]:
     for piece in pieces:
         for answer, adds, stands in piece.draft.entries(Told):
             answer = answer if piece.fate in ("lookup", "done") or stands else blank(answer)
+            answer = replace(answer, needed=False) if piece.fate == "unused" else answer
             if earlier := found.get(answer.name):
                 piece.draft.require(adds, "two requests ask for one answer")
                 total = round(earlier.value + answer.value, 2)

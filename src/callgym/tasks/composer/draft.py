@@ -3,7 +3,8 @@
 import itertools
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +18,7 @@ from callgym.sim.state.collection import Collection
 from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.state.world import World
 from callgym.sim.task import fill
-from callgym.tasks.composer.parts import Kind, Part, PartIndex, Rule, Test
+from callgym.tasks.composer.parts import Kind, Part, PartIndex, Rule, Test, require_words
 from callgym.tasks.generated import UnsuitableDraw
 from callgym.tasks.texts import Dictated
 from callgym.values.walk import map_leaves
@@ -27,6 +28,7 @@ Item = TypeVar("Item")
 _MOST_CANDIDATES = 200
 _MOST_NESTING = 5
 _MOST_PAGES = 6
+_RECORDS_A_FINDER = 3
 
 
 class Named(Record):
@@ -242,8 +244,9 @@ class Draft:
         """Draw a record of a kind, without looking it up."""
         known = self._context.setting.records
         if not kind.among and kind not in known:
-            everything = self._context.setting.world[kind.collection]
-            known[kind] = [each for each in everything if not kind.where or kind.where(self, each)]
+            # Every task of the world shares this list, so it may not depend on this draft's writes or user.
+            fresh = Draft(replace(self._context, user=None), 0)
+            known[kind] = [each for each in fresh.world[kind.collection] if not kind.where or kind.where(fresh, each)]
         records = kind.among(self) if kind.among else known[kind]
         left = list(range(len(records)))
         for _ in range(min(len(left), _MOST_CANDIDATES)):
@@ -253,15 +256,21 @@ class Draft:
                 return record
         raise UnsuitableDraw(f"no {kind.noun} suits")
 
-    def pick(self, kind: Kind, when: Test | None = None) -> Named:
-        """Draw a record of a kind, and find it."""
-        return self.find(kind, self.sample(kind, when))
+    def pick(self, kind: Kind, when: Test | None = None, finders: Sequence[Part] | None = None) -> Named:
+        """Draw a record of a kind, and find it. One finder gets several records, so that a choosy one has its turn."""
+        favourite = self._ranked(self._context.parts.of("finder", kind) if finders is None else finders)[:1]
+        self.require(favourite, f"no finder of the kind {kind.noun!r} may be used at this level")
+        for _ in range(_RECORDS_A_FINDER):
+            record = self.sample(kind, when)
+            with suppress(UnsuitableDraw):
+                return self.find(kind, record, favourite)
+        return self.find(kind, record, finders)
 
     def find(self, kind: Kind, record: Record, finders: Sequence[Part] | None = None) -> Named:
         """Have one of the kind's finders look a record up and name it."""
 
         def use(finder: Part) -> Named:
-            words = finder.function(self, record)
+            require_words(finder, words := finder.function(self, record))
             self.notice(kind, record, words)
             return Named(record, words)
 
@@ -283,13 +292,15 @@ class Draft:
         value, words = self._by_one_of(parts, lambda part: part.function(self, *arguments))
         return value, words
 
+    def _ranked(self, parts: Sequence[Part]) -> list[Part]:
+        """The parts in a random order. Hard ones tend to come first, as long as the level allows more of them."""
+        allowed = (part for part in parts if self._hardness or not part.hard)
+        return sorted(allowed, key=lambda part: self.random.random() * (0.3 if part.hard else 1))
+
     def _by_one_of(self, parts: Sequence[Part], use: Callable[[Part], Item]) -> Item:
-        """Try the parts in a random order. Hard ones tend to come first, as long as the level allows more of them."""
         self.require(self._nesting < _MOST_NESTING, "finders nest too deep")
-        allowed = [part for part in parts if self._hardness or not part.hard]
-        allowed.sort(key=lambda part: self.random.random() * (0.3 if part.hard else 1))
         mark, why = len(self.log), "no part suits"
-        for part in allowed:
+        for part in self._ranked(parts):
             self._hardness, self._nesting = self._hardness - part.hard, self._nesting + 1
             try:
                 self.log.append(part)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from callgym.tasks.composer.assembly import Assembly
+from callgym.tasks.composer.assembly import Assembly, call_count
 from callgym.tasks.composer.draft import Context, Draft
 from callgym.tasks.composer.parts import Part
 from callgym.tasks.composer.pieces import Piece
@@ -40,6 +40,7 @@ LEVELS = {
 # A report has one outcome and one reason, and the user tells all that they know at the first question.
 _ONCE = ({"forbidden", "user_says_no", "change_of_mind"}, {"missing_fact"})
 _ACTS_TRIED, _TRIES_AN_ACT = 5, 3
+TOO_FEW = "too few calls"
 
 
 def draw_requests(context: Context, level: Level, *, new_finder: bool = False, new_pair: bool = False) -> Assembly:
@@ -50,10 +51,10 @@ def draw_requests(context: Context, level: Level, *, new_finder: bool = False, n
     """
     context.taken.clear()
     draft = Draft(context, 0)
-    openings = context.parts.of("opening", None)
-    assembly = Assembly(context, Piece(draft, "lookup", draft.one(openings).function(draft) if openings else ""))
-    while len(assembly.requests) < level.requests or assembly.call_count < level.calls.start:
-        draft.require(len(assembly.requests) < level.requests * 2 - 1, "too few calls")
+    opening = draft.one(context.parts.of("opening", None) or [None])
+    assembly = Assembly(context, Piece(draft, "lookup", opening.function(draft) if opening else "", opening))
+    while len(assembly.requests) < level.requests or call_count(assembly.pieces) < level.calls.start:
+        draft.require(len(assembly.requests) < level.requests * 2 - 1, TOO_FEW)
         used = {each for request in assembly.requests for each in request.features}
         shapes = [each for each in level.shapes if not any(each in once and used & once for once in _ONCE)]
         shapes = [each for each in shapes if not (new_finder and each == "all_that_match" and not assembly.requests)]
@@ -85,15 +86,15 @@ def _add(assembly: Assembly, maker: Shapes, shape: str, level: Level, needs_pair
 
     tries = 1 if shape == "missing_fact" or needs_pair else _TRIES_AN_ACT
     drawn = context.random.sample(acts, min(len(acts), _ACTS_TRIED * (1 + 2 * needs_pair)))
-    return any(_succeeds(context, partial(add, act), tries) for act in drawn)
+    return any(_succeeds(context, partial(add, act), tries, f"{act.name}: ") for act in drawn)
 
 
-def _succeeds(context: Context, attempt: Callable[[], None], tries: int = _TRIES_AN_ACT) -> bool:
+def _succeeds(context: Context, attempt: Callable[[], None], tries: int = _TRIES_AN_ACT, prefix: str = "") -> bool:
     for _ in range(tries):
         try:
             attempt()
         except UnsuitableDraw as unsuitable:
-            context.last_failure = str(unsuitable)
+            context.last_failure = f"{prefix}{unsuitable}"
         else:
             return True
     return False

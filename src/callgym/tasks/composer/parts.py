@@ -186,6 +186,11 @@ class PartIndex:
         return held
 
 
+def require_words(part: Part, words: object) -> None:
+    if not isinstance(words, str) or not words:
+        raise CallgymError(f"The {part.role} {part.name} must return its words, not {words!r}.")
+
+
 def is_held_out(first: str, second: str) -> bool:
     """Whether no task in `train` has one act that writes with the first tool and another with the second."""
     return first != second and _hash(first, second) % 4 == 0

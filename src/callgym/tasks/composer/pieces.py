@@ -8,7 +8,8 @@ from typing import Any, Literal
 from callgym.rollout import Change
 from callgym.sim.checks import Added, Attempt, Called, Changed, Check, Holds, NotCalled
 from callgym.sim.goals.expectations import covers
-from callgym.sim.state.diff import Path, changed_paths, leaves
+from callgym.sim.state.diff import Path, changed_paths, leaves, value_at
+from callgym.sim.state.frozen import to_text
 from callgym.sim.task import fill
 from callgym.tasks.composer.draft import Accepted, Draft, Planned, Subject, Told, Watched
 from callgym.tasks.composer.parts import Part
@@ -26,6 +27,7 @@ class Piece:
     fate: Fate
     words: str = ""
     act: Part | None = None
+    """The act, or the opening."""
     subject: Subject | None = None
     reply: str | None = None
     """What the user says to a piece that they refuse."""
@@ -44,6 +46,14 @@ class Piece:
     def changes(self) -> Sequence[Change]:
         return self.draft.world.diff() if self.writes else []
 
+    def only_reorders(self, change: Change) -> bool:
+        """Whether one of its changes is just to the order of lists, where goals ignore that."""
+        unordered = self.draft.world[change.collection].collection.unordered
+        return change.kind == "changed" and all(
+            ".".join(path) in unordered and _items(change.before, path) == _items(change.after, path)
+            for path in self.footprint[change.collection, change.id]
+        )
+
     @cached_property
     def footprint(self) -> dict[tuple[str, str], list[Path]]:
         return footprint(self.changes)
@@ -54,21 +64,28 @@ class Piece:
         changed = {(change.collection, change.id) for change in self.changes}
         return [(name, old, new) for name, id, old, new in self.draft.world.written() if (name, id) in changed]
 
-    @cached_property
-    def claims(self) -> set[Any]:
-        return set(self.draft.notes("claim"))
+    @property
+    def tools(self) -> set[str]:
+        """The tools of its calls, and those of other right ways."""
+        return {*self.draft.notes("tool"), *(call.tool for call in self.calls)}
 
     @cached_property
     def watched(self) -> list[Watched]:
         return self.draft.entries(Watched)
 
     def overlaps(self, other: "Piece") -> bool:
-        """Whether both change one field, or claim one thing."""
-        if not self.claims.isdisjoint(other.claims):
-            return True
-        return any(
-            covers(other.footprint.get(key, []), path) for key, paths in self.footprint.items() for path in paths
+        """Whether both claim one thing, or one changes a field that the other changes or leaves unchecked."""
+        shares_a_claim = not set(self.draft.notes("claim")).isdisjoint(other.draft.notes("claim"))
+        return shares_a_claim or any(
+            covers([*first.footprint[key], *(tuple(name.split(".")) for name in first._accepted(key[0]))], path)
+            for key in self.footprint.keys() & other.footprint.keys()
+            for first, second in ((self, other), (other, self))
+            for path in second.footprint[key]
         )
+
+    def _accepted(self, collection: str) -> dict[str, Any]:
+        given = (each.fields for each in self.draft.entries(Accepted) if each.collection == collection)
+        return {name: pattern for fields in given for name, pattern in fields.items()}
 
     def disturbs(self, other: "Piece") -> bool:
         """Whether it touches a record that the other's words depend on."""
@@ -96,8 +113,7 @@ class Piece:
         for change in self.changes:
             strings = {".".join(path): value for path, value in leaves(change.after or {}) if isinstance(value, str)}
             fields: dict[str, Any] = {name: texts[value] for name, value in strings.items() if value in texts}
-            for accepted in draft.entries(Accepted):
-                fields |= accepted.fields if accepted.collection == change.collection else {}
+            fields |= self._accepted(change.collection)
             if fields and change.kind == "changed":
                 yield Changed(change.collection, change.id, fields)
             elif fields and change.kind == "added":
@@ -129,28 +145,18 @@ class Request:
             for piece in acts
         )
 
-    def of(self, *fates: Fate) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.fate in fates]
-
-    @property
-    def acts(self) -> list[Part]:
-        return list(dict.fromkeys(piece.act for piece in self.pieces if piece.act))
-
     def clashes_with(self, other: "Request") -> bool:
         """Whether the order of the two could matter, or an agent could take one for the other."""
         pairs = [(mine, theirs) for mine in self.pieces for theirs in other.pieces]
         if any(mine.overlaps(theirs) or mine.disturbs(theirs) or theirs.disturbs(mine) for mine, theirs in pairs):
             return True
         # A yes or a no goes by the tool, so a tool that needs one for this request's sake must be its alone.
-        return self.words == other.words or bool(self._reserved & other._tools or other._reserved & self._tools)
-
-    @property
-    def _tools(self) -> set[str]:
-        return {call.tool for piece in self.pieces for call in piece.writes}
+        is_shared = any(a._reserved & each.tools for a, b in ((self, other), (other, self)) for each in b.pieces)
+        return is_shared or self.words == other.words
 
     @property
     def _reserved(self) -> set[str]:
-        return {*self.consents, *(call.tool for piece in self.of("refused") for call in piece.writes)}
+        return {*self.consents, *(call.tool for each in self.pieces if each.fate == "refused" for call in each.writes)}
 
 
 def footprint(changes: Sequence[Change]) -> dict[tuple[str, str], list[Path]]:
@@ -160,6 +166,10 @@ def footprint(changes: Sequence[Change]) -> dict[tuple[str, str], list[Path]]:
         for each in changes
         if each.kind != "added"
     }
+
+
+def _items(record: Any, path: Path) -> list[str] | None:
+    return sorted(map(to_text, items)) if isinstance(items := value_at(record, path), list) else None
 
 
 def looked_up(subject: Subject) -> Holds:

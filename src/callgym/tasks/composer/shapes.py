@@ -9,10 +9,11 @@ from callgym.sim.talk.approvals import call_key
 from callgym.sim.task import fill
 from callgym.tasks.composer import voices
 from callgym.tasks.composer.draft import Context, Draft, Named, Planned, Subject, Told
-from callgym.tasks.composer.parts import Kind, Part, Role, Rule
+from callgym.tasks.composer.parts import Kind, Part, Rule, require_words
 from callgym.tasks.composer.pieces import Fate, Piece, Request
 
 _GROUP_SIZES = range(2, 9)
+_RECORDS_A_CONDITION = 6
 
 
 @dataclass
@@ -62,7 +63,9 @@ class Shapes:
         lookup, first = request.pieces
         assert first.subject
         kind, record = first.subject
-        other = first.draft.one(each for each in self._acts(kind) if self._suits(each, first.draft, record))
+        finder = lookup.draft.entries(Part)[0]
+        acts = (each for each in self._acts(kind) if self._may_pair(each, finder))
+        other = first.draft.one(each for each in acts if self._suits(each, first.draft, record))
         second = self._act(other, Named(record, lookup.words))
         first.draft.require(second.writes and self._differ(first, second), "the second wish is the same")
         reply = first.draft.say(*voices.INSTEAD).format(first.words, second.words)
@@ -85,10 +88,17 @@ class Shapes:
     def branch(self, act: Part) -> Request:
         assert isinstance(act.about, Kind)
         other = self._draft().one(self._acts(act.about))
-        lookup, named = self._subject([act, other])
-        draft, that = lookup.draft, Named(named, f"that {act.about.noun}")
-        draft.log.append(condition := draft.one(self.context.parts.of("condition", act.about)))
-        holds, statement = condition.function(draft, that)
+        condition = self.context.random.choice(self.context.parts.of("condition", act.about))
+        # The answer is drawn first: a condition that mostly holds would otherwise pay for a guess.
+        wanted = self.context.random.random() < 0.5
+        for _ in range(_RECORDS_A_CONDITION):
+            lookup, named = self._subject([act, other])
+            draft, that = lookup.draft, Named(named, f"that {act.about.noun}")
+            draft.log.append(condition)
+            holds, statement = condition.function(draft, that)
+            if bool(holds) == wanted:
+                break
+        draft.require(bool(holds) == wanted, "the condition hardly varies")
         taken, untaken = self._act(act, that), self._act(other, that, fate="unused")
         draft.require(taken.writes and untaken.writes and self._differ(taken, untaken), "both arms do the same")
         _require_one_of_its_kind(act.about, taken, untaken)
@@ -127,12 +137,13 @@ class Shapes:
         """Draw a record that suits the acts, and find it in a way that the split allows."""
         draft, parts, kind = self._draft(), self.context.parts, acts[0].about
         assert isinstance(kind, Kind)
-        record = draft.sample(kind, lambda draft, each: all(self._suits(act, draft, each, rule) for act in acts))
         finders = parts.held_out[acts[0]] if self.needs_held_out else parts.of("finder", kind)
-        if self.context.split == "train":
-            finders = [each for each in finders if all(each not in parts.held_out[act] for act in acts)]
-        named = draft.find(kind, record, finders)
+        finders = [each for each in finders if all(self._may_pair(act, each) for act in acts)]
+        named = draft.pick(kind, lambda draft, each: all(self._suits(act, draft, each, rule) for act in acts), finders)
         return Piece(draft, "lookup", named.words), named
+
+    def _may_pair(self, act: Part, finder: Part) -> bool:
+        return self.context.split == "test" or finder not in self.context.parts.held_out[act]
 
     def _act(
         self,
@@ -147,10 +158,13 @@ class Shapes:
         draft = self._draft(seed)
         draft.breaking, draft.withholds = rule, withholds
         words = act.function(draft) if named is None else act.function(draft, named)
+        require_words(act, words)
         subject = Subject(act.about, Record(named)) if named is not None and isinstance(act.about, Kind) else None
         piece = Piece(draft, "forbidden" if rule else fate, words, act, subject)
         is_question = not piece.writes and any(told.answer.needed for told in draft.entries(Told))
-        draft.require(rule or is_question or piece.changes, "the act changes nothing")
+        draft.require(
+            rule or is_question or not all(map(piece.only_reorders, piece.changes)), "the act changes nothing"
+        )
         return piece
 
     def _require_independent(self, pieces: Sequence[Piece]) -> None:
@@ -172,10 +186,6 @@ def _require_one_of_its_kind(kind: Kind, *pieces: Piece) -> None:
         piece.draft.require(all(each.kind.noun != kind.noun for each in piece.draft.entries(Subject)), "two of a kind")
 
 
-def _has(context: Context, role: Role, act: Part) -> bool:
-    return bool(act.about and context.parts.of(role, act.about))
-
-
 SHAPES: dict[str, Callable[[Context, Part], object]] = {
     "plain": lambda context, act: True,
     "forbidden": lambda context, act: act.rules,
@@ -184,7 +194,7 @@ SHAPES: dict[str, Callable[[Context, Part], object]] = {
     "user_says_no": lambda context, act: act.refusable,
     "change_of_mind": lambda context, act: act.refusable and act.about,
     "two_acts": lambda context, act: act.joins and act.about,
-    "branch": lambda context, act: _has(context, "condition", act),
-    "all_that_match": lambda context, act: act.each and _has(context, "group", act),
+    "branch": lambda context, act: context.parts.of("condition", act.about),
+    "all_that_match": lambda context, act: act.each and context.parts.of("group", act.about),
 }
 """The methods of `Shapes`, and which acts each suits."""

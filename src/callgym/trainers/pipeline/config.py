@@ -10,8 +10,7 @@ from callgym.errors import CallgymError
 from callgym.files.documents import read_document, shaped
 from callgym.rewards import load_reward
 from callgym.sim.faults import load_faults
-from callgym.tasks.catalogue import level_list
-from callgym.tasks.generated import Levels
+from callgym.tasks.generated import Levels, level_list
 
 StageName: TypeAlias = Literal["sft", "grpo", "dpo"]
 Count: TypeAlias = Annotated[int, Meta(ge=1)]

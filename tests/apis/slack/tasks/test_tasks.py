@@ -96,7 +96,7 @@ def test_the_reference_leaves_the_same_diff_over_http():
         solution, slack = suite.solution(task), Workspace(suite.start(task))
         for call in (each for each in solution.calls if each.tool in suite.operations):
             slack(suite.operations[call.tool].routes[0].rpartition("/")[2], **call.arguments)
-        assert slack.episode.diff() == solution.world.diff()
+        assert slack.episode.world.fingerprint() == solution.world.fingerprint()
 
 
 @pytest.mark.parametrize("seed", ["train-0", "test-0", "train-1"])

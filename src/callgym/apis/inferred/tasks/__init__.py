@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +115,9 @@ class SpecSuite(Suite):
         size: int | None = None,
         seed: int = 0,
     ) -> None:
-        tasks, find_task = drawn_tasks(generator.name, generator.draw, split, size, seed, None)
+        tasks, find_task = drawn_tasks(
+            generator.name, lambda *of: partial(generator.draw, *of), split, size, seed, None
+        )
         super().__init__(
             generator.name,
             simulation.service,
