@@ -97,10 +97,16 @@ def test_a_task_of_another_split_and_seed_is_played_in_its_own_world(cli, tmp_pa
 
 
 @pytest.mark.slow
-def test_the_lab_keeps_to_the_level_and_tests_in_the_test_world():
-    tasks = TaskSet("retail", levels=(1,))
-    assert {demo.task.level for demo in (*tasks.train, *tasks.test)} == {1}
-    assert {demo.task.world for demo in tasks.test} == {callgym.load("retail", split="test").world}
+@pytest.mark.parametrize(("flags", "level"), [((), 1), (("--level", 2), 2)])
+def test_the_lab_keeps_to_the_level_and_tests_in_another_world(cli, monkeypatch, flags, level):
+    monkeypatch.setattr("callgym.lab.task_set._MAX_DRAWN", 40)
+    tasks = TaskSet("slack", levels=flags[1:])
+    monkeypatch.setattr("callgym.lab.runs.load_task_set", lambda *given: {("slack", (), flags[1:]): tasks}[given])
+    assert {demo.task.level for demo in (*tasks.train, *tasks.test)} == {level}
+    assert {demo.task.world for demo in tasks.train} == {callgym.load("slack").world}
+    assert {demo.task.world for demo in tasks.test} == {callgym.load("slack", seed=1).world}
+    printed = cli("lab", "try", "slack", "--reward", "outcome", "--seeds", 2, "--steps", 1, "--workers", 1, *flags)
+    assert all(words in " ".join(printed.out.split()) for words in (f"at level {level}:", "from another world"))
 
 
 def test_a_task_file_on_a_suites_world_is_not_replayed_once_that_world_has_changed(cli, tmp_path):

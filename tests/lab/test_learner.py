@@ -6,6 +6,7 @@ import pytest
 import callgym
 from callgym.lab.episode_tree import Node
 from callgym.lab.learner import Arm, Budget, Policy, act, imitate, sample, train
+from callgym.lab.parsing import Request, ToolResult
 from callgym.lab.task_set import DEFAULT_ENV, EnvConfig, load_task_set
 from callgym.lab.view import FEATURES, Choice
 from callgym.rewards import load_reward
@@ -99,6 +100,15 @@ def test_an_id_is_on_offer_only_after_a_read_has_shown_it():
     assert "t_13" in offered(start.after("find_ticket", {"email": "u0@example.com"}))
 
 
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [("my T36*** booking", {"T36009784", "T36XYZ"}), ("ending in 9784", {"T36009784"}), ("ends with XYZ", {"T36XYZ"})],
+)
+def test_a_value_stands_out_if_the_request_names_one_of_its_ends(words, named):
+    result = ToolResult(Request(words), "list", '["AT36B9784C", "T36009784", "T36XYZ", "QQ1234"]')
+    assert {seen.value for seen in result.values(("string", "list")) if "one end is named" in seen.traits} == named
+
+
 def test_the_three_sets_of_tasks_are_apart(task_set):
     ids = [each.task.id for each in (*task_set.train, *task_set.validation, *task_set.test)]
     assert len(ids) == len(set(ids)) == 24
@@ -119,6 +129,8 @@ def test_a_mock_forgets_writes_and_so_passes_one_made_twice(task_set, stateless,
 @pytest.mark.parametrize("suite", ["airline", "stripe"])
 def test_held_out_success_rises_on_a_built_in_suite(suite):
     task_set, budget, gains = load_task_set(suite, ()), Budget(), []
+    asked = {demo.task.instruction for demo in (*task_set.train, *task_set.validation)}
+    assert asked.isdisjoint(demo.task.instruction for demo in task_set.test)
     # One seed's gain can be nil, so the claim is about the mean.
     for seed in range(4):
         policy = imitate(task_set, budget, seed)

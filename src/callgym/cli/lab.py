@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Force, Json, Level, SuiteName, option_group
+from callgym.cli.options import Data, Force, Json, SuiteName, option_group
 from callgym.cli.output import complain, print_json, print_table, say
 from callgym.tasks.catalogue import read_levels
 
@@ -26,7 +26,9 @@ class _Options:
     """The options that every experiment has."""
 
     data: Data = None
-    level: Level = None
+    level: Annotated[
+        list[str] | None, typer.Option(metavar="1-5", help="Such as 2 or 1,2. Default: 1, for a built-in suite.")
+    ] = None
     seeds: Annotated[int, typer.Option(min=2, max=1000, help="How many paired seeds.")] = 10
     steps: Annotated[int, typer.Option(min=1, max=10_000, help="Updates in a run, each on 32 rollouts.")] = 20
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Processes. Default: one a core.")] = None
@@ -73,7 +75,7 @@ def _add(name: str, default_suite: str, summary: str) -> None:
 _add("coverage", "slack", "Binary against dense rewards, and credit for all turns against credit for a few.")
 _add(
     "calibration",
-    "airline",
+    "stripe",
     "Sparse, naive dense, calibrated and evidence rewards, under MT-GRPO, GTPO and the hybrid.",
 )
 _add(
@@ -122,9 +124,11 @@ def _compare(experiment: "Experiment", seeds: int, workers: int | None) -> "Resu
 
 def _print(result: "Result") -> None:
     tasks, baseline = result.tasks, result.arms[0]
+    levels = f" at level {' and '.join(map(str, tasks['levels']))}" if tasks["levels"] else ""
+    source = f" from {tasks['held_out_from']}" if tasks["held_out_from"] else ""
     say(
-        f"{tasks['suite']}: {tasks['within_reach']} of the {tasks['examined']} tasks examined suit the learner. "
-        f"It trained on {tasks['train']} short ones and was tested on {tasks['held_out']} others, "
+        f"{tasks['suite']}{levels}: {tasks['within_reach']} of the {tasks['examined']} tasks examined suit the "
+        f"learner. It trained on {tasks['train']} short ones and was tested on {tasks['held_out']} others{source}, "
         f"with {baseline.seeds} paired seeds. Success is in percent, with 95% intervals over seeds.\n"
     )
     _print_success(result, f"Held-out success after {result.budget['steps']} steps")

@@ -43,6 +43,8 @@ class Request:
         self._fields: dict[tuple[str, str], list[Candidate]] = {}
         tokens = ["", "", *_TOKEN.findall(text), "", ""]
         shapes = [_shape(token) for token in tokens]
+        self.codes = tuple(token for token in tokens if len(token) > 2 and _shape(token) in ("CAPS", "digits", "code"))
+        """Tokens that may be one end of a value, as in "the order ending in 9784"."""
         for start in range(2, len(tokens) - 2):
             for end in range(start + 1, start + _LONGEST_SPAN + 1):
                 span = shapes[start:end]
@@ -143,6 +145,8 @@ class ToolResult:
             path, value, (first, last) = leaves[position]
             overlapping = [at for at in range(first, last) if at in self._overlaps]
             traits = [f"rank {min(rank, 3)}", f"echoes itself {position in self._overlaps}"]
+            if str(value).startswith(self._request.codes) or str(value).endswith(self._request.codes):
+                traits.append("one end is named")
             traits += dict.fromkeys(self._overlaps[at] for at in overlapping)
             traits += [
                 f"{leaf.path} is {leaf.value}"

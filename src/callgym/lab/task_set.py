@@ -47,17 +47,27 @@ class DemonstratedTask(NamedTuple):
 
 
 class TaskSet:
-    """A suite's tasks that need a write and that the learner can solve, without the checks on what is said."""
+    """A suite's tasks that need a write and that the learner can solve, without the checks on what is said.
+
+    A built-in composed suite gives level 1 unless told otherwise, and its held-out tasks come from another world of
+    `train`.
+    """
 
     def __init__(self, name: str, data: tuple[Path, ...] = (), levels: tuple[int, ...] = ()) -> None:
-        has_splits = name in GENERATED or name in BENCHMARKS
-        load_split = partial(load, name, data=data, size=_MAX_DRAWN, level=levels or None)
+        self._is_composed = name in GENERATED
+        self._levels = levels or ((1,) if self._is_composed else None)
+        has_splits = self._is_composed or name in BENCHMARKS
+        load_split = partial(load, name, data=data, size=_MAX_DRAWN, level=self._levels)
         self.suite = load_split(split="train" if has_splits else None)
         self.suite.require_forks()
         self.examined = self.reached = 0
         if has_splits:
             known = self._demonstrated(self.suite.tasks, TRAIN_TASKS + VALIDATION_TASKS)
-            self.test = self._demonstrated(load_split(split="test").tasks, HELD_OUT_TASKS)
+            # The shortest tasks of a composed `test` often ask for other acts, which this learner has never tried.
+            others = load_split(split="train", seed=1) if self._is_composed else load_split(split="test")
+            asked = {demo.task.instruction for demo in known}
+            unseen = (task for task in others.tasks if task.instruction not in asked)
+            self.test = self._demonstrated(unseen, HELD_OUT_TASKS)
         else:
             wanted = TRAIN_TASKS + VALIDATION_TASKS + HELD_OUT_TASKS
             known, self.test = _split(self._demonstrated(self.suite.tasks, wanted), HELD_OUT_TASKS / wanted)
@@ -113,11 +123,13 @@ class TaskSet:
     def describe(self) -> dict[str, Any]:
         return {
             "suite": self.suite.name,
+            "levels": self._levels,
             "examined": self.examined,
             "within_reach": self.reached,
             "train": len(self.train),
             "validation": len(self.validation),
             "held_out": len(self.test),
+            "held_out_from": "another world of `train`" if self._is_composed else None,
             "held_out_families": dict(Counter(demo.task.family or "-" for demo in self.test).most_common()),
             "max_turns": self.max_turns,
         }
