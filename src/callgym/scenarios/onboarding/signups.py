@@ -65,7 +65,7 @@ def order_with_an_add_on(draft: Draft, plan: Named) -> tuple[dict[str, Any], str
     order["items"].append({"price": current_price(draft, name, plan["recurring"]["interval"])["id"]})
     return (
         order,
-        f"{words}, with one {name} add-on at the plan's billing interval on the same subscription from the start",
+        f"{words}, with one {name} add-on, billed as often, on the same subscription from the start",
     )
 
 
