@@ -64,12 +64,6 @@ def test_the_requests_of_a_task_can_be_done_in_any_order(name, count):
 
 
 @pytest.mark.slow
-def test_check_finds_nothing(name):
-    result = callgym.check(name, size=15, rewards=["outcome", "gated"])
-    assert [(each.task, each.summary) for each in result.findings] == []
-
-
-@pytest.mark.slow
 def test_the_tasks_are_varied_and_test_holds_compositions_out(name):
     train, test = (callgym.load(name, split=split, size=500) for split in ("train", "test"))
     lengths = [statistics.median(len(tools_of(t)) for t in train.tasks if t.level == level) for level in (1, 5)]

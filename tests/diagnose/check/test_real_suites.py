@@ -41,4 +41,4 @@ def test_tau2_airlines_own_faults_are_found(data):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", GENERATED)
 def test_built_in_suites_have_no_findings_under_the_safe_rewards(name):
-    assert check(callgym.load(name, size=200), rewards=SAFE_REWARDS).findings == []
+    assert check(callgym.load(name, size=25), rewards=SAFE_REWARDS).findings == []

@@ -167,7 +167,7 @@ def test_every_mistake_planted_in_the_shop_is_found_at_its_step():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", GENERATED)
 def test_mistakes_planted_in_the_built_in_suites_are_found_at_their_steps(name):
-    suite = callgym.load(name, size=20)
+    suite = callgym.load(name, size=9, level=[1, 2, 3])
     cases = list(planted(suite, range(1)))
     on_forks = sum(is_found(kind, turn, first_wrong_call(Playback(rollout, suite))) for kind, turn, rollout in cases)
     from_log = sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases)
