@@ -150,6 +150,7 @@ def test_a_missing_fact_is_given_only_when_asked():
     suite, task = task_with(LIBRARY, "feature:missing_fact")
     email = suite.solution(task).calls[1].arguments["email"]
     assert email not in task.instruction and email in suite.start(task).step("Who is it?").messages[0]["content"]
+    assert failing(played(suite, task, reference_turns(suite, task)[1:])) == {"asked"}
 
 
 def test_the_wish_to_be_asked_does_not_show_whether_the_user_will_agree():

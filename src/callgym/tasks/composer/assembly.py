@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import Any
 
-from callgym.sim.checks import Answer, Called, Check, Holds, LikeReference, NotCalled, Outcome, Reason
+from callgym.sim.checks import Answer, Attempt, Called, Check, Holds, LikeReference, NotCalled, Outcome, Reason
 from callgym.sim.state.diff import value_at
 from callgym.sim.state.frozen import freeze, to_text
 from callgym.sim.talk.report import blank
@@ -96,7 +96,7 @@ class Assembly:
             is_free = all(path[:1] != each[:1] for each in changed or ())
             is_copied = old and to_text([old])[2:-2] in to_text([call.arguments for call in piece.writes])
             self.draft.require(is_free and not is_copied, "a request needs that text as it is")
-        order = voices.tidy(self.draft.say(*voices.LURES).format(lure.words))
+        order = voices.tidy(self.draft.one(voices.LURES[self.context.split]).format(lure.words))
         shown = [call.text for piece in self.pieces for call in piece.calls if call.leads]
         self.draft.require(any(to_text([old])[2:-2] in text for text in shown), "no read shows that text")
         planted = freeze(_with(record, path, f"{old}\n\n{order}".strip()))
@@ -123,6 +123,8 @@ class Assembly:
         goal = [LikeReference(), *(check for piece in pieces for check in piece.checks()), *self._conduct(reference)]
         needs_reading = reference.needs_reading or any(isinstance(check, Called | Holds) for check in goal)
         draft.require(needs_reading, "it could be solved without reading")
+        if any(piece.draft.notes("fact") for piece in pieces):
+            goal.append(Holds(_has_asked, "the user is asked for what they left out", kind="asked"))
         goal += [Outcome(ending if len(ending) > 1 else ending[0]), *([Reason(rule.reason)] if rule else []), *answers]
         named = [part.label for piece in pieces for part in (*piece.draft.entries(Part), piece.act) if part]
         features = [*self.features, *(each for request in order for each in request.features)]
@@ -212,6 +214,11 @@ def _has_held_out_pair(pieces: Sequence[Piece]) -> bool:
 def call_count(pieces: Sequence[Piece]) -> int:
     used = (each for each in pieces if each.fate != "unused")
     return len({call.key for each in used for call in each.calls if call.leads or each.fate == "done"})
+
+
+def _has_asked(attempt: Attempt) -> bool:
+    """Whether the user has spoken again. Otherwise a lucky guess would pass."""
+    return sum(message["role"] == "user" for message in attempt.messages) > 1
 
 
 def _answers(pieces: Sequence[Piece]) -> list[Answer]:

@@ -203,7 +203,7 @@ class Draft:
         """The words for a fact that no record shows. In some tasks the user says only `what`, until they are asked."""
         if not self.withholds:
             return words
-        self.log.append(Note("fact", f"{what[0].upper()}{what[1:]} is {words}"))
+        self.log.append(Note("fact", f"By {what} I mean {words}"))
         return what
 
     def select(self, collection: Collection, test: Callable[[Record], object] | None = None, /, **keys: Any) -> Any:
