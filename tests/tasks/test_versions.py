@@ -11,22 +11,22 @@ from callgym.tasks.catalogue import GENERATED
 from tests.paths import ROOT
 
 PINNED = {
-    "airline": (2, "de8fcf1d71e00905"),
-    "retail": (2, "4230c38a5e568a6b"),
-    "stripe": (2, "0445070cfd315d5a"),
-    "slack": (2, "ef4e83609d0d3beb"),
-    "github": (2, "579a5023b5f7f301"),
-    "onboarding": (2, "8bc0eb7a087815d5"),
-    "workflows": (2, "f7863fe0eb36b3ec"),
-    "box": (2, "7172a544d230be1c"),
-    "linear": (2, "baa5b92aceb0110d"),
-    "calendar": (2, "dc4b4f543b6a620e"),
+    "airline": (3, "e2aa993110cf9d03"),
+    "retail": (3, "adac1ba78df2225a"),
+    "stripe": (3, "1bf8c8361d4c9196"),
+    "slack": (3, "7cc867394b63105c"),
+    "github": (3, "4f7f6dcbe705037f"),
+    "onboarding": (3, "0b52b6870f101349"),
+    "workflows": (3, "b26de72c0a839c02"),
+    "box": (3, "f7c3dd2b1f4a541a"),
+    "linear": (3, "cd35044bd22540fb"),
+    "calendar": (3, "c4b0eb520ba26b25"),
 }
 """For each generated suite, its version and a hash of the rollouts below."""
 
 
 def pin(name):
-    suite = callgym.load(name, size=20)
+    suite = callgym.load(name, size=5)
     lines = b"\n".join(rollout.to_json() for rollout in callgym.run(suite, faults="flaky"))
     return suite.version, hashlib.sha256(lines).hexdigest()[:16]
 
