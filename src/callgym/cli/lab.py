@@ -75,7 +75,7 @@ def _add(name: str, default_suite: str, summary: str) -> None:
 _add("coverage", "slack", "Binary against dense rewards, and credit for all turns against credit for a few.")
 _add(
     "calibration",
-    "stripe",
+    "airline",
     "Sparse, naive dense, calibrated and evidence rewards, under MT-GRPO, GTPO and the hybrid.",
 )
 _add(
