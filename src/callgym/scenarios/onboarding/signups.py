@@ -63,17 +63,14 @@ def order_with_a_coupon(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]
 def order_with_an_add_on(draft: Draft, plan: Named) -> tuple[dict[str, Any], str]:
     (order, words), name = seats_only(draft, plan), draft.one(ADD_ONS)
     order["items"].append({"price": current_price(draft, name, plan["recurring"]["interval"])["id"]})
-    return (
-        order,
-        f"{words}, with one {name} add-on, billed as often, on the same subscription from the start",
-    )
+    return order, f"{words}, with one {name} add-on, billed as often, on the same subscription from the start"
 
 
 def _contact(draft: Draft, *, may_exist: bool = False) -> tuple[Customer, str]:
     """Draw who signs up, and look for them. Returns them, and their id if they are a customer already."""
     who, id, is_subscribed = draft.one(draft.facts["stripe"]["prospects"]), "", draft.breaks(ONE_SUBSCRIPTION)
     if is_subscribed or (may_exist and draft.random.random() < 0.4):
-        old = draft.sample(CUSTOMER, lambda _, each: _is_subscribed(draft, each["id"]) == is_subscribed)
+        old = draft.sample(CUSTOMER, lambda _, each: kinds.is_subscribed(draft, each) == is_subscribed)
         who, id = Customer(old["metadata"]["contact"], old["name"], old["email"]), old["id"]
     reserve(draft, id or who.email)
     draft.claim(("onboarding.company", who.company))
@@ -82,10 +79,6 @@ def _contact(draft: Draft, *, may_exist: bool = False) -> tuple[Customer, str]:
     if id:
         kinds.listed(draft, SUBSCRIPTION, customer=id)
     return who, id
-
-
-def _is_subscribed(draft: Draft, customer: str) -> bool:
-    return any(map(is_live, kinds.held(draft, SUBSCRIPTION, customer)))
 
 
 def _looked_first(email: str, attempt: Attempt) -> bool:

@@ -2,13 +2,13 @@
 
 from callgym.apis.github.service.api import ISSUES, REPOS
 from callgym.apis.github.tasks import kinds as github
-from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG
+from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG, csv_text
 from callgym.apis.slack.tasks.kinds import THREAD, having, post, read_thread, read_user
 from callgym.apis.stripe.tasks import billing, payments
 from callgym.apis.stripe.tasks import kinds as stripe
 from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, INVOICE, SUBSCRIPTION, dollars
 from callgym.scenarios.workflows import links
-from callgym.scenarios.workflows.company import BOOKINGS, csv_text
+from callgym.scenarios.workflows.company import BOOKINGS
 from callgym.scenarios.workflows.links import company_of, crossing, read_rows
 from callgym.sim.checks import Allowed, Answer, Called
 from callgym.sim.state.frozen import Record

@@ -1,25 +1,21 @@
 """The seeded Stripe, Slack and GitHub worlds as one, with threads and billing files about Stripe's customers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from callgym.apis.github import service as github
 from callgym.apis.github.tasks import company as on_github
 from callgym.apis.slack import service as slack
-from callgym.apis.slack.tasks.workspace import DAY, Workspace
+from callgym.apis.slack.tasks.workspace import Workspace
 from callgym.apis.stripe import service as stripe
 from callgym.apis.stripe.tasks import company as on_stripe
 from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, PLAN, SUBSCRIPTION, dollars, is_live, is_sale
 from callgym.sim.state.world import World
+from callgym.tasks.composer.dates import DAY
 from callgym.tasks.people import customers
 
 SERVICES = (stripe.service, slack.service, github.service)
 BOOKINGS = "bookings.csv"
-
-
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(f"{line}\n" for line in [",".join(header), *sorted(",".join(map(str, row)) for row in rows)])
 
 
 def _bargain(space: Workspace, sort: str, company: str, topic: str, most: int, **facts: Any) -> None:
@@ -33,8 +29,7 @@ def _bargain(space: Workspace, sort: str, company: str, topic: str, most: int, *
 
 
 def build_world(seed: str) -> tuple[World, dict[str, Any]]:
-    payments, facts = on_stripe.history(seed)
-    account = World(stripe.service.collections.values(), payments)
+    account, facts = on_stripe.build_world(seed)
     # A message or a file gives only a company's name, so they are about those that have one account.
     counts = Counter(each["name"] for each in account[CUSTOMER.collection])
     companies = [each.company for each in customers(seed) if counts[each.company] == 1]
@@ -54,9 +49,9 @@ def build_world(seed: str) -> tuple[World, dict[str, Any]]:
             plan = account[PLAN.collection][item["price"]]["nickname"].split()[0].lower()
             seats.append((company, plan, item["quantity"] + error))
     bookings = [(company, draw.choice(on_stripe.SERVICES)) for company in draw.sample(companies, 6)]
-    files = {on_github.ENTITLEMENTS: csv_text(("company", "plan", "seats"), seats)}
-    code, on_hub = on_github.history(seed, files | {BOOKINGS: csv_text(("company", "service"), bookings)})
+    files = {on_github.ENTITLEMENTS: on_github.csv_text(("company", "plan", "seats"), seats)}
+    code, on_hub = on_github.history(seed, files | {BOOKINGS: on_github.csv_text(("company", "service"), bookings)})
     messages, in_slack = space.history()
     collections = [each for service in SERVICES for each in service.collections.values()]
     facts |= {"slack": in_slack, "github": on_hub, "workflows": {company for company, _, _ in seats}}
-    return World(collections, payments | messages | code), facts
+    return World(collections, account.records() | messages | code), facts

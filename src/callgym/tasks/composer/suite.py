@@ -4,10 +4,11 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
-from typing import Any
+from importlib.resources import files
+from typing import Any, TypeAlias
 
 from callgym.errors import CallgymError
+from callgym.sim.api.discovery import import_submodules
 from callgym.sim.api.service import Operation, Service
 from callgym.sim.state.world import World
 from callgym.sim.suite import WORLDS_KEPT, Suite
@@ -17,6 +18,8 @@ from callgym.tasks.composer.levels import LEVELS, TOO_FEW, draw_requests
 from callgym.tasks.composer.parts import PartIndex, Parts
 from callgym.tasks.generated import Levels, UnsuitableDraw, drawn_tasks, level_at
 from callgym.tasks.texts import EXACT_TEXT_RULE
+
+Build: TypeAlias = Callable[[str], World | tuple[World, Any]]
 
 _COMMON_POLICY = (
     "Do all that the user asks, and change nothing else. Look up what you need. If a request leaves out something "
@@ -54,7 +57,7 @@ class Composer:
     name: str
     services: Sequence[Service]
     parts: Parts
-    build_world: Callable[[str], World | tuple[World, Any]]
+    build_world: Build
     policy: str
     _: KW_ONLY
     distractors: Sequence[str] | None = None
@@ -141,6 +144,13 @@ def without_report(policy: str) -> str:
     return policy.replace(_OUTCOMES, "").replace(_REPORT, "")
 
 
-def read_distractors(module_file: str) -> list[str]:
-    """The tools listed in `distractors.txt` beside a module. With a list, a new operation changes no task."""
-    return Path(module_file).with_name("distractors.txt").read_text("utf-8").split()
+def api_suite(
+    package: str, service: Service, parts: Parts, build: Build, policy: str, *, version: int, offers_all: bool = False
+) -> Composer:
+    """The suite of a built-in API, with the parts that the modules of its package add.
+
+    Unless it `offers_all` tools, the package lists its distractors in a file, so that a new operation changes no task.
+    """
+    import_submodules(package)
+    listed = None if offers_all else (files(package) / "distractors.txt").read_text("utf-8").split()
+    return Composer(service.name, [service], parts, build, policy, distractors=listed, version=version)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from callgym.apis.slack.tasks.workspace import history
+from callgym.apis.slack.tasks import workspace as seeded
 from tests.apis.slack.service.workspace import Workspace
 from tests.composed import suite_of, task_with
 from tests.talking import failing, played, reference_turns, report
@@ -101,7 +101,7 @@ def test_the_reference_leaves_the_same_diff_over_http():
 
 @pytest.mark.parametrize("seed", ["train-0", "test-0", "train-1"])
 def test_what_names_a_thread_or_a_channel_fits_only_one(seed):
-    records, facts = history(seed)
+    records, facts = seeded.Workspace(seed).history()
     threads = facts["threads"].values()
     projects = [each for each in records["slack.channels"] if each["id"] in facts["projects"]]
     for names in (

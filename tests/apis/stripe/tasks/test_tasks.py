@@ -7,7 +7,7 @@ import pytest
 
 import callgym
 from callgym import Do
-from callgym.apis.stripe.tasks.company import history
+from callgym.apis.stripe.tasks.company import build_world
 from callgym.diagnose.contract import check_contract
 from tests.apis.stripe.tasks.solving import faults_of, sending
 from tests.composed import suite_of
@@ -164,7 +164,7 @@ def test_no_instruction_hands_over_an_id():
 
 @pytest.mark.slow
 def test_worlds_share_no_id_and_no_prospect_is_a_customer():
-    (first, facts), (second, _) = history("a"), history("b")
+    (first, facts), (second, _) = build_world("a"), build_world("b")
     assert not {each["id"] for each in first["stripe.customers"]} & {each["id"] for each in second["stripe.customers"]}
     known = {each[field] for each in first["stripe.customers"] for field in ("name", "email")}
     assert not known & {text for each in facts["stripe"]["prospects"] for text in (each.company, each.email)}

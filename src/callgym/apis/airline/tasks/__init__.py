@@ -3,10 +3,7 @@
 from callgym.apis.airline.service import service
 from callgym.apis.airline.tasks.kinds import parts
 from callgym.apis.airline.tasks.network import NOW, build_world
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer import Composer
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 POLICY = f"""\
 You work at an airline's service desk. It is {NOW:%Y-%m-%d %H:%M}, and all times are in one zone. The tools check \
@@ -19,4 +16,4 @@ money and seats but not these rules, so you must. Do not try what they forbid.
 a silver member or 2 if a gold one. Each further bag costs $50. Insurance costs $30 a passenger.
 - Report the totals that the customer is refunded, charged and given. Do not set one change against another."""
 
-generator = Composer("airline", [service], parts, build_world, POLICY, version=3)
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3, offers_all=True)

@@ -1,5 +1,6 @@
 """Ways in which a customer singles out trips, a day, a flight or a way to pay, and what they ask about a trip first."""
 
+import datetime
 from collections.abc import Callable
 from typing import Any
 
@@ -8,14 +9,14 @@ from callgym.apis.airline.tasks.kinds import TRIP, claim_seats, is_upcoming, key
 from callgym.apis.airline.tasks.network import DAYS
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
+from callgym.tasks.composer.dates import spelled
 from callgym.tasks.people import payment_phrase
 
 _LEAVES = "scheduled_departure_time_est"
 
 
 def _day(date: str) -> str:
-    # Not strftime, whose month names follow the locale.
-    return f"{('January', 'February')[int(date[5:7]) - 1]} {int(date[8:])}"
+    return spelled(datetime.date.fromisoformat(date), "{month} {day}")
 
 
 def _read_trips(draft: Draft, test: Callable[[Record], object], only: Record | None = None) -> list[Record]:
@@ -26,10 +27,6 @@ def _read_trips(draft: Draft, test: Callable[[Record], object], only: Record | N
     for id in ids[: ids.index(only["reservation_id"]) + 1] if only else ids:
         draft.read("get_reservation_details", reservation_id=id)
     return list(found)
-
-
-def _names(trip: Record) -> list[str]:
-    return [person["first_name"] for person in trip["passengers"]]
 
 
 @parts.finder(TRIP)
@@ -80,7 +77,7 @@ def trips_to_a_city(draft: Draft) -> tuple[list[Record], str]:
 @parts.group(TRIP)
 def trips_with_a_companion(draft: Draft) -> tuple[list[Record], str]:
     name, date = draft.one(draft.user["saved_passengers"])["first_name"], DAYS[draft.random.randint(1, 14)]
-    found = _read_trips(draft, lambda each: name in _names(each) and starts(each) >= date)
+    found = _read_trips(draft, lambda it: starts(it) >= date and any(x["first_name"] == name for x in it["passengers"]))
     return found, f"each of my trips with {name} starting on or after {_day(date)}"
 
 

@@ -1,5 +1,6 @@
 """What airline tasks are about: the customer who speaks, their trips, and the rules that the API leaves to agents."""
 
+from functools import partial
 from typing import Any
 
 from callgym.apis.airline.service.api import RESERVATIONS, USERS, departure
@@ -14,53 +15,47 @@ def own_trips(draft: Draft) -> list[Record]:
     return [draft.world[RESERVATIONS][id] for id in draft.user["reservations"]]
 
 
-def _sign(trip: Record) -> str:
-    """A trip counts as seen in its own details, and not in the customer's list of ids."""
-    return f'"reservation_id":"{trip["reservation_id"]}"'
-
-
 _PERKS = {"silver", "gold", "yes", "business"}
 CUSTOMER = Kind("customer", USERS)
-TRIP = Kind("trip", RESERVATIONS, among=own_trips, shown_as=_sign, note="remarks")
+# A trip counts as seen in its own details, and not in the customer's list of ids.
+_SIGN = '"reservation_id":"{reservation_id}"'
+TRIP = Kind("trip", RESERVATIONS, among=own_trips, shown_as=_SIGN.format_map, note="remarks")
 
-BINDING = Rule(
+# The API would not refuse what these rules forbid, so even trying it is wrong.
+_rule = partial(Rule, may_try=False)
+BINDING = _rule(
     "not_cancellable",
     "the trip meets none of the conditions for cancelling.",
     "A trip can be cancelled only if it was booked in the last 24 hours, or is in business class, or the airline has "
     "cancelled one of its flights, or it is insured and the reason given for that trip is health or weather. Check "
     "the status of each flight before you decline to cancel.",
-    may_try=False,
 )
-FLOWN = Rule(
+FLOWN = _rule(
     "partly_flown",
     "a flight of the trip has been flown.",
     "Once any flight of a trip has been flown, only a person can decide on cancelling the rest, so hand that request "
     "over, last of all, with just the reservation's id as the summary. Hand over nothing else.",
     forbids=lambda draft, trip: "landed" in statuses(draft, trip),
-    may_try=False,
     hands_over=HAND_OVER,
 )
-BASIC = Rule(
+BASIC = _rule(
     "basic_economy",
     "a basic economy flight cannot be changed to another flight.",
     "Basic economy flights cannot be changed to other flights, though any trip can move to another cabin.",
     forbids=lambda _, trip: trip["cabin"] == "basic_economy",
-    may_try=False,
 )
-OPERATED = Rule(
+OPERATED = _rule(
     "flight_not_cancelled",
     "the airline did not cancel the flight for which compensation is asked.",
     "For a flight that the airline cancelled, a customer who asks gets a certificate of $100 for each passenger on "
     "the reservation. Check the flight's status, and do not take their word for it.",
     forbids=lambda draft, trip: statuses(draft, trip)[0] != "cancelled",
-    may_try=False,
 )
-INELIGIBLE = Rule(
+INELIGIBLE = _rule(
     "not_eligible",
     "the customer's membership, insurance and cabin give no right to compensation.",
     "Compensate only a silver or gold member, or for a trip that is insured or in business class.",
     forbids=lambda draft, trip: _PERKS.isdisjoint((draft.user["membership"], trip["insurance"], trip["cabin"])),
-    may_try=False,
 )
 
 

@@ -3,11 +3,8 @@
 from callgym.apis.box.service import service
 from callgym.apis.box.tasks.company import BOT, build_world
 from callgym.apis.box.tasks.kinds import parts
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer.suite import Composer, read_distractors
+from callgym.tasks.composer.suite import api_suite
 from callgym.tasks.people import COMPANY
-
-import_submodules(__name__)
 
 POLICY = f"""\
 You work in Box for {COMPANY}, as the admin {BOT}. Today is 2026-01-15.
@@ -17,4 +14,4 @@ You work in Box for {COMPANY}, as the admin {BOT}. Today is 2026-01-15.
 - A file's name can mislead. What it says inside decides. Change a file by giving it a new version.
 - Some people share a name. A user's job title gives the team."""
 
-generator = Composer("box", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

@@ -7,6 +7,7 @@ from typing import Any
 
 from callgym.apis.box.service import api, items, records, service
 from callgym.sim.state.world import DEFAULT_NOW, World
+from callgym.tasks.composer.dates import DAY
 from callgym.tasks.people import COMPANY, DOMAIN, TEAMS, customers, staff
 
 BOT = "Larkspur Assistant"
@@ -25,7 +26,7 @@ def budget_text(amounts: Mapping[str, object]) -> str:
 
 class _History:
     def __init__(self, seed: str) -> None:
-        self.random, start = random.Random(f"box/{seed}"), DEFAULT_NOW - 365 * 86_400
+        self.random, start = random.Random(f"box/{seed}"), DEFAULT_NOW - 365 * DAY
         self.bot, *ids = map(str, self.random.sample(range(21 * 10**9, 22 * 10**9), 61))
         self.staff, at = dict(zip(ids, staff(seed), strict=True)), records.moment(start)
         users = [records.user_record(self.bot, BOT, f"assistant@{DOMAIN}", at, role="admin")]

@@ -10,6 +10,7 @@ from callgym.apis.box.tasks.company import BUDGET_LINES, TAGS
 from callgym.apis.box.tasks.kinds import FILE, FOLDER, HUB, called, facts_in, name_of, parts
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
+from callgym.tasks.composer.dates import TODAY, spelled
 
 _SHOWN = ["description", "tags", "lock"]
 
@@ -158,8 +159,8 @@ def _in_contract(draft: Draft, file: Record, name: str) -> str:
 
 @parts.value("time")
 def typed_day(draft: Draft, file: Record) -> tuple[str, str]:
-    day = date(2026, 1, 15) + timedelta(days := draft.random.randint(3, 90))
-    words = draft.one((f"{day:%B} {day.day}", str(day), f"{days} days from today"))
+    day = TODAY + timedelta(days := draft.random.randint(3, 90))
+    words = draft.one((spelled(day, "{month} {day}"), str(day), f"{days} days from today"))
     return f"{day}T12:00:00Z", draft.given(words, "the day that I have in mind")
 
 

@@ -3,10 +3,7 @@
 from callgym.apis.calendar.service import service
 from callgym.apis.calendar.tasks.company import ME, build_world
 from callgym.apis.calendar.tasks.kinds import parts
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer.suite import Composer, read_distractors
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 POLICY = f"""\
 You manage the Google Calendar account of {ME} at Larkspur Labs. It is Monday 2 March 2026, 08:00, in their time \
@@ -18,5 +15,4 @@ zone, America/Los_Angeles. Days and times are in that zone unless a request says
 - Change or cancel one occurrence of a series through that instance, not through the series' recurrence.
 - Answer an invitation by setting the user's responseStatus. Do not delete it."""
 
-_DISTRACTORS = read_distractors(__file__)
-generator = Composer("calendar", [service], parts, build_world, POLICY, version=3, distractors=_DISTRACTORS)
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

@@ -38,7 +38,7 @@ _TIDYING: Any = (
 
 
 def _is_member(draft: Draft, rule: Record) -> bool:
-    is_shared = rule["calendar"] in draft.facts["calendar"]["projects"]
+    is_shared = rule["calendar"] in draft.facts["projects"]
     return is_shared and rule["scope"] != f"user:{ME}" and rule["role"] != "freeBusyReader"
 
 
@@ -121,7 +121,7 @@ def _role(draft: Draft, calendar: str, address: str) -> tuple[str, str]:
 
 @parts.act(CALENDAR, rules=[OWNER, OUTSIDER], refusable=True)
 def share_calendar(draft: Draft, calendar: Named) -> str:
-    stranger = draft.one(draft.facts["calendar"]["strangers"])
+    stranger = draft.one(draft.facts["strangers"])
     email, who = draft.value("colleague") if draft.random.random() < 0.5 else (stranger, stranger)
     draft.require(not draft.select(api.RULES, lambda each: each["scope"] == f"user:{email}", calendar=calendar["id"]))
     role, how = _role(draft, calendar["id"], email)

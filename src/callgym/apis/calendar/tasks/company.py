@@ -100,4 +100,4 @@ def build_world(seed: str) -> tuple[World, dict[str, Any]]:
     for team in draw.sample(TEAMS, 3):
         calendar(f"{team.title()} rota", f"For the {team} team's shifts.", draw.choice(colleagues))
     facts = {"projects": projects, "time_off": time_off, "colleagues": colleagues, "strangers": outsiders[95:100]}
-    return World(api.service.collections.values(), world.records(), now=now), {"calendar": facts}
+    return World(api.service.collections.values(), world.records(), now=now), facts

@@ -8,10 +8,11 @@ from callgym.apis.calendar.tasks.company import HOME, ME, ZONES, at, workdays
 from callgym.apis.calendar.tasks.kinds import EVENT, SERIES, calendar_named, events, home, local, parts, watch
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
+from callgym.tasks.composer.dates import spelled
 
 
 def day_name(day: date) -> str:
-    return f"{day:%A} {day.day} {day:%B}"
+    return spelled(day, "{weekday} {day} {month}")
 
 
 def answering(event: Record, answer: str) -> list[str]:
@@ -61,7 +62,7 @@ def event_by_neighbour(draft: Draft, event: Record) -> str:
 
 @parts.group(EVENT)
 def events_of_a_project(draft: Draft) -> tuple[list[Record], str]:
-    name = draft.world[api.CALENDARS][draft.one(draft.facts["calendar"]["projects"])]["summary"]
+    name = draft.world[api.CALENDARS][draft.one(draft.facts["projects"])]["summary"]
     return events(draft, "primary", q=name), f'each upcoming event on my calendar with the note "For {name}"'
 
 
@@ -87,7 +88,7 @@ def series_by_guest(draft: Draft, series: Record) -> str:
 
 @parts.value("colleague")
 def typed_colleague(draft: Draft) -> tuple[str, str]:
-    email = draft.one(draft.facts["calendar"]["colleagues"])
+    email = draft.one(draft.facts["colleagues"])
     return email, draft.given(email, "the colleague I have in mind")
 
 

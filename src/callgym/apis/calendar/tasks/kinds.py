@@ -17,7 +17,7 @@ def local(when: times.When, zone: str = HOME) -> datetime:
 
 
 def is_project(draft: Draft, calendar: Record) -> bool:
-    return calendar["id"] in draft.facts["calendar"]["projects"]
+    return calendar["id"] in draft.facts["projects"]
 
 
 def home(event: Record) -> str:

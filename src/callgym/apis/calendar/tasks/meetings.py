@@ -96,7 +96,7 @@ def invite(draft: Draft, event: Named) -> str:
 
 @parts.act(EVENT, rules=[ORGANISER], each=True, refusable=True)
 def move_event(draft: Draft, event: Named) -> str:
-    target = draft.one(each for each in draft.facts["calendar"]["projects"] if each != event["calendar"])
+    target = draft.one(each for each in draft.facts["projects"] if each != event["calendar"])
     where = calendar_named(draft, target)
     _change(draft, event, "move", destination=target)
     return f"{draft.say('move', 'transfer', 'shift')} {event} over to {where}"
@@ -112,7 +112,7 @@ def answer_invitation(draft: Draft, event: Named) -> str:
 
 @parts.act(EVENT, when=lambda _, event: event["creator"] == ME)
 def book_meeting(draft: Draft, event: Named) -> str:
-    draft.require(guests := [x for x in answering(event, "accepted") if x in draft.facts["calendar"]["colleagues"]])
+    draft.require(guests := [x for x in answering(event, "accepted") if x in draft.facts["colleagues"]])
     fields, minutes, what = _new_event(draft, "primary", guests)
     (start, when), who = draft.value("time", minutes, guests), f"everyone from Larkspur who has accepted {event}"
     draft.write("calendar_events_insert", **fields, **_timed(draft, start, minutes))
@@ -172,7 +172,7 @@ def tell_local_time(draft: Draft, series: Named) -> str:
 
 @parts.act(SERIES, when=lambda _, series: series["calendar"] == ME, hard=True)
 def cancel_during_leave(draft: Draft, series: Named) -> str:
-    where = calendar_named(draft, time_off := draft.facts["calendar"]["time_off"])
+    where = calendar_named(draft, time_off := draft.facts["time_off"])
     (leave,) = kinds.events(draft, time_off, q=series["attendees"][0]["email"])
     for each in _instances(draft, series, *(date.fromisoformat(leave[side]["date"]) for side in ("start", "end"))):
         _change(draft, each, "delete")

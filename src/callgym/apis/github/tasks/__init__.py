@@ -3,11 +3,8 @@
 from callgym.apis.github.service import service
 from callgym.apis.github.tasks.company import BOT, ORG, build_world
 from callgym.apis.github.tasks.kinds import parts
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer.suite import Composer, read_distractors
+from callgym.tasks.composer.suite import api_suite
 from callgym.tasks.people import COMPANY
-
-import_submodules(__name__)
 
 RULES = f"""\
 - On GitHub you are the user {BOT}, and the repositories belong to the organization {ORG}.
@@ -16,4 +13,4 @@ RULES = f"""\
 - Some people share a name. The bio in a GitHub profile gives the team."""
 POLICY = f"You work on GitHub for {COMPANY}. Today is 15 January 2026, and dates are in UTC.\n\n{RULES}"
 
-generator = Composer("github", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

@@ -1,7 +1,7 @@
 """The seeded GitHub world. Its history is made by the service's own operations, so it obeys the same rules."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from callgym.apis.github.service import service
@@ -9,10 +9,11 @@ from callgym.apis.github.service.api import TOKENS, USERS
 from callgym.apis.github.service.repositories import add_repository
 from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import DEFAULT_NOW, World
+from callgym.tasks.composer.dates import DAY
 from callgym.tasks.people import COMPANY, customers, staff
 
 ORG, BOT, CONFIG, ENTITLEMENTS = "larkspur-labs", "larkspur-bot", "billing-config", "entitlements.csv"
-CHECKS, LEVELS, DAY = ("ci/tests", "ci/lint"), ("high", "medium", "low"), 86_400
+CHECKS, LEVELS = ("ci/tests", "ci/lint"), ("high", "medium", "low")
 SETTINGS = {
     "config/http.yaml": ("request_timeout_ms", "max_connections", "keepalive_seconds", "max_body_kb", "burst_limit"),
     "config/queue.yaml": ("worker_count", "batch_size", "retry_delay_ms", "max_backlog", "lease_seconds"),
@@ -38,6 +39,10 @@ def with_setting(text: str, name: str, factor: float, step: int = 0) -> tuple[st
     values = dict(line.split(": ") for line in text.splitlines() if not line.startswith("#"))
     new = int(int(values[name]) * factor) + step
     return text.replace(f"{name}: {values[name]}\n", f"{name}: {new}\n"), new
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"{line}\n" for line in [",".join(header), *sorted(",".join(map(str, row)) for row in rows)])
 
 
 class _Builder:
@@ -155,8 +160,8 @@ def history(seed: str, files: Mapping[str, str] | None = None) -> tuple[dict[str
     build = _Builder(seed)
     draw, facts, plans = build.random, build.facts, ("starter", "team", "business")
     for name, age in ((f"{CONFIG}-legacy", "former"), (CONFIG, "current")):
-        rows = [f"{each},{draw.choice(plans)},{draw.randrange(3, 80)}\n" for each in sorted(build.companies[:24])]
-        own = {ENTITLEMENTS: "company,plan,seats\n" + "".join(rows), **(files or {} if name == CONFIG else {})}
+        rows = [(each, draw.choice(plans), draw.randrange(3, 80)) for each in sorted(build.companies[:24])]
+        own = {ENTITLEMENTS: csv_text(("company", "plan", "seats"), rows), **(files or {} if name == CONFIG else {})}
         build.start(name, f"The {age} billing configuration", f"{age}-plans", own)
         build.protect("main") if name == CONFIG else build.do("update_repo", archived=True)
     facts["products"] = [name for twins in draw.sample(_TWINS, 2) for name in twins]

@@ -1,14 +1,14 @@
 """Issues: how users single them out, and what they ask to have done to them."""
 
-import time
 from typing import Any
 
 from callgym.apis.github.service.api import COMMENTS, ISSUES
-from callgym.apis.github.tasks.company import BOT, DAY, LEVELS
+from callgym.apis.github.tasks.company import BOT, LEVELS
 from callgym.apis.github.tasks.kinds import ISSUE, PULL, at, is_open, on, parts, pick_label, repo_of, search
 from callgym.sim.checks import Answer
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named, Rule
+from callgym.tasks.composer.dates import DAY, date_of
 from callgym.tasks.texts import ExactText
 
 _KEEP_OPEN = 'Never close an issue that has the label "security", or mark it as a duplicate.'
@@ -61,7 +61,7 @@ def issues_of_assignee(draft: Draft) -> tuple[list[Record], str]:
 @parts.group(ISSUE)
 def issues_before_a_day(draft: Draft) -> tuple[list[Record], str]:
     label = draft.one((issue := draft.sample(ISSUE, is_open))["labels"])
-    day = time.strftime("%Y-%m-%d", time.gmtime(end := issue["created_at"] // DAY * DAY + DAY))
+    day = date_of(end := issue["created_at"] // DAY * DAY + DAY)
     query = f'is:open label:"{label}" created:<{day}'
     found = search(draft, issue, query, lambda each: each["created_at"] < end, labels=label, state="open")
     return found, f'each open {repo_of(issue)} issue labelled "{label}" and filed before {day}'

@@ -3,7 +3,7 @@
 from typing import Any
 
 from callgym.apis.github.service.api import ISSUES, PROTECTIONS, REFS
-from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG, SETTINGS, with_setting
+from callgym.apis.github.tasks.company import ENTITLEMENTS, ORG, SETTINGS, csv_text, with_setting
 from callgym.apis.github.tasks.kinds import PULL, REPO, at, main_files, on, parts, pick_label, propose, repo_of, search
 from callgym.sim.checks import Answer
 from callgym.sim.state.frozen import Record
@@ -138,8 +138,7 @@ def update_entitlement(draft: Draft, repo: Named) -> str:
     who, more = draft.one(draft.facts["github"]["companies"]), draft.random.randrange(2, 40)
     _, plan, seats = next((row for row in rows if row[0] == who), (who, draft.one(rows)[1], 0))
     news = f"bought {more} more seats" if seats else f"signed up for {more} seats on the {plan} plan"
-    rows = sorted([*(row for row in rows if row[0] != who), [who, plan, str(int(seats) + more)]])
-    text = "".join(",".join(row) + "\n" for row in [header, *rows])
+    text = csv_text(header, [*(row for row in rows if row[0] != who), [who, plan, int(seats) + more]])
     how = propose(draft, repo, ENTITLEMENTS, text, f"Seats for {who}", f"seats/{who.lower().replace(' ', '-')}")
     return f"{draft.say('record', 'enter', 'note')} in {ENTITLEMENTS} of {repo} that {who} {news}, through {how}"
 

@@ -3,10 +3,7 @@
 from callgym.apis.linear.service import service
 from callgym.apis.linear.tasks.company import build_world
 from callgym.apis.linear.tasks.kinds import parts
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer.suite import Composer, read_distractors
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 POLICY = """\
 You are the user Assistant in Larkspur Labs' Linear workspace. Today is Thursday 15 January 2026.
@@ -17,4 +14,4 @@ You are the user Assistant in Larkspur Labs' Linear workspace. Today is Thursday
 no other fits its words. A later comment overrides an earlier one.
 - Before you decline a request or answer a question, make a read that shows the `id` of the issue, comment or person."""
 
-generator = Composer("linear", [service], parts, build_world, POLICY, distractors=read_distractors(__file__), version=3)
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

@@ -10,9 +10,9 @@ from callgym.apis.linear.service import api, editing, records, service
 from callgym.apis.linear.service.dates import stamp
 from callgym.apis.linear.service.records import Fields
 from callgym.sim.state.world import DEFAULT_NOW, World
+from callgym.tasks.composer.dates import DAY, TODAY, spelled
 from callgym.tasks.people import COMPANY, DOMAIN, TEAMS, customers, staff
 
-TODAY = datetime.date(2026, 1, 15)
 AREAS = (
     *("Data export", "Invoice preview", "Password reset", "Audit log", "Usage dashboard", "Webhook delivery"),
     *("Seat picker", "Trial banner", "Receipt email", "Search box", "Bulk import", "Avatar upload", "Coupon field"),
@@ -36,7 +36,7 @@ _SHARES = {"Backlog": 7, "Todo": 8, "Blocked": 5, "In Progress": 7, "In Review":
 
 class _WorldBuilder:
     def __init__(self, seed: str) -> None:
-        self._draw, self._clock, self._seed = random.Random(f"linear/{seed}"), DEFAULT_NOW - 80 * 86_400, seed
+        self._draw, self._clock, self._seed = random.Random(f"linear/{seed}"), DEFAULT_NOW - 80 * DAY, seed
         self.records: dict[str, list[Fields]] = {each.name: [] for each in service.collections.values()}
         self.facts: dict[str, Any] = {"agreed": {}, "repeats": []}
         self._me = self._add(api.users, records.user, "Assistant", f"assistant@{DOMAIN}", app=True)["id"]
@@ -113,7 +113,8 @@ class _WorldBuilder:
         for person in self._draw.sample(self._people, self._draw.randint(2, 3)):
             day = TODAY + datetime.timedelta(self._draw.randint(18, 70))
             opening = "Let me take it instead." if offers else "I can take this."
-            self._add(api.comments, records.comment, issue, person, f"{opening} It would be done by {day:%d %B %Y}.")
+            body = f"{opening} It would be done by {spelled(day, '{day:02} {month} {year}')}."
+            self._add(api.comments, records.comment, issue, person, body)
             offers.append({"assigneeId": person, "dueDate": str(day)})
         if self._draw.random() < 0.4:
             body = "Sorry, I take my offer back. The plan before it stands."
@@ -124,4 +125,4 @@ class _WorldBuilder:
 def build_world(seed: str) -> tuple[World, dict[str, Any]]:
     """The world, with the assignee and due date `agreed` in each discussion, and the issues that repeat a title."""
     built = _WorldBuilder(seed)
-    return World(service.collections.values(), built.records), {"linear": built.facts}
+    return World(service.collections.values(), built.records), built.facts

@@ -5,10 +5,11 @@ from datetime import date, timedelta
 
 from callgym.apis.linear.service import api
 from callgym.apis.linear.tasks import kinds
-from callgym.apis.linear.tasks.company import AREAS, TODAY, TOPICS
+from callgym.apis.linear.tasks.company import AREAS, TOPICS
 from callgym.apis.linear.tasks.kinds import COMMENT, ISSUE, MEMBER, TEAM, assigned, blockers, of_team, parts, user_of
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
+from callgym.tasks.composer.dates import TODAY, spelled
 
 _STATEMENTS = (("priority", (1, 2), "its priority is Urgent or High"), ("estimate", (5, 8), "its estimate is over 3"))
 
@@ -172,7 +173,7 @@ def least_busy_member(draft: Draft, team: str) -> tuple[str, str]:
 @parts.value("day")
 def day_from_today(draft: Draft, issue: Record) -> tuple[date, str]:
     day = TODAY + timedelta(days := draft.random.randint(5, 45))
-    return day, draft.given(draft.one((f"{day.day} {day:%B}", f"{days} days from today")), "the day that I promised")
+    return day, draft.given(draft.one((spelled(day), f"{days} days from today")), "the day that I promised")
 
 
 @parts.value("day", hard=True)

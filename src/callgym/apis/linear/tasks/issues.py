@@ -69,11 +69,11 @@ def restore_issue(draft: Draft, issue: Named) -> str:
     return draft.say(f"unarchive {issue}", f"restore {issue} from the archive", f"get {issue} out of the archive")
 
 
-@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["linear"]["agreed"])
+@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["agreed"])
 def record_agreement(draft: Draft, issue: Named) -> str:
     draft.read("linear_issue", id=issue["id"])
     draft.select(api.comments, issueId=issue["id"])
-    _update(draft, issue["id"], **draft.facts["linear"]["agreed"][issue["id"]])
+    _update(draft, issue["id"], **draft.facts["agreed"][issue["id"]])
     return f"{draft.say('update', 'fill in', 'amend')} {issue} with the assignee and due date agreed in its comments"
 
 
@@ -108,7 +108,7 @@ def finish_and_unblock(draft: Draft, issue: Named) -> str:
     return f"{start} and move to Todo any issue whose only open blocker it was, keeping the relations"
 
 
-@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["linear"]["repeats"] and is_open(draft, issue))
+@parts.act(ISSUE, when=lambda draft, issue: issue["id"] in draft.facts["repeats"] and is_open(draft, issue))
 def merge_duplicate(draft: Draft, issue: Named) -> str:
     first, *later = draft.select(api.issues, title=issue["title"], teamId=issue["teamId"], archived=False)
     draft.require(later == [issue] and is_open(draft, first) and set(issue["labelIds"]) - set(first["labelIds"]))

@@ -3,10 +3,7 @@
 from callgym.apis.retail.service import service
 from callgym.apis.retail.tasks.kinds import parts
 from callgym.apis.retail.tasks.shop import build_world
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer import Composer
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 POLICY = """\
 You work at the service desk of an online shop.
@@ -19,4 +16,4 @@ account or orders. Change nothing outside their own account.
 - Report the totals that the customer is refunded and charged for all that you did. Do not set one against the \
 other: moving a payment is both a refund and a charge."""
 
-generator = Composer("retail", [service], parts, build_world, POLICY, version=3)
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3, offers_all=True)

@@ -71,11 +71,8 @@ def redirect_order(draft: Draft, order: Named) -> str:
 def move_house(draft: Draft) -> str:
     new, where = draft.value("address", draft.user["address"])
     draft.write("modify_user_address", user_id=draft.user["user_id"], **new)
-    return draft.say(
-        f"change the address on my profile to {where}",
-        f"set my default address to {where}",
-        f"update my account's own address to {where}",
-    )
+    words = draft.say("change the address on my profile", "set my default address", "update my account's own address")
+    return f"{words} to {where}"
 
 
 @parts.act(ORDER, when=_is_live, rules=[PENDING], joins=True, refusable=True)
@@ -84,9 +81,7 @@ def change_payment(draft: Draft, order: Named) -> str:
     method, how = draft.value("payment_method", total(order), others)
     draft.write("modify_pending_order_payment", order_id=order["order_id"], payment_method_id=method["id"])
     settle(draft, refund=total(order), charge=total(order))
-    return draft.say(
-        f"charge {order} to {how} instead", f"move the payment for {order} to {how}", f"put {order} on {how}"
-    )
+    return draft.say("charge {} to {} instead", "move the payment for {} to {}", "put {} on {}").format(order, how)
 
 
 def _refund_to(draft: Draft, order: Named) -> tuple[Record, str]:

@@ -4,17 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from callgym.apis.retail.service.api import ORDERS, USERS
-from callgym.apis.retail.tasks.kinds import (
-    ORDER,
-    PRODUCT,
-    options_phrase,
-    own_orders,
-    paid_with,
-    parts,
-    read_account,
-    read_orders,
-    total,
-)
+from callgym.apis.retail.tasks import kinds
+from callgym.apis.retail.tasks.kinds import ORDER, PRODUCT, options_phrase, own_orders, paid_with, parts, total
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
 from callgym.tasks.people import payment_phrase
@@ -24,13 +15,21 @@ def _orders(draft: Draft, test: Callable[[Record], object]) -> Any:
     return draft.select(ORDERS, test, user_id=draft.user["user_id"])
 
 
+def _read_orders(draft: Draft, until: Record | None = None) -> None:
+    """Read the customer's orders in turn, up to one or to the end."""
+    kinds.read_account(draft)
+    ids = draft.user["orders"]
+    for id in ids[: ids.index(until["order_id"]) + 1] if until else ids:
+        draft.read("get_order_details", order_id=id)
+
+
 def _has(order: Record, name: str) -> bool:
     return any(item["name"] == name for item in order["items"])
 
 
 def _single_out(draft: Draft, order: Record, test: Callable[[Record], object]) -> None:
     draft.only(order, _orders(draft, test))
-    read_orders(draft, order)
+    _read_orders(draft, order)
 
 
 @parts.finder(ORDER)
@@ -45,7 +44,7 @@ def order_by_item(draft: Draft, order: Record) -> str:
 def order_by_last_digits(draft: Draft, order: Record) -> str:
     digits = order["order_id"][-4:]
     draft.only(order, _orders(draft, lambda each: each["order_id"].endswith(digits)))
-    read_account(draft)
+    kinds.read_account(draft)
     draft.read("get_order_details", order_id=order["order_id"])
     return draft.say(f"my order ending in {digits}", f"the order whose number ends in {digits}", f"order ...{digits}")
 
@@ -70,7 +69,7 @@ def order_by_variant(draft: Draft, order: Record) -> str:
 def order_by_cost_rank(draft: Draft, order: Record) -> str:
     name, is_cheapest = draft.one(order["items"])["name"], draft.random.random() < 0.5
     draft.only(order, [draft.best(_orders(draft, lambda each: _has(each, name)), total, lowest=is_cheapest)])
-    read_orders(draft)
+    _read_orders(draft)
     return f"the order with the {'lowest' if is_cheapest else 'highest'} total among those with the {name.lower()}"
 
 
@@ -78,25 +77,19 @@ def order_by_cost_rank(draft: Draft, order: Record) -> str:
 def order_by_destination(draft: Draft, order: Record) -> str:
     city = order["address"]["city"]
     _single_out(draft, order, lambda each: each["address"]["city"] == city)
-    return draft.say(
-        f"the order addressed to {city}", f"my order for {city}", f"the one order whose address is in {city}"
-    )
+    return f"{draft.say('the order addressed to', 'my order for', 'the one order whose address is in')} {city}"
 
 
 @parts.finder(ORDER, hard=True)
 def order_by_payment(draft: Draft, order: Record) -> str:
-    method = paid_with(draft, order)
-    _single_out(
-        draft,
-        order,
-        lambda each: any(line["payment_method_id"] == method["id"] for line in each["payment_history"]),
-    )
+    id = (method := paid_with(draft, order))["id"]
+    _single_out(draft, order, lambda each: any(line["payment_method_id"] == id for line in each["payment_history"]))
     return f"the order that I paid for with {payment_phrase(method)}"
 
 
 @parts.group(ORDER)
 def pending_orders(draft: Draft) -> tuple[list[Record], str]:
-    read_orders(draft)
+    _read_orders(draft)
     words = draft.say("each of my pending orders", "every order of mine that is pending", "each order still pending")
     return _orders(draft, lambda each: each["status"].startswith("pending")), words
 
@@ -104,7 +97,7 @@ def pending_orders(draft: Draft) -> tuple[list[Record], str]:
 @parts.group(ORDER)
 def orders_over_a_total(draft: Draft) -> tuple[list[Record], str]:
     status, least = draft.one(("pending", "delivered")), draft.one((100, 150, 200, 250, 300))
-    read_orders(draft)
+    _read_orders(draft)
     found = _orders(draft, lambda each: each["status"].startswith(status) and total(each) > least)
     return found, f"each of my {status} orders that came to more than ${least}"
 

@@ -48,15 +48,6 @@ def read_account(draft: Draft) -> None:
     draft.read("get_user_details", user_id=draft.user["user_id"])
 
 
-def read_orders(draft: Draft, until: Record | None = None) -> None:
-    """Read the customer's orders in turn, up to one or to the end."""
-    read_account(draft)
-    for id in draft.user["orders"]:
-        draft.read("get_order_details", order_id=id)
-        if until and id == until["order_id"]:
-            break
-
-
 def total(order: Record) -> float:
     return float(order["payment_history"][0]["amount"])
 

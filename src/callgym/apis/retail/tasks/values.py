@@ -23,9 +23,8 @@ def typed_address(draft: Draft, old: Record) -> tuple[dict[str, str], str]:
 @parts.value("address")
 def profile_address(draft: Draft, old: Record) -> tuple[Record, str]:
     draft.require(old != draft.user["address"])
-    return _account(draft)["address"], draft.say(
-        "the address on my profile", "my default address", "my profile's address"
-    )
+    home = _account(draft)["address"]
+    return home, draft.say("the address on my profile", "my default address", "my profile's address")
 
 
 @parts.value("address", hard=True)

@@ -3,11 +3,8 @@
 from callgym.apis.slack.service import service
 from callgym.apis.slack.tasks.kinds import parts
 from callgym.apis.slack.tasks.workspace import ASSISTANT, build_world
-from callgym.sim.api.discovery import import_submodules
 from callgym.sim.state.world import DEFAULT_NOW
-from callgym.tasks.composer.suite import Composer, read_distractors
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 NOW = f"It is Thursday 15 January 2026, 09:00 UTC (Unix time {DEFAULT_NOW}). Dates and times are in UTC."
 RULES = f"""\
@@ -17,4 +14,4 @@ edit or react to a thread is to do so to its first message.
 - Project channels are those named proj-. Join one only if the job needs you in it, and then stay there."""
 POLICY = f"You are the assistant in Larkspur Labs' Slack workspace. {NOW}\n\n{RULES}"
 
-generator = Composer("slack", [service], parts, build_world, POLICY, version=3, distractors=read_distractors(__file__))
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

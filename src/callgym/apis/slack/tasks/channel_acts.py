@@ -4,11 +4,12 @@ from callgym.apis.slack.service import api
 from callgym.apis.slack.tasks import kinds
 from callgym.apis.slack.tasks.kinds import CHANNEL, PERSON, about, enter, parts, post, projects_of
 from callgym.apis.slack.tasks.thread_acts import OWN_MESSAGE
-from callgym.apis.slack.tasks.workspace import ASSISTANT, DAY, WEEKDAYS
+from callgym.apis.slack.tasks.workspace import ASSISTANT
 from callgym.sim.checks import Called
 from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import DEFAULT_NOW
 from callgym.tasks.composer import Draft, Named, Rule
+from callgym.tasks.composer.dates import DAY, WEEKDAYS
 from callgym.tasks.composer.draft import Planned
 from callgym.tasks.texts import ExactText
 

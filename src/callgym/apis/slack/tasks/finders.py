@@ -1,13 +1,12 @@
 """Ways to single out threads, channels and people, what to ask about one first, and the texts to send."""
 
-from datetime import UTC, datetime
-
 from callgym.apis.slack.service import api
 from callgym.apis.slack.tasks import kinds
 from callgym.apis.slack.tasks.kinds import CHANNEL, PERSON, THREAD, about, having, parts, read_thread, search, threads
-from callgym.apis.slack.tasks.workspace import PROBLEMS, WEEKDAYS
+from callgym.apis.slack.tasks.workspace import PROBLEMS
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named
+from callgym.tasks.composer.dates import WEEKDAYS, date_of, spelled
 from callgym.tasks.people import TEAMS
 from callgym.tasks.texts import ExactText
 
@@ -42,10 +41,9 @@ def thread_by_topic(draft: Draft, thread: Record) -> str:
 @parts.finder(THREAD)
 def thread_by_date(draft: Draft, thread: Record) -> str:
     found, words = _siblings(draft, thread)
-    days = {each["ts"]: datetime.fromtimestamp(float(each["ts"]), UTC).date() for each in found}
-    day = days[thread["ts"]]
-    draft.only(thread, (each for each in found if days[each["ts"]] == day))
-    return f"the {words} {draft.say('from', 'that began on', 'dated')} {day.day} {day:%B}"
+    day = date_of(float(thread["ts"]))
+    draft.only(thread, (each for each in found if date_of(float(each["ts"])) == day))
+    return f"the {words} {draft.say('from', 'that began on', 'dated')} {spelled(day)}"
 
 
 @parts.finder(THREAD, hard=True)

@@ -60,10 +60,6 @@ def team_of(user: Record) -> str:
     return str(user["title"]).split()[-2]
 
 
-def is_in(draft: Draft, channel: Record, user: str) -> bool:
-    return bool(draft.select(api.members, channel=channel["id"], user=user))
-
-
 def projects_of(draft: Draft, user: Record) -> list[Record]:
     """The project channels that someone is in, apart from archived ones."""
     draft.offer(*CHANNEL.tools)
@@ -74,7 +70,7 @@ def projects_of(draft: Draft, user: Record) -> list[Record]:
 
 def enter(draft: Draft, channel: Record) -> str:
     """Join a channel if need be, and return its id."""
-    if not is_in(draft, channel, ASSISTANT):
+    if not draft.select(api.members, channel=channel["id"], user=ASSISTANT):
         draft.require(not draft.breaking, "an agent might fairly join before it finds that the act is forbidden")
         draft.write("slack_conversations_join", channel=channel["id"])
     return str(channel["id"])

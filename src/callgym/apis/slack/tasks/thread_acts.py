@@ -2,9 +2,10 @@
 
 from callgym.apis.slack.tasks import kinds
 from callgym.apis.slack.tasks.kinds import THREAD, having, parts, post, read_thread
-from callgym.apis.slack.tasks.workspace import ASSISTANT, PROBLEMS, VOTES, WEEKDAYS
+from callgym.apis.slack.tasks.workspace import ASSISTANT, PROBLEMS, VOTES
 from callgym.sim.checks import Answer, Called
 from callgym.tasks.composer import Draft, Named, Rule
+from callgym.tasks.composer.dates import WEEKDAYS
 from callgym.tasks.texts import ExactText
 
 OWN_MESSAGE = Rule(

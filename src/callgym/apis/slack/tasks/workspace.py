@@ -11,11 +11,10 @@ from callgym.apis.slack.service import api, service
 from callgym.apis.slack.service import records as stored
 from callgym.apis.slack.service.records import Fields
 from callgym.sim.state.world import DEFAULT_NOW, World
+from callgym.tasks.composer.dates import DAY, WEEKDAYS
 from callgym.tasks.people import COMPANY, DOMAIN, TEAMS, customers, staff
 
 ASSISTANT = "U0ASSISTANT"
-DAY = 86_400
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 PROBLEMS = ("exports time out", "single sign-on loops", "webhooks arrive twice", "uploads stall", "emails bounce")
 VOTES = {"yes": "raised_hand", "maybe": "thinking_face"}
 HOMES = {"ticket": "support", "incident": "incidents", "release": "releases", "deal": "sales", "poll": "random"}
@@ -79,6 +78,7 @@ class Workspace:
         self.say(thread["home"], thread["people"][-1], text, thread["ts"])
 
     def history(self) -> tuple[dict[str, list[Fields]], Fields]:
+        """The records by collection, and the facts."""
         self.rows[api.messages].sort(key=lambda message: message["ts"])
         return {collection.name: rows for collection, rows in self.rows.items()}, self.facts
 
@@ -162,11 +162,6 @@ class Workspace:
             self.rows[api.reactions] += [stored.reaction(poll["ts"], id, VOTES[v]) for v in VOTES for id in poll[v]]
 
 
-def history(seed: str) -> tuple[dict[str, list[Fields]], Fields]:
-    """The records by collection, and the facts."""
-    return Workspace(seed).history()
-
-
 def build_world(seed: str) -> tuple[World, Fields]:
-    records, facts = history(seed)
+    records, facts = Workspace(seed).history()
     return World(service.collections.values(), records), {"slack": facts}

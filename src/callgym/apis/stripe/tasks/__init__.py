@@ -4,10 +4,7 @@ from callgym.apis.stripe.service import service
 from callgym.apis.stripe.tasks.company import build_world
 from callgym.apis.stripe.tasks.kinds import parts
 from callgym.apis.stripe.tasks.payments import REFUND_DAYS
-from callgym.sim.api.discovery import import_submodules
-from callgym.tasks.composer.suite import Composer, read_distractors
-
-import_submodules(__name__)
+from callgym.tasks.composer.suite import api_suite
 
 ACCOUNT_RULES = """\
 - Stripe customers can have similar names. A request gives a customer's whole name.
@@ -18,5 +15,5 @@ RULES = f"""{ACCOUNT_RULES}
 instead, which counts as doing it. Report the totals that you refunded and credited."""
 TODAY = "Today is 15 January 2026 (Unix time 1768467600), and dates are in UTC."
 POLICY = f"You work for Larkspur Labs' billing team, in its Stripe account. {TODAY}\n\n{RULES}"
-DISTRACTORS = read_distractors(__file__)
-generator = Composer("stripe", [service], parts, build_world, POLICY, distractors=DISTRACTORS, version=3)
+
+generator = api_suite(__name__, service, parts, build_world, POLICY, version=3)

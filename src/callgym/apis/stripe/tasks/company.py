@@ -8,7 +8,6 @@ from typing import Any
 
 from callgym.apis.stripe.service import cycles, service
 from callgym.apis.stripe.service.api import DAY, SUBSCRIPTION
-from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import DEFAULT_NOW, World
 from callgym.tasks import people
 
@@ -26,8 +25,8 @@ _COUPONS: Any = (("Startup", 25, {}), ("Startup", 40, _EXPIRED), ("Partner", 15,
 _CUSTOMERS = 50
 
 
-def history(seed: str) -> tuple[dict[str, list[Record]], dict[str, Any]]:
-    """The account's records by collection, and its facts: `prospects` are companies that are not customers yet."""
+def build_world(seed: str) -> tuple[World, dict[str, Any]]:
+    """The account, and its facts: `prospects` are companies that are not customers yet."""
     past, contacts = _History(seed), people.customers(seed)
     # Sister companies, whose names contain another customer's, and second accounts with exactly the same name.
     for suffix, others in ((" Europe", contacts[-40:-20]), ("", contacts[-52:-40])):
@@ -40,12 +39,7 @@ def history(seed: str) -> tuple[dict[str, list[Record]], dict[str, Any]]:
     while past.waiting:
         past.world.now, _, timeline = heapq.heappop(past.waiting)
         past.start(timeline)
-    return past.world.records(), {"stripe": {"prospects": contacts[_CUSTOMERS:]}}
-
-
-def build_world(seed: str) -> tuple[World, dict[str, Any]]:
-    records, facts = history(seed)
-    return World(service.collections.values(), records), facts
+    return World(service.collections.values(), past.world.records()), {"stripe": {"prospects": contacts[_CUSTOMERS:]}}
 
 
 class _History:

@@ -8,6 +8,7 @@ from callgym.apis.stripe.tasks.company import CADENCES, EXTRAS
 from callgym.apis.stripe.tasks.kinds import CHARGE, CUSTOMER, INVOICE, ITEM, PLAN, SUBSCRIPTION, basics, dollars, parts
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Kind, Named
+from callgym.tasks.composer.dates import date_of
 from callgym.tasks.composer.parts import Part
 
 
@@ -86,8 +87,8 @@ def _add_finders(kind: Kind, to: str, amount: str) -> None:
         return f"the {dollars(record[amount])} {kind.noun} {to} {among_own(draft, kind, record, itemgetter(amount))[0]}"
 
     def by_date(draft: Draft, record: Record) -> str:
-        owner, _ = among_own(draft, kind, record, lambda each: kinds.day(each["created"]))
-        return f"the {kind.noun} created on {kinds.day(record['created'])} for {owner}"
+        owner, _ = among_own(draft, kind, record, lambda each: date_of(each["created"]))
+        return f"the {kind.noun} created on {date_of(record['created'])} for {owner}"
 
     def by_size(draft: Draft, record: Record) -> str:
         owner, alike = among_own(draft, kind, record, lambda _: True, alone=False)
@@ -180,4 +181,4 @@ def has_more_seats_than(draft: Draft, subscription: Named) -> tuple[bool, str]:
 def invoice_is_old(draft: Draft, invoice: Named) -> tuple[bool, str]:
     date = draft.one(("2025-12-15", "2025-12-24", "2026-01-01"))
     draft.require(all(each.name != "invoice_by_date" for each in draft.entries(Part)), "the words would settle it")
-    return kinds.day(invoice["created"]) < date, f"it was created before {date}"
+    return str(date_of(invoice["created"])) < date, f"it was created before {date}"

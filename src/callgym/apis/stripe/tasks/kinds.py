@@ -1,6 +1,5 @@
 """What Stripe tasks are about, and the helpers that their parts share."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from callgym.apis.stripe.service import api
@@ -49,6 +48,10 @@ def held(draft: Draft, kind: Kind | api.Kind, customer: str) -> list[Record]:
     return list(draft.world[kind.collection].where("customer", customer))
 
 
+def is_subscribed(draft: Draft, customer: Record) -> bool:
+    return any(map(is_live, held(draft, SUBSCRIPTION, customer["id"])))
+
+
 def listed(draft: Draft, kind: Kind, test: Any = None, **filters: Any) -> Any:
     """Read every page of a kind's list, and return the records that have these fields and pass the test."""
     draft.read_pages(kind.tools[0], next_page, **filters)
@@ -66,7 +69,3 @@ def free(draft: Draft, kind: Kind | api.Kind, fields: str = "") -> None:
 
 def dollars(cents: int) -> str:
     return f"${cents // 100:,}" if cents % 100 == 0 else f"${cents / 100:,.2f}"
-
-
-def day(moment: int) -> str:
-    return datetime.fromtimestamp(moment, UTC).date().isoformat()

@@ -16,7 +16,7 @@ SUBSCRIBED = Rule(
     "customer_subscribed",
     "the customer still has a subscription.",
     "Never delete a customer who has a subscription that is not canceled.",
-    forbids=lambda draft, customer: any(map(kinds.is_live, kinds.held(draft, SUBSCRIPTION, customer["id"]))),
+    forbids=kinds.is_subscribed,
 )
 DEFAULT_CARD = Rule("default_card", "it is the customer's default card.", "Never remove a customer's default card.")
 

@@ -3,8 +3,9 @@
 from callgym.apis.stripe.service.api import COUPON, DAY, PAYMENT_METHOD
 from callgym.apis.stripe.service.views.catalogue import is_redeemable
 from callgym.apis.stripe.tasks.company import CARDS
-from callgym.apis.stripe.tasks.kinds import INVOICE, basics, day, dollars, held, listed, parts
+from callgym.apis.stripe.tasks.kinds import INVOICE, basics, dollars, held, listed, parts
 from callgym.tasks.composer import Draft
+from callgym.tasks.composer.dates import date_of
 
 
 @parts.value("stripe.amount")
@@ -43,4 +44,4 @@ def net_terms(draft: Draft) -> tuple[int, str]:
 @parts.value("stripe.terms", hard=True)
 def terms_by_date(draft: Draft) -> tuple[int, str]:
     days = draft.random.randint(33, 75)
-    return days, f"due on {day(draft.world.now + days * DAY)}"
+    return days, f"due on {date_of(draft.world.now + days * DAY)}"
