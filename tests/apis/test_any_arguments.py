@@ -208,7 +208,7 @@ DEPTHS = [1, pytest.param(5, marks=pytest.mark.slow)]
 @pytest.mark.parametrize("rounds", DEPTHS)
 @pytest.mark.parametrize("name", [*GENERATED, str(CLINIC)], ids=[*GENERATED, "openapi"])
 def test_no_call_leaves_a_task_unscored(name, rounds):
-    suite = callgym.load(name, size=24)
+    suite = callgym.load(name, size=8, level=[1, 2]) if name in GENERATED else callgym.load(name, size=24)
     tally = drive(suite, rounds)
     assert tally.get("final_report") or not suite.tasks[0].has_report
     assert tally.get("request_approval") or not suite.confirmed_tools

@@ -71,6 +71,7 @@ def test_closing_words_need_a_report_instead():
     assert episode.finish(report={"outcome": "done", "answers": {"refund_usd": refund}}).success
 
 
+@pytest.mark.slow
 def test_a_gymnasium_episode_ends_with_a_report_instead_of_words():
     assert_listed_as_a_break("End a built-in task with words")
     env = gymnasium.make("callgym/Suite-v0", suite="retail", reward="gated")

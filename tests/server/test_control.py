@@ -102,9 +102,9 @@ def test_the_trainer_can_play_the_user(data):
 
 
 def test_tasks_are_listed_by_split(client):
-    tasks = client.send("GET", "/tasks?suite=slack&split=test").json["tasks"]
-    assert [each["id"] for each in tasks] == [each.id for each in callgym.load("slack", split="test").tasks]
-    assert client.start(suite="slack", task=tasks[0]["id"])["tools"]
+    tasks = client.send("GET", "/tasks?suite=retail&split=test&level=1").json["tasks"]
+    assert [each["id"] for each in tasks] == [each.id for each in callgym.load("retail", split="test", level=1).tasks]
+    assert client.start(suite="retail", task=tasks[0]["id"])["tools"]
 
 
 def test_only_the_operator_can_name_a_file(tmp_path, client):

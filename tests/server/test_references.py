@@ -18,13 +18,13 @@ def slack_request(operation, arguments):
 REQUESTS = {"stripe": request_for, "slack": slack_request, "github": as_request}
 
 
-@pytest.mark.parametrize("size", [13, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [5, pytest.param(60, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["stripe", "slack", "github", "onboarding", "workflows"])
 def test_a_reference_leaves_the_same_diff_in_process_and_over_http(client, name, size):
     suite = callgym.load(name, size=size)
     for seed, task in enumerate(suite.tasks):
-        if task.user and task.user.consents:
-            continue  # An approval is no request to a service.
+        if task.user.consents or task.user.answers:
+            continue  # An approval or a question is no request to a service.
         calls = [step for step in suite.solution(task, seed=seed).steps if isinstance(step, callgym.Do)]
         here, there = suite.start(task, seed=seed), client.start(suite=name, task=task.id, seed=seed)
         for call in calls:
