@@ -1,6 +1,6 @@
 """Successful rollouts for supervised fine-tuning."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 from callgym.diagnose.replay import Simulators
@@ -34,24 +34,25 @@ def demonstrations(
         found = (play(setup.start(suite, task).episode, Scripted(rate=0)) for task in setup.tasks(suite))
         yield from (rollout for rollout in found if rollout.success)
         return
-    simulators, tasks = Simulators(suites=[suite]), {task.id for task in suite.tasks}
+    simulators, is_wanted = Simulators(suites=[suite]), _selection(suite)
     for rollout in rollouts:
         if rollout.suite != suite.name:
             raise CallgymError(f"A rollout of task {rollout.task_id} is from {rollout.suite}, not from {suite.name}.")
         require_same_tasks(f"A rollout of task {rollout.task_id}", Edition.of(rollout), suite)
-        is_wanted = rollout.task_id in tasks or _is_in_split(rollout, suite)
-        if is_wanted and rollout.success is not False and not _has_an_unanswered_turn(rollout):
+        if is_wanted(rollout) and rollout.success is not False and not _has_an_unanswered_turn(rollout):
             replayed = simulators.replay(rollout)
             if replayed.rollout.success and not replayed.mismatches:
                 yield replayed.rollout
 
 
-def _is_in_split(rollout: Rollout, suite: Suite) -> bool:
-    """A generated suite that was given no size stands for its whole split at its levels, whatever the seed."""
+def _selection(suite: Suite) -> Callable[[Rollout], bool]:
+    """Which rollouts are of the suite's tasks. A generated one with no size has its whole split, whatever the seed."""
     source = suite.source or {}
-    is_whole_split = source.get("name") in GENERATED and source["size"] is None
-    has_its_level = "level" not in source or rollout.level in source["level"]
-    return is_whole_split and has_its_level and rollout.task_id.startswith(f"{source['split'] or 'train'}-")
+    if source.get("name") in GENERATED and source["size"] is None:
+        prefix, levels = f"{source['split'] or 'train'}-", source.get("level")
+        return lambda rollout: rollout.task_id.startswith(prefix) and (levels is None or rollout.level in levels)
+    ids = {task.id for task in suite.tasks}
+    return lambda rollout: rollout.task_id in ids
 
 
 def _has_an_unanswered_turn(rollout: Rollout) -> bool:
