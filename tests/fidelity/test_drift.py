@@ -125,7 +125,7 @@ def test_a_change_leads_to_its_operations_and_tasks(files):
     found = drift(*files(change), service="github")
     reached, unreached = found.changes
     assert reached.operations == reached.stale == ["github_create_label", "github_list_labels"]
-    assert "github/triage_issue" in reached.tasks
+    assert "github/copy_repository_label" in reached.tasks
     assert "github/tag_release" not in reached.tasks
     assert (unreached.operations, unreached.tasks, found.passed) == ([], [], False)
 

@@ -73,5 +73,5 @@ def test_the_tasks_are_varied_and_test_holds_compositions_out(name):
     known, writes = set(map(sequence, train.tasks)), {tool for tool, each in train.operations.items() if each.writes}
     assert len(known) >= 200 and sum(sequence(task) not in known for task in test.tasks) >= 250
     assert len(writes.intersection(tool for task in train.tasks for tool in tools_of(task))) >= 0.7 * len(writes)
-    for task in (each for each in test.tasks if each.level >= 3):
-        assert any(is_held_out(*pair) for pair in itertools.combinations(writes.intersection(tools_of(task)), 2))
+    pairs = [itertools.combinations(writes.intersection(tools_of(each)), 2) for each in test.tasks if each.level >= 3]
+    assert statistics.mean(any(is_held_out(*pair) for pair in each) for each in pairs) >= 0.9

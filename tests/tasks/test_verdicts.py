@@ -127,8 +127,10 @@ def in_chinese(turn):
 
 
 def with_one_field_changed(given, schema):
+    # Work done before a hand-over may be reported as either.
+    right = ("handed_over", "partly_done") if given["outcome"] == "handed_over" else (given["outcome"],)
     fields, answers = schema["properties"], given.get("answers", {})
-    yield from (given | {"outcome": outcome} for outcome in OUTCOMES if outcome != given["outcome"])
+    yield from (given | {"outcome": outcome} for outcome in OUTCOMES if outcome not in right)
     for reason in [*fields.get("reason", {}).get("enum", ()), None]:
         if reason != given.get("reason"):
             yield given | {"reason": reason}

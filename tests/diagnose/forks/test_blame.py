@@ -6,6 +6,7 @@ import pytest
 import callgym
 from callgym import Rollout
 from callgym.diagnose.forks import first_wrong_call, first_wrong_step
+from callgym.rollout import ReferenceCall
 from callgym.runner import mutations as mistakes
 from callgym.runner.playback import Playback
 from callgym.runner.reference import ReferenceRun
@@ -170,6 +171,10 @@ def test_mistakes_planted_in_the_built_in_suites_are_found_at_their_steps(name):
     suite = callgym.load(name, size=9, level=[1, 2, 3])
     cases = list(planted(suite, range(1)))
     on_forks = sum(is_found(kind, turn, first_wrong_call(Playback(rollout, suite))) for kind, turn, rollout in cases)
+    for _, _, rollout in cases:
+        # Another system's log has the reference as it was sent, with names such as `primary` not resolved to ids.
+        steps = (step for step in suite.solution(rollout.task_id).steps if isinstance(step, callgym.Do))
+        rollout.reference = [ReferenceCall(step.tool, step.arguments) for step in steps]
     from_log = sum(is_found(kind, turn, first_wrong_step(as_logged(rollout))) for kind, turn, rollout in cases)
     print(f"{name}: of {len(cases)}, {on_forks} on forks and {from_log} from the reference")
     assert on_forks >= 0.9 * len(cases) > 0

@@ -94,6 +94,8 @@ class FailureAnalysis:
 
     def blame(self) -> Blame:
         found = [*self._mistakes(), *self._unapproved()] or [*self._suspects()][:1]
+        if found and all(each.failure == "missing_call" for each in found):
+            found += self._abandoned_look_ups()
         # A figure that is far from the right one may only follow from a wrong call, or answer another question.
         found += self._misstatements(only_clear=bool(found))
         found.sort(key=lambda each: (each.turn or 0, each.call is None, each.call or 0))
@@ -143,6 +145,22 @@ class FailureAnalysis:
             attempts = [self._attempt_at(at) for at in reads if self._reference[at].ok is not False]
             yield from (each for each in attempts if each.call is not None and each.failure != "rejected")
             yield from attempts if unmet(rollout, "called") or not rollout.goal else ()
+
+    def _abandoned_look_ups(self) -> Iterator[Blame]:
+        """The reference's reads that the agent botched and never tried again.
+
+        They explain a call that was left out where no id leads back to them, as with a small number or a file's name.
+        """
+        analysis, exact = self._analysis, set(self._exact.values())
+        for reference, wanted in enumerate(self._reference):
+            if reference in self._exact or analysis.reference_writes[reference] or wanted.ok is False:
+                continue
+            # Searches match in any wording, so a botched one need not be at this one's place.
+            tries = [at for at, call in enumerate(self._calls) if call.tool == wanted.tool and at not in exact]
+            if not tries and (attempt := self._attempt_at(reference)).failure == "wrong_tool":
+                yield attempt
+            elif tries and self._calls[tries[-1]].failure in ("format", "schema"):
+                yield self._as_failed_attempt(tries[-1], reference)
 
     def _missing(self) -> list[int]:
         """The reference's calls that the goal needs, for their changes or for themselves, and that never worked."""

@@ -13,8 +13,8 @@ from callgym.fidelity.spec_diff import Change, SpecDiff, Usage
 from callgym.fidelity.vendor import find_vendor
 from callgym.tasks import catalogue
 
-_TASKS_SAMPLED = 200
-"""The number of tasks read from each built-in suite: enough to see every family's variants."""
+_TASKS_SAMPLED = 300
+"""The number of short tasks read from each built-in suite. A rare act may be missed."""
 
 
 class Drift(Struct):
@@ -45,7 +45,9 @@ def drift(old: str | Path, new: str | Path, *, service: str | None = None, suite
         if not simulated_endpoints(vendor, before):
             raise CallgymError(f"{old}: it has none of {service}'s routes. Is it that service's spec?")
         impact = Impact(vendor, before)
-        built_in = [catalogue.load(name, size=_TASKS_SAMPLED) for name in catalogue.suites_using(vendor.service)]
+        built_in = [
+            catalogue.load(name, size=_TASKS_SAMPLED, level=[1, 2]) for name in catalogue.suites_using(vendor.service)
+        ]
         families = callers([*built_in, *map(catalogue.load, suites)])
         for change, usage in found:
             impact.mark(change, usage)

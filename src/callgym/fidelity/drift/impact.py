@@ -86,7 +86,8 @@ def callers(suites: Iterable[Suite]) -> dict[str, set[str]]:
     """For each operation, the families whose references call it. A task of no family stands for itself."""
     found: dict[str, set[str]] = defaultdict(set)
     for suite in suites:
-        for task in suite.tasks:
+        # A task of several acts has the first for its family, which would be charged with the calls of the others.
+        for task in (each for each in suite.tasks if sum(part.startswith("act:") for part in each.parts) < 2):
             for step in task.reference:
                 if isinstance(step, Do):
                     found[step.tool].add(f"{suite.name}/{task.family or task.id}")

@@ -30,7 +30,9 @@ def is_sale(charge: Record) -> bool:
     return bool(charge["amount_captured"] and charge["description"] in SERVICES)
 
 
-CUSTOMER = _kind("customer", api.CUSTOMER, "list_customers search_customers get_customer", note="description")
+CUSTOMER = _kind(
+    "customer", api.CUSTOMER, "list_customers search_customers list_charges get_customer", note="description"
+)
 PLAN = _kind("plan", api.PRICE, "list_prices list_products", lambda each: each["lookup_key"] in _PLAN_KEYS)
 SUBSCRIPTION = _kind("subscription", api.SUBSCRIPTION, "list_subscriptions get_subscription", is_live, "description")
 CHARGE = _kind("charge", api.CHARGE, "list_charges get_charge", is_sale)
