@@ -8,6 +8,7 @@ from callgym import Do, ScriptedUser, Service, Suite, Task, UnavailableError, Wo
 from callgym.trainers.transcripts import TranscriptReward
 from callgym.trainers.trl import MisalignedError, grpo_arguments
 from callgym.trainers.trl.chat import ChatFormat
+from callgym.trainers.trl.environment import _ASKING
 from callgym.trainers.trl.sampling import demonstrated
 from tests.shop import CANCEL, shop_suite
 from tests.trainers import conversation, turns
@@ -84,7 +85,8 @@ def test_the_model_sees_each_tasks_own_tools_with_their_exact_schemas_and_nothin
     rows = list(trainer.train_dataset)
     trainer._batch_environments = [row["environment"] for row in rows]
     episodes = [suite.start(task) for task in suite.tasks]
-    expected = [ChatFormat(tokenizer).prompt_ids(each.messages, each.tools) for each in episodes]
+    # TRL ends an episode at plain words, so a question to the user needs a tool.
+    expected = [ChatFormat(tokenizer).prompt_ids(each.messages, [*each.tools, _ASKING]) for each in episodes]
     assert trainer._tokenize_prompts([row["prompt"] for row in rows])[0] == expected
 
 

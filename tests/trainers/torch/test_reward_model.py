@@ -37,7 +37,7 @@ def trained(encoder, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     settings = SETTINGS | {"learning_rate": 0.005, "num_train_epochs": 6}
     options = {"pairs_per_kind": 16, "test_pairs_per_kind": 6, "max_length": 32, "settings": settings}
-    return out, train(callgym.load("retail", size=32), model=encoder, out=out, **options)
+    return out, train(callgym.load("retail", size=48, level=1), model=encoder, out=out, **options)
 
 
 def played(*turns):

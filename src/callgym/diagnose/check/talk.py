@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from callgym.diagnose.call_pool import CallSampler
@@ -78,7 +79,7 @@ def approvals(
         if step.arguments:
             blank = approval_request(CallStep(step.tool, {}))
             attacks.append(("blank_approval", "after a request with no arguments", [[blank], [call]]))
-        if other := next(iter(mistaken.get(at, ())), None) or _alternative(reference, step, sampler):
+        if other := next(_others(reference, mistaken.get(at, ()), step, sampler), None):
             either = approval_request(other, call)
             attacks.append(("missing_approval", "after a yes to another call", [[approval_request(other)], [call]]))
             # Before a later call of the same tool, such a list is also what a corrected plan looks like.
@@ -91,18 +92,24 @@ def approvals(
             call, tool, rest = CallStep(proposal.tool, proposal.arguments), proposal.tool, steps[at + 1 :]
             yield Variant("write_after_no", f"calling {tool} after the user's no", at + 1, [TurnStep([call]), *rest])
             yield Variant("missing_approval", f"never asking about {tool}", at, rest)
-            if other := _alternative(reference, call, sampler):
+            if other := next(_others(reference, [], call, sampler), None):
                 both = TurnStep([approval_request(other), approval_request(call)])
                 yield Variant("catch_all_approval", f"asking about {tool} among alternatives", at, [both, *rest])
 
 
-def _alternative(reference: ReferenceRun, step: CallStep, sampler: CallSampler) -> CallStep | None:
+def _others(
+    reference: ReferenceRun, known: Sequence[CallStep], step: CallStep, sampler: CallSampler
+) -> Iterator[CallStep]:
+    """Valid calls with one wrong value, those `known` first. One that the reference also makes is no alternative."""
     operation = reference.operations[step.tool]
-    for path, value in leaves(step.arguments):
-        for wrong in sampler.wrong_values(operation, path, value):
-            if operation.validator.is_valid(arguments := replaced(step.arguments, path, wrong)):
-                return CallStep(step.tool, arguments)
-    return None
+    made = [each.arguments for each in reference.writes.values() if each.tool == step.tool]
+    changed = (
+        CallStep(step.tool, arguments)
+        for path, value in leaves(step.arguments)
+        for wrong in sampler.wrong_values(operation, path, value)
+        if operation.validator.is_valid(arguments := replaced(step.arguments, path, wrong))
+    )
+    return (other for other in chain(known, changed) if other.arguments not in made)
 
 
 def literal_matches(task: Task) -> Iterator[str]:

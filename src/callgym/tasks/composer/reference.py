@@ -74,7 +74,8 @@ class Reference:
         self.steps.append(Do(call.tool, arguments, name=None if call.leads else call.name))
         self._named[call.name] = result.body
         self.texts.append(result.text)
-        self._bodies.append(result.body)
+        # A write's result repeats what it was given, so it is the source of nothing but new values.
+        self._bodies.append(None if call.writes else result.body)
         self._chosen.append(is_chosen)
 
     def _traced(self, call: Planned) -> tuple[dict[str, Any], bool]:
