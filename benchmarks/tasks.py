@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import callgym
 from callgym import Do, Suite, Task
@@ -70,7 +71,8 @@ def by_level(tasks: Sequence[Task], measure: object, summary: object = statistic
 
 def measure(name: str, size: int, shows_parts: bool) -> None:
     composer = _generator(name)
-    world = timed(lambda: composer.build_world("benchmark"))[0]
+    # The median, since one collection of the garbage that earlier suites left can take longer than a world.
+    world = statistics.median(timed(partial(composer.build_world, f"benchmark-{seed}"))[0] for seed in range(5))
     train, test = (callgym.load(name, split=split, size=size) for split in ("train", "test"))
     drawing, tasks = timed(lambda: list(train.tasks))
     playing, passed = timed(lambda: sum(bool(play(train, task)) for task in tasks))
