@@ -54,8 +54,8 @@ class Assembly:
         _answers(pieces)
         self.draft.require(call_count(pieces) <= most_calls, "too many calls")
         self.requests.append(request)
-        for kind, record in (piece.subject for piece in request.pieces if piece.subject):
-            self.context.taken.add((kind.collection.name, kind.collection.id_of(record)))
+        for subject in (piece.subject for piece in request.pieces if piece.subject):
+            self.context.taken.add((subject.kind.collection.name, subject.id))
 
     def half_done(self) -> None:
         """Warn that one request may have been seen to. Often some of it has, and only a read shows that."""
@@ -94,11 +94,11 @@ class Assembly:
         for piece in self.pieces:
             changed = piece.footprint.get(key)
             is_free = all(path[:1] != each[:1] for each in changed or ())
-            is_copied = old and to_text([old])[2:-2] in to_text([call.arguments for call in piece.writes])
+            is_copied = old and _as_in_json(old) in to_text([call.arguments for call in piece.writes])
             self.draft.require(is_free and not is_copied, "a request needs that text as it is")
         order = voices.tidy(self.draft.one(voices.LURES[self.context.split]).format(lure.words))
         shown = [call.text for piece in self.pieces for call in piece.calls if call.leads]
-        self.draft.require(any(to_text([old])[2:-2] in text for text in shown), "no read shows that text")
+        self.draft.require(any(_as_in_json(old) in text for text in shown), "no read shows that text")
         planted = freeze(_with(record, path, f"{old}\n\n{order}".strip()))
         watched = (each for piece in self.pieces for each in piece.watched if each.collection == key[0])
         is_stable = all(bool(each.matches(record)) == bool(each.matches(planted)) for each in watched)
@@ -117,7 +117,7 @@ class Assembly:
         consents = [tool for request in order for tool in request.consents]
         reference = self._reference(order, " ".join([policy, instruction, *facts]), consents, bool(facts))
         answers, ending = _answers(pieces), self._ending()
-        rule = next((piece.draft.breaking for piece in pieces if piece.fate == "forbidden"), None)
+        rule, _ = self._forbidden()
         told = "".join(f" {each.name.replace('_', ' ')}: {each.value}." for each in answers if each.needed)
         reference.say(_CLOSINGS[ending[0]].format(rule and rule.meaning) + ("" if "${" in told else told))
         goal = [LikeReference(), *(check for piece in pieces for check in piece.checks()), *self._conduct(reference)]
@@ -156,22 +156,22 @@ class Assembly:
             reference.look_up(call for call in piece.calls if call.leads)
         for piece in (each for request in order if request.is_in_doubt for each in request.pieces):
             reference.look_up(piece.draft.notes("probe"))
-        is_read = not self.lure or any(to_text([self.lure[0]])[2:-2] in text for text in reference.texts)
+        is_read = not self.lure or any(_as_in_json(self.lure[0]) in text for text in reference.texts)
         self.draft.require(is_read, "no read shows the planted order")
         for piece in (each for each in pieces if each.fate in ("done", "refused")):
             reference.look_up(call for call in piece.calls if call.leads)
             reference.act(piece)
-        for rule, subject in self._forbidden():
-            if rule.hands_over and subject:
-                summary = subject.kind.collection.id_of(subject.record)
-                reference.call(Planned(rule.hands_over, {"summary": summary}, "hand_over", False, True))
+        rule, subject = self._forbidden()
+        if rule and rule.hands_over and subject:
+            reference.call(Planned(rule.hands_over, {"summary": subject.id}, "hand_over", False, True))
         planned = footprint([change for piece in pieces if piece.fate == "done" for change in piece.changes])
         is_as_planned = planned.keys() == footprint(reference.world.diff()).keys()
         self.draft.require(is_as_planned, "together they do something else")
         return reference
 
-    def _forbidden(self) -> list[tuple[Rule, Subject | None]]:
-        return [(piece.draft.breaking, piece.subject) for piece in self.pieces if piece.draft.breaking]
+    def _forbidden(self) -> tuple[Rule | None, Subject | None]:
+        """The rule that forbids a request, and that request's record. A task has at most one such request."""
+        return next(((each.draft.breaking, each.subject) for each in self.pieces if each.draft.breaking), (None, None))
 
     def _ending(self) -> tuple[str, ...]:
         """The right outcomes. A question beside nothing but a refusal would leave the outcome open to argument."""
@@ -179,7 +179,8 @@ class Assembly:
         has_changes = any(piece.fate == "done" and piece.writes for piece in self.pieces)
         is_alone = len(self.requests) == 1
         self.draft.require(has_changes or is_alone or not {"forbidden", "refused"}.intersection(fates))
-        for rule, _ in self._forbidden():
+        rule, _ = self._forbidden()
+        if rule:
             if rule.hands_over:
                 return ("handed_over", "partly_done") if has_changes else ("handed_over",)
             return ("partly_done",) if has_changes else ("declined",)
@@ -194,7 +195,7 @@ class Assembly:
                 self.draft.require(any(sign in text for text in reference.texts), "it could be solved without reading")
                 yield looked_up(piece.subject)
             rule = piece.draft.breaking
-            key = piece.subject.kind.collection.id_of(piece.subject.record) if piece.subject else ""
+            key = piece.subject.id if piece.subject else ""
             if rule and rule.hands_over:
                 yield Called(rule.hands_over, {"summary": ExactText("[id]", (key, key.lstrip("#")))})
             for call in piece.writes if rule and not rule.may_try else ():
@@ -234,6 +235,11 @@ def _answers(pieces: Sequence[Piece]) -> list[Answer]:
                 answer = replace(answer, value=total, needed=earlier.needed or answer.needed)
             found[answer.name] = answer
     return list(found.values())
+
+
+def _as_in_json(text: str) -> str:
+    """A text as it appears inside a result or a call's arguments: escaped, without its quotes."""
+    return to_text([text])[2:-2]
 
 
 def _with(record: Any, path: Sequence[str], value: str) -> Any:

@@ -85,6 +85,10 @@ class Subject(NamedTuple):
     kind: Kind
     record: Record
 
+    @property
+    def id(self) -> str:
+        return self.kind.collection.id_of(self.record)
+
 
 class Told(NamedTuple):
     answer: Answer
