@@ -58,7 +58,10 @@ def parse_yaml(text: str) -> Any:
         document = reader.load(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"line {mark.line + 1}: {getattr(error, 'problem', '')}." if mark else str(error)) from None
+        if not mark:
+            raise ValueError(str(error)) from None
+        hint = " Put a value that has ${...} in quotes." if text.startswith("${", mark.index - 1) else ""
+        raise ValueError(f"line {mark.line + 1}: {getattr(error, 'problem', '')}.{hint}") from None
     if _count(document, {}) > MAX_VALUES:
         raise ValueError(f"its aliases expand to more than {MAX_VALUES:,} values.")
     return document
@@ -80,25 +83,40 @@ def shaped(document: Any, shape: type[Shape], source: object) -> Shape:
         return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:
         message = str(error).replace("`$.", "`")
-        hint = ""
-        if unknown := re.search(r"unknown field `(.*?)`|Invalid (?:enum )?value '(.*?)'", message):
-            known = set(_words(msgspec.inspect.type_info(shape), unknown[1] is not None, set()))
-            hint = suggestion(unknown[1] or unknown[2] or "", known - {unknown[1]})
-        raise CallgymError(f"{source}: {message}.{hint}") from None
+        raise CallgymError(f"{source}: {message}.{_hint(str(error), shape)}") from None
 
 
-def _words(info: Any, keys: bool, seen: set[int]) -> Iterator[str]:
-    """Every key, or else every choice, that a type allows anywhere."""
-    if id(info) in seen:
+def _hint(message: str, shape: Any) -> str:
+    """For an unknown key or choice, the nearest one that is allowed in that place, or where the key belongs."""
+    if not (unknown := re.search(r"unknown field `(.*?)`|Invalid (?:enum )?value '(.*?)'", message)):
+        return ""
+    at = re.search(r" - at `\$([^`]*)`$", message)
+    place = tuple(re.findall(r"\.([^.\[]+)", at[1])) if at else ()
+    types = list(_types(msgspec.inspect.type_info(shape), (), ()))
+    here = [info for where, info in types if where == place]
+    if unknown[1] is None:
+        return suggestion(unknown[2], {str(value) for info in here for value in getattr(info, "values", ())})
+    homes = [where for where, info in types if where != place and unknown[1] in _keys(info)]
+    allowed = {key for info in here for key in _keys(info)} - {unknown[1]}
+    hint = suggestion(unknown[1], allowed)
+    if not homes or f"{unknown[1]}s" in allowed:
+        return hint
+    home = min((".".join(each) for each in homes), key=len)
+    return f" It is a key under `{home}`.{hint}" if home else f" It is a key at the top.{hint}"
+
+
+def _keys(info: Any) -> list[str]:
+    return [field.encode_name for field in getattr(info, "fields", ())]
+
+
+def _types(info: Any, place: tuple[str, ...], above: tuple[int, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """A type and every type inside it, each with the keys that lead to it."""
+    if info is None or id(info) in above:
         return
-    seen.add(id(info))
-    if not keys and isinstance(info, msgspec.inspect.LiteralType):
-        yield from map(str, info.values)
-    inner = [getattr(info, name, None) for name in ("type", "item_type", "value_type")]
+    yield place, info
+    above = (*above, id(info))
     for field in getattr(info, "fields", ()):
-        inner.append(field.type)
-        if keys:
-            yield field.encode_name
+        yield from _types(field.type, (*place, field.encode_name), above)
+    inner = [getattr(info, name, None) for name in ("type", "item_type", "value_type")]
     for each in (*inner, *getattr(info, "types", ())):
-        if each is not None:
-            yield from _words(each, keys, seen)
+        yield from _types(each, place, above)
