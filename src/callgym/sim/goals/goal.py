@@ -78,8 +78,8 @@ class Goal:
                 _require_real(check, operations)
                 self._patterns[id(check)] = derivation.pattern(check.arguments)
             elif isinstance(check, Said):
-                check = Said(fill(check.what, solution.named), rivals=check.rivals)
-                self._patterns[id(check)] = derivation.pattern(check.what) if isinstance(check.what, str) else None
+                written, check = check.what, Said(fill(check.what, solution.named), rivals=check.rivals)
+                self._patterns[id(check)] = derivation.pattern(written) if isinstance(check.what, str) else None
             if isinstance(check, Conduct):
                 self._conduct.append(check)
             elif callable(check):
