@@ -75,6 +75,8 @@ class Service:
         """By tool name, in the order of declaration. The agent sees the tools in this order."""
         self.initial_records: Records = {}
         """The records that a sandbox starts with: the few that the service needs, such as the signed-in user."""
+        self.stored_form: Callable[[World, Records], Records] | None = None
+        """Where responses differ from what is stored: checks and converts records that a task file adds to a world."""
 
     def __repr__(self) -> str:
         return f"Service({self.name!r})"

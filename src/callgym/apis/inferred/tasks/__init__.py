@@ -15,7 +15,7 @@ import msgspec
 from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.tasks.families import Families
 from callgym.apis.inferred.tasks.sampler import Family, TaskSampler
-from callgym.apis.inferred.tasks.seeding import seeded_world
+from callgym.apis.inferred.tasks.seeding import seeded_world, stored_form
 from callgym.errors import CallgymError
 from callgym.files.documents import read_document
 from callgym.openapi import read_spec
@@ -63,6 +63,7 @@ def from_openapi(
     except CallgymError as error:
         raise CallgymError(f"{records}: {error}" if isinstance(records, str | Path) else str(error)) from None
     simulation.service.initial_records = held = world.records()
+    simulation.service.stored_form = partial(stored_form, simulation)
     data_hash = hashlib.blake2b(msgspec.json.encode([parsed.document, held]), digest_size=8).hexdigest()
     suite = SpecSuite(simulation, _SpecGenerator(simulation, world), data_hash)
     if isinstance(spec, str | Path) and name is None and records is None and not overrides:

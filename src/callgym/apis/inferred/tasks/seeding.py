@@ -28,8 +28,21 @@ def seeded_world(simulation: Simulation, own: Records) -> World:
     held = {collections[kind].name: [complete(empty, kind, x) for x in each] for kind, each in seeding.held.items()}
     world = World(collections.values(), held)
     for resource in seeding.given:
-        _require_links(simulation, world, resource, seeding.given)
+        _require_links(simulation, world, resource, seeding.given, world[collections[resource]])
     return world
+
+
+def stored_form(simulation: Simulation, world: World, own: Records) -> Records:
+    """Records to add to a world, checked and converted from the form that responses show."""
+    given, records = _own_records(simulation, own), simulation.records
+    stored = {
+        records.collections[kind].name: [records.completed(world, kind, record) for record in each]
+        for kind, each in given.items()
+    }
+    for resource in given:
+        added = stored[records.collections[resource].name]
+        _require_links(simulation, world.starting_with(stored), resource, given, added)
+    return stored
 
 
 class _Seeding:
@@ -164,8 +177,10 @@ def _own_record(simulation: Simulation, resource: Resource, key: Any, record: An
     return fields
 
 
-def _require_links(simulation: Simulation, world: World, resource: Resource, given: Mapping[Resource, Any]) -> None:
-    for position, record in enumerate(world[simulation.records.collections[resource]], 1):
+def _require_links(
+    simulation: Simulation, world: World, resource: Resource, given: Mapping[Resource, Any], records: Any
+) -> None:
+    for position, record in enumerate(records, 1):
         for name, link in resource.links.items():
             for key in as_list(record.get(name)):
                 is_key = key is not None and not isinstance(key, dict)
