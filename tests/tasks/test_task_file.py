@@ -1,8 +1,14 @@
+import json
+import re
+from itertools import product
+
 import pytest
 
 import callgym
 from callgym import CallgymError
+from callgym.files.documents import read_document, shaped
 from callgym.runner import Scripted
+from callgym.tasks.task_file import _File
 from tests.paths import ROOT
 from tests.tasks.endings import approve, reported
 
@@ -124,8 +130,9 @@ def test_a_built_in_policy_asks_for_a_report_only_where_a_task_offers_one(load):
         ("tests.shop:shop", "!!python/object/apply:os.getcwd []", "line 1"),
         ("services:", "format: 2\nservices:", "newer callgym"),
         (TASKS, "", "Expected `object`"),
+        ("{customer_id: cus_1}", "{customer_id: ${0.id}}", "line 19: .*in quotes"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_mistake_names_the_file_the_place_and_the_cause(load, old, new, message):
     with pytest.raises(CallgymError, match=f"tasks.yaml: .*{message}"):
@@ -240,3 +247,138 @@ def test_a_file_from_the_first_release_loads_and_its_references_pass(tmp_path):
     released = (ROOT / "tests" / "samples" / "library-tasks-format-1.yaml").read_text()
     (path := tmp_path / "tasks.yaml").write_text(released.replace("library:", f"{ROOT}/examples/library/library.py:"))
     assert [rollout.success for rollout in callgym.run(callgym.load(path), Scripted(rate=0))] == [True, True]
+
+
+def test_keys_at_the_top_are_every_tasks_unless_it_has_its_own(load):
+    top = "tools: [create_customer]\nlevel: 2\nfamily: desk\nuser: {answers: [Yes.]}\n"
+    suite = load(top + TASKS.replace("split: test", "tools: [delete_customer]\n    level: 3\n    user: model"))
+    offered = [[tool["function"]["name"] for tool in suite.start(id).tools] for id in "12"]
+    assert offered == [["create_customer", "request_approval", "final_report"], ["delete_customer"]]
+    assert [(task.level, task.family) for task in suite.tasks] == [(2, "desk"), (3, "desk")]
+    assert [task.id for task in load("split: dev\n" + TASKS.replace("split: test", ""), split="dev").tasks] == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [
+        ("services:", "tool: []\nservices:", "`tool`. Did you mean 'tools'"),
+        ("services:", "goal: []\nservices:", "It is a key under `tasks`"),
+        ("split: test", "max_turns: 3", "It is a key at the top"),
+        ("split: test", "reason: x", "It is a key under `tasks.goal`"),
+        ("call: create_customer", "tool: create_customer", "Known: arguments, call, name, propose, reply, say"),
+    ],
+)
+def test_a_key_in_the_wrong_place_is_told_where_it_belongs(load, old, new, hint):
+    with pytest.raises(CallgymError, match=hint):
+        load(TASKS.replace(old, new))
+
+
+def test_a_suggested_key_is_allowed_where_it_is_suggested(load):
+    task = {"id": 1, "instruction": "Hi", "reference": [{"say": "Hi"}], "goal": [{"refused": True}], "user": {}}
+    document = {"services": "tests.shop:shop", "tasks": [task]}
+    keys = [
+        "tool",
+        "tools",
+        "reason",
+        "reasons",
+        "answer",
+        "answers",
+        "call",
+        "called",
+        "record",
+        "world",
+        "where",
+        "name",
+        "say",
+        "said",
+        "level",
+        "value",
+    ]
+    suggested = 0
+    for place, key in product([document, task, task["reference"][0], task["goal"][0], task["user"]], keys):
+
+        def error(key, place=place):
+            before = dict(place)
+            place[key] = {"of the wrong": "type"}
+            try:
+                shaped(document, _File, "file")
+                return ""
+            except CallgymError as caught:
+                return str(caught)
+            finally:
+                place.clear()
+                place.update(before)
+
+        if other := re.search("Did you mean '(.*)'", error(key)):
+            suggested += 1
+            assert f"unknown field `{other[1]}`" not in error(other[1])
+    assert suggested > 10
+
+
+ADA = {"id": 1, "name": "Ada Okafor", "email": "ada@example.com"}
+REX = {"id": 7, "name": "Rex", "species": "dog", "owner_id": 1}
+
+
+@pytest.fixture(scope="module")
+def spec():
+    return read_document(ROOT / "examples" / "openapi" / "clinic.yaml")
+
+
+@pytest.fixture
+def clinic(spec, tmp_path):
+    """The spec beside the task file, as JSON, which is quicker to read."""
+    (path := tmp_path / "clinic.json").write_text(json.dumps(spec))
+    return path
+
+
+def at_clinic(records, services="clinic.json", **task):
+    task = {"id": "a", "instruction": "Hi", "goal": [{"called": "list_owners"}]} | task
+    return json.dumps({"services": services, "records": records, "tasks": [task]})
+
+
+@pytest.mark.parametrize("others", [[], ["tests.shop:shop"]])
+def test_records_for_a_spec_give_the_world_that_they_give_in_python(load, clinic, others):
+    records = {"owners": [ADA]}
+    shop = {"customers": [{"id": "cus_1"}]} if others else {}
+    held = load(at_clinic(records | shop, [*others, "clinic.json"])).world.records()
+    assert len(held["clinic.owners"]) == 1 and held.get("shop.customers") == shop.get("customers")
+    assert held.items() >= callgym.from_openapi(clinic, records=records).world.records().items()
+
+
+@pytest.mark.parametrize(
+    "records",
+    [{"owners": [ADA | {"emial": "x"}]}, {"owner": [ADA]}, {"owners": [ADA], "pets": [REX | {"owner_id": 2}]}],
+)
+def test_records_for_a_spec_give_the_errors_that_they_give_in_python(load, clinic, records):
+    with pytest.raises(CallgymError) as in_python:
+        callgym.from_openapi(clinic, records=records)
+    with pytest.raises(CallgymError, match=re.escape(f"tasks.yaml: {in_python.value}")):
+        load(at_clinic(records))
+
+
+def test_a_tasks_own_records_for_a_spec_take_the_same_form(load, clinic):
+    def with_pet(pet):
+        document = json.loads(at_clinic({"owners": [ADA], "pets": []}))
+        document["tasks"][0]["records"] = {"pets": [pet]}
+        return load(json.dumps(document))
+
+    expected = callgym.from_openapi(clinic, records={"owners": [ADA], "pets": [REX]}).world["pets"]
+    assert list(with_pet(REX).start("a").world["pets"]) == list(expected) and "updated_at" in expected["7"]
+    for fault, message in [({"owner_id": 2}, "is not in owners"), ({"species": "newt"}, "cannot be")]:
+        with pytest.raises(CallgymError, match=f"Task a: .*{message}"):
+            with_pet(REX | fault)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["get_owner", "replace_owner", "link"])
+def test_a_file_that_relies_on_invented_records_keeps_them_with_a_warning(load, clinic, by):
+    invented = list(callgym.from_openapi(clinic).world["owners"])
+    records, arguments = {"owners": [ADA]}, {"owner_id": invented[0]["id"]}
+    if by == "link":
+        records["pets"], reference = [REX | arguments], []
+    else:
+        arguments |= {"name": "Bo", "email": "bo@example.com"} if by == "replace_owner" else {}
+        reference = [{"call": by, "arguments": arguments}]
+    with pytest.warns(UserWarning, match="relies on records that were invented"):
+        suite = load(at_clinic(records, reference=reference, goal=[{"like_reference": True}]))
+    assert len(suite.world["owners"]) == len(invented) + 1 and all(call.ok for call in suite.solution("a").calls)

@@ -109,7 +109,7 @@ class UnresolvedError(CallgymError):
     """A `${...}` that names no earlier result, or nothing in it."""
 
 
-_PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
+PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
 
 
 def fill(value: Any, results: Mapping[str, Any]) -> Any:
@@ -117,9 +117,9 @@ def fill(value: Any, results: Mapping[str, Any]) -> Any:
     if isinstance(value, str):
         if "${" not in value:
             return value
-        if (whole := _PLACEHOLDER.fullmatch(value)) and not whole[1]:
+        if (whole := PLACEHOLDER.fullmatch(value)) and not whole[1]:
             return _look_up(whole[2], results)
-        return _PLACEHOLDER.sub(lambda found: found[0][1:] if found[1] else to_text(_look_up(found[2], results)), value)
+        return PLACEHOLDER.sub(lambda found: found[0][1:] if found[1] else to_text(_look_up(found[2], results)), value)
     if isinstance(value, Mapping):
         return {name: fill(item, results) for name, item in value.items()}
     if isinstance(value, list | tuple):

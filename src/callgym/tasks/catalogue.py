@@ -12,6 +12,7 @@ from callgym.errors import CallgymError, suggestion
 from callgym.files.imports import import_attribute
 from callgym.openapi import is_spec
 from callgym.sim.api.service import Service
+from callgym.sim.state.collection import Records
 from callgym.sim.suite import Suite
 from callgym.tasks.composer import Composer
 from callgym.tasks.generated import ALL_LEVELS, Levels, level_list
@@ -61,7 +62,7 @@ def load(
         data: Where a benchmark's checkout is. By default, the path list in `CALLGYM_DATA`.
         split: Such as `train` or `test`.
         size: How many tasks to generate, or to keep from the front. A task's id does not depend on it.
-        seed: Which world and tasks a generated suite draws.
+        seed: Which world and tasks a generated suite draws, or which tasks a task file's families do.
         level: Keep to the tasks of this level, or these levels, from 1 to 5. By default they are mixed.
     """
     if size is not None and size < 1:
@@ -77,7 +78,9 @@ def load(
     elif Path(name).suffix.lower() in (".yaml", ".yml", ".json") or Path(name).is_file():
         from callgym.tasks.task_file import read_suite
 
-        found = read_suite(Path(name), split, load_suite=load, load_service=load_service)
+        found = read_suite(
+            Path(name), split, None if levels else size, seed, load_suite=load, load_service=load_service
+        )
     elif name in SERVICES and name not in installed("suite"):
         raise CallgymError(f"{name} is a service with no tasks. Write some in a task file with `services: [{name}]`.")
     else:
@@ -120,12 +123,15 @@ def at_levels(suite: Suite, level: Levels) -> Suite:
     return chosen
 
 
-def load_service(name: str, *, beside: Path | None = None) -> Service:
-    """Load a service: a built-in or installed one, an OpenAPI spec, or `module:attr`. Paths start from `beside`."""
+def load_service(name: str, *, beside: Path | None = None, records: Records | None = None) -> Service:
+    """Load a service: a built-in or installed one, an OpenAPI spec, or `module:attr`. Paths start from `beside`.
+
+    Only a spec takes `records`, as `from_openapi` does.
+    """
     if name in SERVICES:
         found = _import(f"apis.{name}.service").service
     elif is_spec(path := (beside or Path()) / name):
-        found = _import("apis.inferred.tasks").from_openapi(path).service
+        found = _import("apis.inferred.tasks").from_openapi(path, records=records).service
     else:
         found = _load_external(name, "service", SERVICES, beside)
     if not isinstance(found, Service):

@@ -1,78 +1,38 @@
 """Reading a task file: a suite written in YAML. docs/tasks.md describes the format."""
 
-from collections.abc import Callable
+import hashlib
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+import msgspec
+from msgspec import Meta
 
 from callgym.errors import CallgymError, suggestion
 from callgym.files.documents import read_document, shaped
 from callgym.sim.api.service import Service
 from callgym.sim.checks import LikeReference
 from callgym.sim.domain import unix_seconds
-from callgym.sim.state.world import DEFAULT_NOW, World
+from callgym.sim.state.collection import Records as WorldRecords
+from callgym.sim.state.world import DEFAULT_NOW
 from callgym.sim.suite import Suite
 from callgym.sim.talk.report import Reasons, named_reasons
-from callgym.sim.task import Do, Propose, Say, Step, Task
-from callgym.sim.user import Consent, ScriptedUser
+from callgym.sim.task import Task
 from callgym.tasks.composer.suite import without_report
-from callgym.tasks.task_file_goal import CheckEntry, read_goal
-
-Records = dict[str, list[dict[str, Any]] | dict[Any, dict[str, Any]]]
-Term = str | float | list[str | float]
-
-
-class _Strict(Struct, forbid_unknown_fields=True):
-    pass
+from callgym.tasks.families import Family, with_families
+from callgym.tasks.task_file_entry import Defaults, Entry, Records, read_task
+from callgym.tasks.task_file_world import as_stored, load_services, starting_records
 
 
-class _Step(_Strict):
-    call: str | None = None
-    arguments: dict[str, Any] | None = None
-    name: str | None = None
-    say: str | None = None
-    propose: str | None = None
-    reply: str | None = None
-
-
-class _Consent(_Strict):
-    tool: str
-    terms: list[Term] = []
-    """Accepted and ignored, like `when` and `patience`, so that files that have them still load."""
-
-
-class _Answer(_Strict):
-    say: str
-    when: Term | None = None
-
-
-class _User(_Strict):
-    consents: list[str | _Consent] = []
-    answers: list[str | _Answer] = []
-    patience: Annotated[int, Meta(ge=0)] = 2
-
-
-class _Task(_Strict):
-    id: str | int
-    instruction: str
-    reference: list[_Step] = []
-    goal: list[CheckEntry] | None = None
-    policy: str | None = None
-    tools: list[str] | None = None
-    records: Records | None = None
-    user: _User | Literal["model"] | None = None
-    family: str | None = None
-    split: str | None = None
-    level: Annotated[int, Meta(ge=1, le=5)] | None = None
-
-
-class _File(_Strict):
-    tasks: Annotated[list[_Task], Meta(min_length=1)]
+class _File(Defaults, kw_only=True):
+    tasks: Annotated[list[Entry], Meta(min_length=1)]
     format: int = 1
     name: str | None = None
-    services: list[str] | str = []
+    services: list[str] | str | None = None
     world: str | None = None
     policy: str | None = None
     reasons: list[str] | dict[str, str] | None = None
@@ -83,22 +43,152 @@ class _File(_Strict):
 
 
 def read_suite(
-    path: Path, split: str | None, *, load_suite: Callable[[str], Suite], load_service: Callable[..., Service]
+    path: Path,
+    split: str | None,
+    size: int | None,
+    seed: int,
+    *,
+    load_suite: Callable[[str], Suite],
+    load_service: Callable[..., Service],
 ) -> Suite:
     """The suite in a task file. The two loaders resolve the names under its `world` and `services`.
 
-    Every reference is run at once, so that a mistake shows here and not in the middle of a run.
+    Every reference is run at once, so that a mistake shows here and not in the middle of a run. `size` and `seed` are
+    for its families.
     """
     document = read_document(path)
     if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > 1:
         raise CallgymError(f"{path}: it has format {document['format']}, which needs a newer callgym.")
     given = shaped(document, _File, path)
+    for entry in given.tasks:
+        for key in Defaults.__struct_fields__:
+            if getattr(entry, key) is None:
+                setattr(entry, key, getattr(given, key))
+    names = [given.services] if isinstance(given.services, str) else given.services or []
+    with _place(path):
+        if bool(names) == bool(given.world):
+            raise CallgymError("Give either `services`, or `world` with the name of a built-in suite to start from.")
+        make, records = partial(_suite, given, path, split, size, seed), given.records or {}
+        if given.world:
+            return make(load_suite(given.world), records)
+        load = partial(load_services, names, folder=path.parent, load=load_service)
+        if not records or any(entry.parameters for entry in given.tasks):
+            return make(*load(records))
+        return _with_needed_records(path, lambda: make(*load(records)), lambda: make(load({})[0], records))
+
+
+@contextmanager
+def _place(place: object) -> Iterator[None]:
     try:
-        suite = _suite(given, path, split, load_suite, load_service)
-        for task in suite.tasks:
-            _require_working_reference(suite, task)
+        yield
     except CallgymError as error:
-        raise CallgymError(f"{path}: {error}") from None
+        raise CallgymError(f"{place}: {error}") from None
+
+
+def _with_needed_records(path: Path, replaced: Callable[[], Suite], added: Callable[[], Suite]) -> Suite:
+    """The suite in which the file's records replace a spec's invented ones, unless the file needs those too."""
+    suite, failure = None, None
+    try:
+        suite = replaced()
+        if not _failed_calls(suite) or not any(service.stored_form for service in suite.services.values()):
+            return suite
+    except CallgymError as error:
+        failure = error
+    with suppress(CallgymError):
+        fuller = added()
+        if suite is None or _failed_calls(fuller) < _failed_calls(suite):
+            warnings.warn(
+                f"{path} relies on records that were invented for its spec, so its `records` are added to those and "
+                "do not replace them. Invented records may change: write the ones that it needs under `records`.",
+                stacklevel=4,
+            )
+            return fuller
+    if suite is None:
+        raise failure or AssertionError
+    return suite
+
+
+def _failed_calls(suite: Suite) -> set[tuple[str, int]]:
+    return {(task.id, at) for task in suite.tasks for at, call in enumerate(suite.solution(task).calls) if not call.ok}
+
+
+def _suite(
+    given: _File,
+    path: Path,
+    split: str | None,
+    size: int | None,
+    seed: int,
+    base: Suite | list[Service],
+    added: WorldRecords,
+) -> Suite:
+    """The file's suite, on the suite or the services that it names, with some records added to theirs."""
+    written, families = [], []
+    for entry in given.tasks:
+        with _place(f"Task {entry.id}"):
+            if entry.parameters:
+                families.append(Family(entry, path.parent))
+            else:
+                written.append((entry.split, read_task(entry, path.parent)))
+    if families:
+        # So that a run with no `split=` trains on no task that is held out.
+        written = [(label or "train", task) for label, task in written]
+    splits = {label for label, _ in written if label} | {label for family in families for label in family.counts}
+    split = split or ("train" if families and "train" in splits else "test" if families else None)
+    if split is not None and split not in splits:
+        raise CallgymError(f"No task has the split {split!r}.{suggestion(split, splits)}")
+
+    now = DEFAULT_NOW if given.now is None else unix_seconds(given.now)
+    policy, plain_policy, data_hash = given.policy, None, None
+    reasons: Reasons | None = given.reasons
+    outlines = [*(task for _, task in written), *(family.outline for family in families)]
+    named = named_reasons(check for task in outlines for check in task.checks)
+    records: Any
+    if isinstance(base, Suite):
+        services, policy = list(base.services.values()), policy or base.policy
+        plain_policy = without_report(policy) if policy and not given.policy else None
+        reasons = reasons or (base.reasons if named and not given.policy else None)
+        # The file's tasks change with that world, though the file and its version stay as they are.
+        data_hash = "/".join(filter(None, (f"{base.name}-{base.version}", base.data_hash)))
+        records = base.world.starting_with(as_stored(services, base.world, added))
+        records.now = base.world.now if given.now is None else now
+    else:
+        services, records = base, starting_records(base, added, now)
+    if families:
+        if not reasons and any("${" in name for name in named):
+            raise CallgymError("A family draws a `reason`, so the file needs its list of `reasons`.")
+        # What an id stands for follows from the entry and the records, whatever the count.
+        drawn_from = [added if isinstance(base, Suite) else records, [family.template for family in families]]
+        digest = hashlib.blake2b(msgspec.json.encode(drawn_from), digest_size=8).hexdigest()
+        data_hash = "/".join(filter(None, (data_hash, digest)))
+    make = partial(
+        Suite,
+        given.name or path.stem,
+        services,
+        records=records,
+        policy=policy,
+        reasons=reasons or named,
+        now=now,
+        max_turns=given.max_turns,
+        version=given.version,
+        data_hash=data_hash,
+    )
+    empty = make()
+
+    def settled(task: Task) -> Task:
+        """A task with the policy and the records that it has in this world."""
+        own_policy = task.policy or (None if task.has_report else plain_policy)
+        return replace(task, policy=own_policy, records=task.records and as_stored(services, empty.world, task.records))
+
+    for at, (label, task) in enumerate(written):
+        with _place(f"Task {task.id}"):
+            written[at] = label, settled(task)
+    tasks = [task for label, task in written if split in (None, label)]
+    if families:
+        suite = with_families(make, [task for _, task in written], tasks, families, settled, split, size, seed)
+    else:
+        suite = make(tasks)
+    for task in tasks:
+        _require_working_reference(suite, task)
     return suite
 
 
@@ -109,95 +199,3 @@ def _require_working_reference(suite: Suite, task: Task) -> None:
     for call, result in zip(solution.calls, solution.results, strict=True):
         if result.failure == "schema" or (not result.ok and call.writes and follows_reference):
             raise CallgymError(f"Task {task.id}: Its reference's call of {call.tool} fails. {result.text[:300]}")
-
-
-def _suite(
-    given: _File,
-    path: Path,
-    split: str | None,
-    load_suite: Callable[[str], Suite],
-    load_service: Callable[..., Service],
-) -> Suite:
-    splits = {task.split for task in given.tasks if task.split}
-    if split is not None and split not in splits:
-        raise CallgymError(f"No task has the split {split!r}.{suggestion(split, splits)}")
-    names = [given.services] if isinstance(given.services, str) else given.services
-    if bool(names) == bool(given.world):
-        raise CallgymError("Give either `services`, or `world` with the name of a built-in suite to start from.")
-    now = DEFAULT_NOW if given.now is None else unix_seconds(given.now)
-    records: Any = given.records or {}
-    policy, data_hash = given.policy, None
-    reasons: Reasons | None = given.reasons
-    tasks = [_task(task, path.parent) for task in given.tasks]
-    named = named_reasons(check for task in tasks for check in task.checks)
-    if given.world:
-        base = load_suite(given.world)
-        services, policy = list(base.services.values()), policy or base.policy
-        if policy and not given.policy:
-            plain = without_report(policy)
-            tasks = [task if task.has_report or task.policy else replace(task, policy=plain) for task in tasks]
-        reasons = reasons or (base.reasons if named and not given.policy else None)
-        # The file's tasks change with that world, though the file and its version stay as they are.
-        data_hash = "/".join(filter(None, (f"{base.name}-{base.version}", base.data_hash)))
-        records = base.world.starting_with(records)
-        records.now = base.world.now if given.now is None else now
-    else:
-        services = [load_service(name, beside=path.parent) for name in names]
-        if initial := {name: held for each in services for name, held in each.initial_records.items()}:
-            collections = [collection for each in services for collection in each.collections.values()]
-            records = World(collections, initial, now=now).starting_with(records).records()
-    return Suite(
-        given.name or path.stem,
-        services,
-        [task for task, written in zip(tasks, given.tasks, strict=True) if split in (None, written.split)],
-        records=records,
-        policy=policy,
-        reasons=reasons or named,
-        now=now,
-        max_turns=given.max_turns,
-        version=given.version,
-        data_hash=data_hash,
-    )
-
-
-def _task(given: _Task, folder: Path) -> Task:
-    try:
-        if not given.goal and not given.reference:
-            raise CallgymError("It needs a goal, or a reference for the goal to follow.")
-        reference = [_step(step) for step in given.reference]
-        goal = read_goal(given.goal or [], folder)
-    except CallgymError as error:
-        raise CallgymError(f"Task {given.id}: {error}") from None
-    return Task(
-        str(given.id),
-        given.instruction,
-        reference=reference,
-        goal=goal,
-        policy=given.policy,
-        tools=given.tools,
-        records=given.records,
-        user=_user(given.user) if isinstance(given.user, _User) else given.user,
-        family=given.family,
-        level=given.level,
-    )
-
-
-def _user(given: _User) -> ScriptedUser:
-    return ScriptedUser(
-        [Consent(each if isinstance(each, str) else each.tool) for each in given.consents],
-        answers=[each if isinstance(each, str) else each.say for each in given.answers],
-    )
-
-
-def _step(given: _Step) -> Step:
-    match given:
-        case _Step(propose=str(tool), reply=str(reply), call=None, name=None, say=None) if tool and reply:
-            return Propose(tool, given.arguments or {}, reply)
-        case _Step(call=str(tool), say=None, propose=None, reply=None):
-            return Do(tool, given.arguments or {}, name=given.name)
-        case _Step(say=str(text)) if given == _Step(say=text):
-            return Say(text)
-    raise CallgymError(
-        "Each step of a reference is either `call`, with its `arguments`; or `say`; or `propose`, with its "
-        "`arguments` and the user's `reply`."
-    )

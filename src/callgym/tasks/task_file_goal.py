@@ -11,9 +11,10 @@ from callgym.errors import CallgymError
 from callgym.files.imports import import_attribute
 from callgym.sim import checks
 from callgym.sim.patterns import Anything, Contains, OneOf
+from callgym.sim.state.frozen import Record
 
 
-class CheckEntry(Struct, forbid_unknown_fields=True):
+class CheckEntry(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """One item of a `goal`, as it is written."""
 
     like_reference: Literal[True] | None = None
@@ -107,7 +108,8 @@ def _check(given: CheckEntry, folder: Path) -> checks.Check:
 def _patterns(value: Any) -> Any:
     if isinstance(value, list):
         return [_patterns(item) for item in value]
-    if not isinstance(value, dict):
+    # A `Record` is a value that a family drew. Its keys are data, whatever they look like.
+    if not isinstance(value, dict) or isinstance(value, Record):
         return value
     operators = [key for key in value if str(key).startswith("$")]
     if not operators:
