@@ -13,7 +13,7 @@ from callgym.cli.output import complain, flags
 from callgym.errors import CallgymError
 
 COMMANDS = (
-    *("run", "show", "list", "replay", "audit", "score", "calibrate", "check", "trace", "compare"),
+    *("run", "show", "list", "replay", "audit", "score", "calibrate", "infer", "check", "trace", "compare"),
     *("serve", "verify", "drift", "train", "export", "reward-model", "lab"),
 )
 

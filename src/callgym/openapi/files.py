@@ -14,7 +14,7 @@ from callgym.files.gzipped import suffix_of, text_of
 from callgym.openapi.spec import Spec
 
 _OUTSIDE_REF = re.compile(r"""\$ref["']?\s*:\s*["']?[^#"'\s]""")
-_VERSION_LINE = re.compile(r"""^["']?(openapi|swagger)["']?\s*:\s*["']?[0-9]""", re.MULTILINE)
+_MARK = re.compile(r"""^["']?(?:(openapi|swagger)["']?\s*:\s*["']?[0-9]|(spec)["']?\s*:)""", re.MULTILINE)
 
 
 def read_spec(source: str | Path | Mapping[str, Any] | Spec) -> Spec:
@@ -66,17 +66,25 @@ def _bundle(document: dict[str, Any], root: Path) -> None:
 
 
 def is_spec(path: str | Path) -> bool:
-    """Whether a file is meant as a spec, rather than as a file of tasks."""
+    """Whether a file is meant as a spec or as corrections to one, rather than as a file of tasks."""
     path = Path(path).expanduser()
-    if not path.is_file():
-        return False
+    return path.is_file() and bool(_marks(path))
+
+
+def is_corrections(path: Path) -> bool:
+    """Whether a file holds corrections, and names their spec under `spec`."""
+    return path.is_file() and _marks(path) == {"spec"}
+
+
+def _marks(path: Path) -> set[str]:
+    """Which of the keys `openapi`, `swagger` and `spec` a file has at its top, found without parsing all of it."""
     text = text_of(path)
     if not text.lstrip().startswith("{"):
-        return _VERSION_LINE.search(text) is not None
+        return {found[1] or found[2] for found in _MARK.finditer(text)}
     try:
-        return not {"openapi", "swagger"}.isdisjoint(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
+        return {"openapi", "swagger", "spec"}.intersection(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
     except (msgspec.DecodeError, RecursionError):
-        return False
+        return set()
 
 
 def _as_json(document: Any) -> Any:

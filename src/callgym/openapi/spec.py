@@ -50,6 +50,11 @@ class Endpoint:
         return f"{self.method} {self.path}"
 
     @property
+    def tool_name(self) -> str:
+        """Its operationId in the characters that chat APIs take, or empty."""
+        return re.sub(r"[^A-Za-z0-9_-]+", "_", self.id or "").strip("_")
+
+    @property
     def path_names(self) -> list[str]:
         """The names of the path's parameters, in order."""
         return _PATH_PARAMETER.findall(self.path)
@@ -206,7 +211,9 @@ class Spec:
         if fields := [each for each in parameters if each.place == "formData"]:
             names = [each.name for each in fields if each.required]
             form = {"type": "object", "properties": {each.name: each.schema for each in fields}, "required": names}
-            bodies, required = {"application/x-www-form-urlencoded": form}, bool(names)
+            is_upload = any(each.schema.get("type") == "file" for each in fields)
+            bodies = {"multipart/form-data" if is_upload else "application/x-www-form-urlencoded": form}
+            required = bool(names)
         if whole := next((each for each in parameters if each.place == "body"), None):
             bodies, required = {"application/json": whole.schema}, whole.required
         responses = {

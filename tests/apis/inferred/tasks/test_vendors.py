@@ -3,11 +3,11 @@
 import random
 
 import pytest
+from callgym.apis.inferred.tasks.samples import Sampler
+from callgym.apis.inferred.tasks.seeding import seeded_world
 
 import callgym
 from callgym.apis.inferred.service import Simulation
-from callgym.apis.inferred.tasks.samples import Sampler
-from callgym.apis.inferred.tasks.seeding import seeded_world
 from callgym.diagnose.check import check
 from callgym.openapi import read_spec
 from tests.apis.inferred.service.specs import CLINIC, flaws

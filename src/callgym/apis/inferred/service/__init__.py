@@ -1,5 +1,5 @@
-"""Any OpenAPI 3.0 or 3.1 spec as a stateful service."""
+"""Any OpenAPI or Swagger spec as a stateful service."""
 
-from callgym.apis.inferred.service.simulation import Simulation
+from callgym.apis.inferred.service.simulation import Simulation, SpecService
 
-__all__ = ["Simulation"]
+__all__ = ["Simulation", "SpecService"]

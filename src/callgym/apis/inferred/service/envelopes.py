@@ -70,7 +70,7 @@ def page_facts(page: Page, link: str | None) -> Facts:
         r"first": (page.start == 0,),
         r"last": (not has_more,),
         r"empty": (not page.records,),
-        r"next|next_(url|link|page_url)": (link, *cursors) if link else (),
+        r"next|next_(page_)?(ur[li]|link)": (link, *cursors) if link else (),
         r"(next_|end_)?cursor|after|next_(marker|offset|page|token|page_token)": (*cursors, *map(str, cursors)),
     }
 

@@ -1,16 +1,15 @@
-"""Create, read, list, update and delete, for any resource."""
+"""Create, read, list, update, delete and actions, for any resource."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments
 from callgym.apis.inferred.service.envelopes import SUCCESS, fields_for, page_facts, wrapped
-from callgym.apis.inferred.service.layouts import ok_schema, schema_at, sent_fields
+from callgym.apis.inferred.service.layouts import nested, ok_schema, schema_at
 from callgym.apis.inferred.service.listing import Listing
-from callgym.apis.inferred.service.model import Link, Plan, as_list
+from callgym.apis.inferred.service.model import Link, Plan, Resource, as_list
 from callgym.apis.inferred.service.records import Records, is_within
+from callgym.apis.inferred.service.shapes import SCALARS
 from callgym.sim.api.replies import Reply, ToolError
 from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT, value_at
@@ -28,33 +27,19 @@ def invalid(message: str) -> ToolError:
 class Handler:
     """The inferred handler of one operation. Each action is the method of that name."""
 
-    def __init__(self, records: Records, plan: Plan, form: ToolArguments, root: str) -> None:
+    def __init__(self, records: Records, plan: Plan, root: str) -> None:
         assert plan.location is not None
-        self._records, self._shapes, self._plan, self._form, self._root = records, records.shapes, plan, form, root
-        self.location, self._resource = plan.location, plan.resource
+        self._records, self._shapes, self._plan, self._form, self._root = records, records.shapes, plan, plan.form, root
+        self._location, self._resource = plan.location, plan.resource
         self._collection = records.collections[plan.resource]
         self._ok_schema = ok_schema(plan.endpoint)
-        self._wrapped = partial(wrapped, self._shapes, self._ok_schema, plan.shown_at)
         self._is_form = not any("json" in media for media in plan.endpoint.bodies)
-        self.settable = sent_fields(self._shapes, plan.endpoint, plan.sent_at)
-        self.listing = Listing(self._shapes, form, plan.resource) if plan.action == "list" else None
+        is_list = plan.action == "list" or plan.lists_members
+        self.listing = Listing(self._shapes, plan.form, plan.listed) if is_list else None
 
     def list(self, world: World, arguments: Arguments) -> Any:
-        assert self.listing is not None
-        resource, fixed = self._resource, self._scope(world, arguments)
-
-        def later(cursor: Any) -> set[str]:
-            try:
-                found = world[self._collection].scan(after=resource.id_of({**fixed, resource.key: cursor}))
-                return {resource.id_of(each) for each in found}
-            except KeyError:
-                raise invalid(f"{shown(cursor)} is no cursor of this list.") from None
-
-        page = self.listing.page(self._records.within(world, resource, fixed), arguments, later)
-        link = self._link({**arguments, **page.next_arguments}) if page.next_arguments else None
-        content = [self._records.show(world, resource, each) for each in page.records]
-        body = self._wrapped(content, page_facts(page, link))
-        return Reply(body, headers={"Link": f'<{link}>; rel="next"'}) if link else body
+        fixed = self._scope(world, arguments)
+        return self._page(world, self._records.within(world, self._resource, fixed), arguments, fixed)
 
     def read(self, world: World, arguments: Arguments) -> Any:
         return self._shown(world, self._current(world, arguments))
@@ -69,7 +54,7 @@ class Handler:
             if self._records.find(world, resource, fixed) is None:
                 status = 201 if "201" in plan.endpoint.responses else None
                 return Reply(self._shown(world, self._add(world, arguments, fixed), status), status)
-        record = self._current(world, arguments)
+        record = self._allowed(self._current(world, arguments))
         sent = self._sent(arguments)
         for name in (each for each in sent if sent[each] is None and each in resource.required):
             if name in resource.fields and not self._shapes.is_nullable(resource.fields[name]):
@@ -80,88 +65,105 @@ class Handler:
         view = self._records.show(world, resource, record)
         sent = {name: value for name, value in sent.items() if not self._is_echo(view, name, value)}
         fixed = {name: record[name] for name in (*resource.scope_fields, resource.key) if name}
-        fields = self._checked(world, record, sent, fixed)
+        fields = self._checked(world, record, sent, fixed) | plan.sets
+        if not all(same(record.get(name), value) for name, value in plan.sets.items()):
+            fields |= {name: self._records.timestamp(resource, name, world.now) for name in plan.stamps}
         merged = {**record, **fields} if plan.action == "replace" else _merged(record, fields)
-        changed = {name: value for name, value in merged.items() if value is not None}
-        if not same(changed, dict(record)):
-            moved = [name for name, moves in resource.timestamps.items() if moves]
-            stamps = {name: self._records.timestamp(resource, name, world.now) for name in moved}
-            record = world[self._collection].put(changed | stamps)
-        if not resource.key and self._is_as_new(world, record, fixed):
-            self._records.remove(world, resource, record)
+        record = self._records.change(world, resource, record, merged)
         status = next((int(each) for each in ("200", "204") if plan.creates and each in plan.endpoint.responses), None)
         return Reply(self._shown(world, record, status), status)
 
-    replace = update
+    replace = act = update
 
     def delete(self, world: World, arguments: Arguments) -> Any:
-        resource, record = self._resource, self._current(world, arguments)
+        resource, record = self._resource, self._allowed(self._current(world, arguments))
         if "409" in self._plan.endpoint.responses:
-            for holder, _, _ in self._records.dependents(world, resource, record):
-                if holder.inputs:
+            for holder, name, _ in self._records.dependents(world, resource, record):
+                if holder.inputs and not holder.links[name].many:
                     raise ToolError(f"This {resource.noun} is still used by some of {holder.name}.", status=409)
         view = self._records.show(world, resource, record)
         self._records.remove(world, resource, record)
+        place = self._plan.shown_at or ()
         if self._plan.endpoint.success == 204 or not self._shapes.kinds(self._ok_schema):
             return {}
-        flags = fields_for(self._shapes, self._ok_schema, SUCCESS) if not self._plan.shown_at else {}
-        known = self._shapes.properties(schema_at(self._shapes, self._ok_schema, self._plan.shown_at))
+        flags = fields_for(self._shapes, self._ok_schema, SUCCESS) if not place else {}
+        known = self._shapes.properties(schema_at(self._shapes, self._ok_schema, place))
         content = flags | {name: value for name, value in view.items() if name in known}
-        return self._wrapped(content, SUCCESS)
+        return wrapped(self._shapes, self._ok_schema, place, content, SUCCESS)
+
+    def _page(self, world: World, found: Iterable[Record], arguments: Arguments, fixed: Mapping[str, Any]) -> Any:
+        assert self.listing is not None and self._plan.shown_at is not None
+        resource, item_at = self._plan.listed, self._plan.item_at
+
+        def later(cursor: Any) -> set[str]:
+            table = world[self._records.collections[resource]]
+            try:
+                return {resource.id_of(x) for x in table.scan(after=resource.id_of({**fixed, resource.key: cursor}))}
+            except KeyError:
+                raise invalid(f"{shown(cursor)} is no cursor of this list.") from None
+
+        page = self.listing.page(found, arguments, later)
+        link = self._link({**arguments, **page.next_arguments}) if page.next_arguments else None
+        views = (self._records.show(world, resource, each) for each in page.records)
+        content = [nested({item_at: view}) if item_at else view for view in views]
+        body = wrapped(self._shapes, self._ok_schema, self._plan.shown_at, content, page_facts(page, link))
+        return Reply(body, headers={"Link": f'<{link}>; rel="next"'}) if link else body
 
     def _values(self, arguments: Arguments) -> tuple[Any, ...]:
         return tuple(arguments[name] for name in self._form.path)
 
     def _scope(self, world: World, arguments: Arguments) -> dict[str, Any]:
-        return self._records.scope(world, self.location, self._values(arguments))
+        return self._records.scope(world, self._location, self._values(arguments))
 
     def _current(self, world: World, arguments: Arguments) -> Record:
-        resource, values = self._resource, self._values(arguments)
+        resource, depth = self._resource, len(self._location.scope)
         if not resource.key:
-            # Each parent has one from the start, so it is stored only while it differs from a new one.
-            fixed = self._scope(world, arguments)
-            return self._records.find(world, resource, fixed) or self._as_new(world, fixed)
-        if len(values) == len(self.location.scope):
+            return self._records.sole(world, resource, self._scope(world, arguments))
+        values = self._values(arguments)[: depth + 1]
+        if len(values) == depth:
             values = (*values, self._sent(arguments).get(resource.key))
-        return self._records.require(world, self.location, values)
+        return self._records.require(world, self._location, values)
 
-    def _as_new(self, world: World, fixed: Mapping[str, Any]) -> Record:
-        stamps = {name: self._records.timestamp(self._resource, name, 0) for name in self._resource.timestamps}
-        return Record(self._records.completed(world, self._resource, {**stamps, **fixed}))
-
-    def _is_as_new(self, world: World, record: Record, fixed: Mapping[str, Any]) -> bool:
-        new = self._as_new(world, fixed)
-        return all(same(record.get(name), new.get(name)) for name in {*record, *new} - self._resource.timestamps.keys())
+    def _allowed(self, record: Record) -> Record:
+        for name, values in self._plan.only_from.items():
+            if not any(same(record.get(name), each) for each in values):
+                cause = f"its {name} is {shown(record.get(name))}, and must be {' or '.join(map(shown, values))}"
+                raise ToolError(f"That cannot be done to this {self._resource.noun}: {cause}.", status=409)
+        return record
 
     def _sent(self, arguments: Arguments) -> dict[str, Any]:
-        sent = value_at(self._form.body_of(arguments), self._plan.sent_at)
-        listed = self._shapes.properties(schema_at(self._shapes, self._plan.endpoint.body, self._plan.sent_at))
-        ignored = {*PRESENTATION, *self._resource.derived, *(listed.keys() - self.settable.keys())}
-        return {name: value for name, value in sent.items() if name not in ignored} if isinstance(sent, dict) else {}
+        """What a request gives, by the fields that store it."""
+        given = {name: value_at(arguments, each.place) for name, each in self._plan.params.items()}
+        unlisted = {name: value for name, value in arguments.items() if name not in self._form.schemas}
+        known = {*self._resource.fields, *self._resource.links}
+        sent = {name: value for name, value in unlisted.items() if name not in known} | given
+        return {name: x for name, x in sent.items() if x is not ABSENT and name not in self._resource.derived}
 
     def _defaults(self) -> dict[str, Any]:
-        defaults = {name: self._shapes.default(each) for name, each in self.settable.items()}
-        kept = {name: value for name, value in defaults.items() if value is not None and name not in PRESENTATION}
+        defaults = {name: self._shapes.default(each.schema) for name, each in self._plan.params.items()}
+        kept = {name: x for name, x in defaults.items() if x is not None and name not in self._resource.links}
         return {name: x for name, x in kept.items() if not self._records.bad_field(self._resource, {name: x})}
 
     def _omitted_fields(self, world: World, record: Record) -> dict[str, Any]:
-        """The new values of the fields that a PUT omits. Hidden fields cannot be sent back, so they stay."""
-        resource = self._resource
-        kept = {resource.key, *resource.timestamps, *resource.derived, *resource.scope_fields}
-        names = [name for name in self.settable if name in resource.fields and name not in kept]
-        names = [name for name in names if not self._shapes.flat(resource.fields[name]).get("writeOnly")]
-        defaults = self._defaults()
+        """The new values of the fields that a PUT omits."""
+        resource, defaults = self._resource, self._defaults()
+        names = cleared_by(self._records, self._plan)
         unset = {name: self._records.unset(world, resource, record, name, resource.fields[name]) for name in names}
         return {name: defaults.get(name, value) for name, value in unset.items()}
 
     def _is_echo(self, view: Mapping[str, Any], name: str, value: Any) -> bool:
-        return name in view and same(self._shapes.fit(view[name], self._resource.fields[name]), value)
+        held = self._resource.shown_in(view, name) if name in self._resource.fields else ABSENT
+        return held is not ABSENT and same(self._shapes.fit(held, self._resource.fields[name]), value)
 
     def _add(self, world: World, arguments: Arguments, fixed: Mapping[str, Any]) -> Record:
         records, resource, key = self._records, self._resource, self._resource.key
         fields = self._checked(world, fixed, self._defaults() | self._sent(arguments), fixed) | dict(fixed)
         fields = {name: value for name, value in fields.items() if value is not None or name in self._defaults()}
+        if key in resource.links and key in fixed:
+            fields[key] = self._key(world, fields, key, resource.links[key], fixed[key])
         is_minted = fields.get(key) is None
+        if is_minted and key in resource.links:
+            raise invalid(f"{key} is required.")
         if is_minted:
             fields[key] = records.new_key(world, resource, resource.key_schemas, fixed)
         elif resource.id_of(fields) in world[self._collection]:
@@ -183,11 +185,12 @@ class Handler:
             if value == "" and (link or self._records.bad_field(resource, {name: value})) and self._is_form:
                 value = None
             if link and value is not None:
-                keys = [self._key(world, record, name, link, each) for each in as_list(value)]
-                value = keys if isinstance(value, list) else keys[0]
-            elif isinstance(value, int | float | str) and self._shapes.kinds(resource.fields.get(name)) == {"string"}:
+                keys = [self._key(world, {**record, **fixed}, name, link, each) for each in as_list(value)]
+                keys = [each for at, each in enumerate(keys) if each not in keys[:at]]
+                value = keys if link.many or isinstance(value, list) else keys[0]
+            elif isinstance(value, int | float | str) and self._shapes.kinds(resource.fields.get(name)) <= SCALARS:
                 # A decimal may be sent as a number or as text. Goals must not tell the two apart.
-                shown_as = self._shapes.fit(value, resource.fields[name])
+                shown_as = self._shapes.fit(value, resource.fields.get(name))
                 value = value if shown_as is ABSENT else shown_as
             if name not in fixed:
                 fields[name] = value
@@ -208,10 +211,13 @@ class Handler:
             raise invalid(f"{name}: there is no {target.noun} with {key} {shown(given)}.")
         return found[key]
 
-    def _shown(self, world: World, record: Record, status: int | None = None) -> Any:
-        if (status or self._plan.endpoint.success) == 204:
+    def _shown(self, world: World, record: Record, status: int | None = None, of: Resource | None = None) -> Any:
+        shapes, schema, place = self._shapes, self._ok_schema, self._plan.shown_at
+        if (status or self._plan.endpoint.success) == 204 or schema is None:
             return {}
-        return self._wrapped(self._records.show(world, self._resource, record), SUCCESS)
+        if place is None:
+            return wrapped(shapes, schema, (), fields_for(shapes, schema, SUCCESS), SUCCESS)
+        return wrapped(shapes, schema, place, self._records.show(world, of or self._resource, record), SUCCESS)
 
     def _link(self, arguments: Arguments) -> str:
         path = self._plan.endpoint.path
@@ -223,6 +229,14 @@ class Handler:
             texts = [parameter.separator.join(texts)] if parameter.separator and texts else texts
             query += [(parameter.name, text) for text in texts]
         return f"{self._root}{path}?{urlencode(query)}"
+
+
+def cleared_by(records: Records, plan: Plan) -> list[str]:
+    """The fields that a request loses if it leaves them out. Hidden fields cannot be sent back, so they stay."""
+    resource = plan.resource
+    kept = {resource.key, *resource.timestamps, *resource.derived, *resource.scope_fields, *resource.states}
+    names = [name for name in plan.params if name in resource.fields and name not in kept and plan.action == "replace"]
+    return [name for name in names if not records.shapes.flat(resource.fields[name]).get("writeOnly")]
 
 
 def _merged(record: Any, patch: Any) -> Any:

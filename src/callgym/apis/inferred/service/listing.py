@@ -26,6 +26,7 @@ _ROLES = {
     "direction": r"order|direction|sort_(order|dir|direction)",
 }
 _COUNTS = ("size", "offset", "page")
+_SIGNS = {"<": "_lt", ">": "_gt", "<=": "_lte", ">=": "_gte"}
 _BOUNDS: dict[str, Callable[[Any, Any], Any]] = {
     r"min_(.+)|(.+)_(?:min|gte|from|since)": operator.ge,
     r"max_(.+)|(.+)_(?:max|lte|to|until)": operator.le,
@@ -53,13 +54,15 @@ class Listing:
         """The field that each argument must equal."""
         self._bounds: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {}
         stored = {name: each for name, each in resource.fields.items() if name not in resource.derived}
+        stored |= {name: {} for name in resource.links if name not in stored and name in resource.inputs}
         self._fields = {
             snake(name): name
             for name, each in stored.items()
             if name in resource.links or shapes.kinds(shapes.of_kind(each, "array").get("items") or each) & SCALARS
         }
         for name, parameter in form.query.items():
-            self._assign(name, snake(parameter.name).removeprefix("filter_"), shapes.kinds(parameter.schema))
+            word = snake(re.sub(r"[<>]=?$", lambda sign: _SIGNS[sign[0]], parameter.name)).removeprefix("filter_")
+            self._assign(name, word, shapes.kinds(parameter.schema))
         if "sort" not in self.roles and not resource.timestamps:
             self.roles.pop("direction", None)
 
@@ -88,7 +91,7 @@ class Listing:
                 self._bounds[name] = (field, holds)
 
     def _field(self, word: str) -> str | None:
-        forms = (word, singular(word), f"{word}_id", word.removesuffix("_id"), f"{word}s", f"{word}_at")
+        forms = (word, singular(word), f"{word}_id", word.removesuffix("_id"), f"{word}s", f"{word}_at", f"{word}_ids")
         return next((self._fields[each] for each in forms if each in self._fields), None)
 
     def size(self, arguments: Mapping[str, Any]) -> int | None:
@@ -140,7 +143,8 @@ class Listing:
             wanted = self._value(arguments, name)
             is_any = wanted == "all" and "all" in self._shapes.flat(self._form.schemas[name]).get("enum", ())
             if wanted not in (None, []) and not is_any:
-                texts = _texts(wanted)
+                is_joined = isinstance(wanted, str) and name.endswith("s") and not field.endswith("s")
+                texts = _texts(wanted.split(",") if is_joined else wanted)
                 records = [each for each in records if not texts.isdisjoint(_texts(each.get(field)))]
         for name, (field, holds) in self._bounds.items():
             if (bound := self._value(arguments, name)) is not None:

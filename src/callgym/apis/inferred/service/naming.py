@@ -10,31 +10,60 @@ PARAM = "{}"
 
 # Words that tell apart the schemas of one thing: `UserRead`, `simple-user`, `User--Full`.
 _DECORATIONS = {
-    *("base", "basic", "brief", "compact", "detail", "details", "dto", "full", "mini", "minimal", "model"),
-    *("nullable", "out", "output", "private", "public", "read", "response", "schema", "short", "simple", "summary"),
+    *("base", "basic", "brief", "compact", "detail", "details", "dto", "full", "mini", "minimal", "model", "nested"),
+    *("nullable", "object", "out", "output", "private", "public", "read", "ref", "reference", "response", "schema"),
+    *("short", "simple", "simplified", "summary"),
 }
+_ID = re.compile(r"(^|_)(uu|gu|[gsu])?ids?$")
+_SECRET = re.compile(r"(^|_)(password|passphrase|secret|token|(private|api|idempotency)_key|encrypted_value|pin|cvc)$")
 
 
 @cache
 def snake(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", inflection.underscore(name)).strip("_")
+    return re.sub(r"[\W_]+", "_", inflection.underscore(re.sub(r"IDs\b", "Ids", name))).strip("_")
+
+
+@cache
+def letters(name: str) -> str:
+    """A name without case or separators, in which `CallbackURL` is `callback_url`."""
+    return snake(name).replace("_", "")
 
 
 @cache
 def singular(name: str) -> str:
-    return inflection.singularize(snake(name))
+    # The library reads `address` and `media` as plurals.
+    word = snake(name)
+    return word if word.endswith(("ss", "media", "data")) else inflection.singularize(word)
 
 
 @cache
-def stem(schema_name: str) -> str:
-    """The noun in a schema's name: `user` for `UserRead`."""
+def stem(schema_name: str, noun: str = "") -> str:
+    """The noun in a schema's name: `user` for `UserRead`. Words of the path's own noun are kept."""
     words = snake(schema_name).partition("_with_")[0].split("_")
-    return singular("_".join(word for word in words if word not in _DECORATIONS) or schema_name)
+    kept = (word for word in words if word not in _DECORATIONS or word in noun.split("_"))
+    return singular("_".join(kept) or schema_name)
+
+
+@cache
+def is_id(name: str) -> bool:
+    """Whether a name is that of an id or of several: `id`, `gid`, `AccountSid`, `tag_ids`."""
+    return _ID.search(snake(name)) is not None
+
+
+@cache
+def role(name: str) -> str:
+    """What a field or a path names, in the singular: `tag` for `tagIds` and for `tags`. Empty for a bare `id`."""
+    return singular(_ID.sub("", snake(name)))
+
+
+def is_secret(name: str) -> bool:
+    """Whether a parameter is one that no API shows again."""
+    return _SECRET.search(snake(name)) is not None
 
 
 def segments(path: str) -> tuple[str, ...]:
     """A path's segments, with `{}` for each parameter, so that `/pets/{id}` and `/pets/{petId}/` are one."""
-    parts = [each for each in path.removesuffix(".json").split("/") if each]
+    parts = [each for each in re.split(r"/|(?<=\}):(?=\w+$)", path.removesuffix(".json")) if each]
     return tuple(PARAM if re.fullmatch(r"\{[^{}]+\}", each) else each for each in parts)
 
 

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from callgym.apis.inferred.service.arguments import ToolArguments
 from callgym.apis.inferred.service.envelopes import SUCCESS, page_facts, wrapped
 from callgym.apis.inferred.service.layouts import list_place, ok_schema, record_place, schema_at
 from callgym.apis.inferred.service.listing import Page
@@ -18,9 +17,9 @@ from callgym.sim.state.world import World
 
 
 class Override:
-    def __init__(self, records: Records, plan: Plan, form: ToolArguments, function: Callable[..., Any]) -> None:
-        self._records, self._plan, self._form, self._function = records, plan, form, function
-        route = plan.endpoint.route
+    def __init__(self, records: Records, plan: Plan, function: Callable[..., Any]) -> None:
+        self._records, self._plan, self._form, self._function = records, plan, plan.form, function
+        route, form = plan.endpoint.route, plan.form
         if not callable(function) or inspect.iscoroutinefunction(function):
             raise CallgymError(f"The override of {route} must be a plain function.")
         parameters = list(inspect.signature(function).parameters.values())

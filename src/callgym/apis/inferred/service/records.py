@@ -7,14 +7,15 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from callgym.apis.inferred.service.model import Link, Location, Resource, as_list
+from callgym.apis.inferred.service.layouts import nested
+from callgym.apis.inferred.service.model import Link, Location, Members, Resource, as_list
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes
 from callgym.sim.api.replies import ToolError
 from callgym.sim.api.service import Service
 from callgym.sim.patterns import shown
 from callgym.sim.state.collection import Collection
 from callgym.sim.state.diff import ABSENT
-from callgym.sim.state.frozen import Record
+from callgym.sim.state.frozen import Record, same
 from callgym.sim.state.world import World
 
 _TEXT = {"type": "string"}
@@ -31,7 +32,8 @@ class Records:
                 key=each.id_fields[0] if len(each.id_fields) == 1 else each.id_fields,
                 # As text, since a key is often a number in one schema and a string in the next.
                 indexes={f"{name} as text": _texts_of(name) for name in {*each.links, *each.scope_fields}},
-                bookkeeping=each.timestamps,
+                bookkeeping=[*each.timestamps, *each.stamps],
+                unordered=[name for name, link in each.links.items() if link.many],
             )
             for each in resources
         }
@@ -53,6 +55,34 @@ class Records:
         record = world.get(self.collections[resource], resource.id_of(fixed))
         return record if record is not None and is_within(record, fixed) else None
 
+    def sole(self, world: World, resource: Resource, fixed: Mapping[str, Any]) -> Record:
+        """The record of which each parent has one from the start. It is stored only while it differs from a new one."""
+        return self.find(world, resource, fixed) or self._as_new(world, resource, fixed)
+
+    def _as_new(self, world: World, resource: Resource, fixed: Mapping[str, Any]) -> Record:
+        stamps = {name: self.timestamp(resource, name, 0) for name in resource.timestamps}
+        return Record(self.completed(world, resource, {**stamps, **fixed}))
+
+    def change(self, world: World, resource: Resource, record: Record, fields: Mapping[str, Any]) -> Record:
+        """Store a new version of a record, unless it is the same."""
+        changed = _stored(resource, fields)
+        if not same(changed, dict(record)):
+            moved = [name for name, moves in resource.timestamps.items() if moves]
+            stamps = {name: self.timestamp(resource, name, world.now) for name in moved}
+            record = world[self.collections[resource]].put(changed | stamps)
+        if not resource.key:
+            new = self._as_new(world, resource, {name: record[name] for name in resource.scope_fields})
+            if all(same(record.get(x), new.get(x)) for x in {*record, *new} - {*resource.timestamps, *resource.stamps}):
+                self.remove(world, resource, record)
+        return record
+
+    def members(self, world: World, resource: Resource, owner: Mapping[str, Any], members: Members) -> list[Record]:
+        target, name, is_inverse = members
+        if is_inverse:
+            return self._linking(world, target, name, resource, owner)
+        found = (self.linked(world, resource, owner, resource.links[name], key) for key in as_list(owner.get(name)))
+        return [each for each in found if each is not None]
+
     def require(self, world: World, location: Location, values: Sequence[Any]) -> Record:
         """The record at a path whose last parameter is its key."""
         resource = location.resource
@@ -71,12 +101,16 @@ class Records:
         return (record for record in found if is_within(record, fixed))
 
     def shared_scope(self, resource: Resource, record: Mapping[str, Any], target: Resource) -> dict[str, Any]:
-        """The parents that a record has in common with those that it may link to."""
+        """The parents that a record has in common with those that it may link to. It may be one of them itself."""
         shared = {}
-        for own, theirs in zip(resource.scope, target.scope, strict=False):
-            if (own.parent and own.parent.resource) is not (theirs.parent and theirs.parent.resource):
+        own = [
+            *((step.parent and step.parent.resource, step.field) for step in resource.scope),
+            (resource, resource.key),
+        ]
+        for (parent, name), theirs in zip(own, target.scope, strict=False):
+            if parent is not (theirs.parent and theirs.parent.resource):
                 break
-            shared[theirs.field] = record.get(own.field)
+            shared[theirs.field] = record.get(name)
         return shared
 
     def linked(
@@ -95,8 +129,9 @@ class Records:
                 view[name] = whole if isinstance(value, list) else whole[0]
         for name, (child, through) in resource.children.items() if depth < _EMBED_DEPTH else ():
             found = self._linking(world, child, through, resource, record)
-            view[name] = [self.show(world, child, each, depth + 1) for each in found]
-        return view
+            is_whole = "object" in self.shapes.kinds(self.shapes.item(resource.fields[name]))
+            view[name] = [self.show(world, child, each, depth + 1) if is_whole else each[child.key] for each in found]
+        return nested({resource.places.get(x, (x,)): value for x, value in view.items()}) if resource.places else view
 
     def _embed(
         self, world: World, resource: Resource, record: Mapping[str, Any], link: Link, key: Any, depth: int
@@ -113,20 +148,24 @@ class Records:
         found = world[self.collections[holder]].where(f"{name} as text", str(record[target.key]))
         return [each for each in found if is_within(record, self.shared_scope(holder, each, target))]
 
-    def dependents(self, world: World, resource: Resource, record: Record) -> Iterator[tuple[Resource, Link, Record]]:
+    def dependents(self, world: World, resource: Resource, record: Record) -> Iterator[tuple[Resource, str, Record]]:
+        """The records that link to this one, each with its resource and the field."""
         for holder, name in self._referrers[resource]:
             for each in self._linking(world, holder, name, resource, record):
                 if each is not record:
-                    yield holder, holder.links[name], each
+                    yield holder, name, each
 
     def remove(self, world: World, resource: Resource, record: Record) -> None:
-        """Remove a record and everything nested under it."""
+        """Remove a record, everything nested under it, and its key from lists of links."""
         table = world[self.collections[resource]]
         if resource.id_of(record) in table:
             table.remove(resource.id_of(record))
-            for holder, link, each in list(self.dependents(world, resource, record)):
-                if link.owns:
+            for holder, name, each in list(self.dependents(world, resource, record)):
+                if holder.links[name].owns:
                     self.remove(world, holder, each)
+                elif holder.links[name].many and (now := world.get(self.collections[holder], holder.id_of(each))):
+                    kept = [key for key in now[name] if str(key) != str(record[resource.key])]
+                    self.change(world, holder, now, {**now, name: kept})
 
     def new_key(self, world: World, resource: Resource, schemas: Sequence[Any], fixed: Mapping[str, Any]) -> Any:
         """An unused key. Integers are random, so that a goal can tell a new id from a count."""
@@ -143,6 +182,7 @@ class Records:
         shapes, schemas = self.shapes, [each for each in schemas if self.shapes.kinds(each)] or [_TEXT]
         text = f"{resource.noun[:3]}_{''.join(draw.choices(string.ascii_lowercase + string.digits, k=10))}"
         candidates = [text, str(uuid.UUID(int=draw.getrandbits(128), version=4)), number, str(number), text[4:]]
+        candidates += [f"{text}@example.com", f"10.{number // 65536 % 256}.{number // 256 % 256}.{number % 256}"]
         candidates += [draw.randint(1, 10**digits) for digits in (4, 3, 2)]
         candidates += [shapes.scalar(each, (), draw) for each in schemas]
         suited = (x for x in candidates if all(shapes.fit(x, each) is not ABSENT for each in schemas[1:]))
@@ -154,26 +194,30 @@ class Records:
         return self.shapes.scalar(schema, (f"{moment:%Y-%m-%dT%H:%M:%SZ}", f"{moment:%Y-%m-%d}", now), random.Random(0))
 
     def completed(self, world: World, resource: Resource, given: Mapping[str, Any]) -> dict[str, Any]:
-        """A record with what the service supplies. Null is never stored, so that it equals a field left out."""
+        """A record with what the service supplies."""
         record = dict(given)
         for name, schema in resource.fields.items():
             if name not in record and name not in resource.derived:
                 record[name] = self.unset(world, resource, given, name, schema)
-        return {name: value for name, value in record.items() if value is not None}
+        return _stored(resource, record)
 
     def unset(self, world: World, resource: Resource, record: Mapping[str, Any], name: str, schema: Any) -> Any:
         """What a field holds when nothing has set it."""
         shapes, link = self.shapes, resource.links.get(name)
         if name in resource.timestamps:
             return self.timestamp(resource, name, world.now)
-        if (default := shapes.default(schema)) is not None or shapes.is_nullable(schema):
+        if name in resource.states:
+            return resource.states[name][0]
+        if (default := None if link else shapes.default(schema)) is not None or shapes.is_nullable(schema):
             return default
         if link and not link.many and name in resource.required:
             # Such as the author, who is whoever holds the token: always the same one.
             first = next(self.within(world, link.target, self.shared_scope(resource, record, link.target)), None)
             return first and first[link.target.key]
+        if link:
+            return None
         is_list = shapes.kinds(schema) == {"array"} and not shapes.flat(schema).get("minItems")
-        is_fixed = len(shapes.flat(schema).get("enum", ())) == 1
+        is_fixed = shapes.constant(schema) is not None
         return shapes.blank(schema) if name in resource.required or is_list or is_fixed else None
 
     def bad_field(self, resource: Resource, fields: Mapping[str, Any]) -> str | None:
@@ -184,6 +228,12 @@ class Records:
             if is_scalar and self.shapes.fit(value, schema) is ABSENT:
                 return f"{name} of a {resource.noun} cannot be {shown(value)}"
         return None
+
+
+def _stored(resource: Resource, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The one stored form of some fields, so that goals see no difference between null, empty and left out."""
+    stored = {name: value for name, value in fields.items() if value is not None}
+    return stored | {name: [] for name, link in resource.links.items() if link.many and name not in stored}
 
 
 def is_within(record: Mapping[str, Any], fixed: Mapping[str, Any]) -> bool:

@@ -3,21 +3,27 @@
 import contextlib
 import itertools
 import random
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jsonschema_rs
+import msgspec
 from rstr.xeger import Xeger
 
 from callgym.openapi import Spec, flatten, json_schema, kinds_of
 from callgym.openapi.schemas import merged_branches
 from callgym.sim.api.schema import Schema
 from callgym.sim.state.diff import ABSENT
-from callgym.sim.state.frozen import freeze
+from callgym.sim.state.frozen import freeze, to_text
 
 SCALARS = frozenset({"string", "integer", "number", "boolean"})
+HOLDERS = ("name", "id", "value", "slug", "key", "code", "ref", "sha")
+"""The fields in which a response's object may hold what a request gave as one word."""
 
 _ANYTHING: Schema = {}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,15})?")
 _MAX_DEPTH = 8
 _MAX_LENGTH = 10_000
 _KEYWORDS = (
@@ -39,61 +45,106 @@ _FORMATS = {
 }
 
 
+class _Shape:
+    """What is known of one schema. Each fact is worked out on first use."""
+
+    def __init__(self, spec: Spec, flat: Schema) -> None:
+        self._spec, self.flat = spec, flat
+
+    @cached_property
+    def options(self) -> list[Schema]:
+        return merged_branches(self._spec, self.flat)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return kinds_of(self._spec, self.flat)
+
+    @cached_property
+    def by_kind(self) -> dict[str, Schema]:
+        return {kind: option for option in reversed(self.options) for kind in kinds_of(self._spec, option)}
+
+    @cached_property
+    def properties(self) -> dict[str, Schema]:
+        found: dict[str, Schema] = {}
+        for option in self.options:
+            found |= {name: each for name, each in option.get("properties", {}).items() if name not in found}
+        return found
+
+    @cached_property
+    def is_nullable(self) -> bool:
+        return any(option.get("nullable") for option in self.options)
+
+    @cached_property
+    def allows(self) -> Callable[[Any], bool]:
+        choices = []
+        for option in self.options:
+            rules = json_schema(self._spec, {key: option[key] for key in _KEYWORDS if key in option})
+            choices.append(rules | ({"type": sorted(found)} if (found := kinds_of(self._spec, option)) else {}))
+        return _validator(to_text({"anyOf": choices}))
+
+
+@lru_cache(maxsize=10_000)
+def _validator(schema: str) -> Callable[[Any], bool]:
+    try:
+        return jsonschema_rs.validator_for(msgspec.json.decode(schema), validate_formats=True).is_valid
+    except ValueError:
+        # An operation that takes such a schema is left out. One that only returns it is still of use.
+        return lambda _: True
+
+
 class Shapes:
     """Answers questions about a spec's schemas. Results are cached by identity, so pass only the spec's own objects."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self._options: dict[int, tuple[Schema, list[Schema]]] = {}
-        self._kinds: dict[int, frozenset[str]] = {}
-        self._validators: dict[int, Callable[[Any], bool]] = {}
+        self._shapes: dict[int, _Shape] = {}
+        self._by_flat: dict[int, _Shape] = {}
+        self._held: list[Any] = []
         self._blanks: dict[tuple[int, int], Any] = {}
 
+    def _shape(self, schema: Any) -> _Shape:
+        schema = schema or _ANYTHING
+        if (shape := self._shapes.get(id(schema))) is None:
+            # The schema is held, so that its id is not reused. Many `$ref`s lead to one flattened schema.
+            self._held.append(schema)
+            flat = flatten(self.spec, schema) or _ANYTHING
+            shape = self._shapes[id(schema)] = self._by_flat.setdefault(id(flat), _Shape(self.spec, flat))
+        return shape
+
     def flat(self, schema: Any) -> Schema:
-        return flatten(self.spec, schema) or _ANYTHING
+        return self._shape(schema).flat
 
     def options(self, schema: Any) -> list[Schema]:
         """A union's members, each merged with the keywords that they share; or else the schema alone."""
-        flat = self.flat(schema)
-        if id(flat) not in self._options:
-            self._options[id(flat)] = (flat, merged_branches(self.spec, flat))
-        return self._options[id(flat)][1]
+        return self._shape(schema).options
 
     def kinds(self, schema: Any) -> frozenset[str]:
-        flat = self.flat(schema)
-        if id(flat) not in self._kinds:
-            self._kinds[id(flat)] = kinds_of(self.spec, flat)
-        return self._kinds[id(flat)]
+        return self._shape(schema).kinds
 
     def of_kind(self, schema: Any, kind: str) -> Schema:
         """The first option of this JSON type, or an empty schema."""
-        return next((each for each in self.options(schema) if kind in self.kinds(each)), _ANYTHING)
+        return self._shape(schema).by_kind.get(kind, _ANYTHING)
+
+    def item(self, schema: Any) -> Schema:
+        """The schema of a list's items, or the schema itself if it is no list."""
+        array = self.of_kind(schema, "array")
+        return array.get("items", _ANYTHING) if array else schema or _ANYTHING
 
     def properties(self, schema: Any) -> Mapping[str, Schema]:
         """The properties of every option."""
-        found: dict[str, Schema] = {}
-        for option in self.options(schema):
-            found |= {name: each for name, each in option.get("properties", {}).items() if name not in found}
-        return found
+        return self._shape(schema).properties
 
     def is_nullable(self, schema: Any) -> bool:
-        return any(option.get("nullable") for option in self.options(schema))
+        return self._shape(schema).is_nullable
+
+    def constant(self, schema: Any) -> Any:
+        """The one value that a schema allows, such as a `type` tag. None if it allows more."""
+        listed = self.flat(schema).get("enum", ())
+        return listed[0] if len(listed) == 1 else None
 
     def allows(self, schema: Any, value: Any) -> bool:
         """Whether a string, number or boolean is valid."""
-        return any(self._validator(option)(value) for option in self.options(schema))
-
-    def _validator(self, option: Schema) -> Callable[[Any], bool]:
-        if id(option) not in self._validators:
-            rules = json_schema(self.spec, {key: option[key] for key in _KEYWORDS if key in option})
-            kinds = {"type": sorted(found)} if (found := self.kinds(option)) else {}
-            try:
-                validator = jsonschema_rs.validator_for(rules | kinds, validate_formats=True)
-            except ValueError:
-                # An operation that takes such a schema is left out. One that only returns it is still of use.
-                validator = jsonschema_rs.validator_for({})
-            self._validators[id(option)] = validator.is_valid
-        return self._validators[id(option)]
+        return self._shape(schema).allows(value)
 
     def scalar(self, schema: Any, candidates: Iterable[Any], draw: random.Random) -> Any:
         """The first candidate that is valid, or else a generated string, number or boolean that is."""
@@ -135,23 +186,24 @@ class Shapes:
 
     def fit(self, value: Any, schema: Any) -> Any:
         """A value converted to a schema, with missing fields left blank. `ABSENT` if it cannot be converted."""
-        kinds = self.kinds(schema)
-        if not kinds:
+        shape = self._shape(schema)
+        if not (kinds := shape.kinds):
             return value
         if value is None:
-            return None if self.is_nullable(schema) else ABSENT
+            return None if shape.is_nullable else ABSENT
         if isinstance(value, dict):
             return self._fit_object(value, schema) if "object" in kinds else self.fit(value.get("id"), schema)
         if isinstance(value, list):
             option = self.of_kind(schema, "array")
             items = [fitted for item in value if (fitted := self.fit(item, option.get("items"))) is not ABSENT]
             return items if option and len(items) >= option.get("minItems", 0) else ABSENT
-        for form in _conversions(value):
-            if self.allows(schema, form):
-                return form
+        if shape.allows(value):
+            return value
+        if (other := _converted(value)) is not None and shape.allows(other):
+            return other
         # A request often names a thing that the response spells out: "bug" comes back as {"name": "bug"}.
         known = self.of_kind(schema, "object").get("properties", {})
-        holder = next((name for name in ("name", "id") if name in known and self.allows(known[name], value)), None)
+        holder = next((name for name in HOLDERS if name in known and self.allows(known[name], value)), None)
         return ABSENT if holder is None else self._fit_object({holder: value}, schema)
 
     def _fit_object(self, value: Mapping[str, Any], schema: Any) -> dict[str, Any]:
@@ -160,12 +212,12 @@ class Shapes:
         known, required = option.get("properties", {}), option.get("required", ())
         fitted = {}
         for name, inner in known.items():
-            if self.flat(inner).get("writeOnly"):
+            if self._shape(inner).flat.get("writeOnly"):
                 continue
             item = self.fit(value[name], inner) if name in value else ABSENT
             if item is not ABSENT:
                 fitted[name] = item
-            elif name in required or self._shows_null(inner):
+            elif name in required or self._shows_null(inner) or (name == "type" and self.constant(inner)):
                 fitted[name] = self.blank(inner)
         others = option.get("additionalProperties", not known)
         for name, given in value.items():
@@ -188,13 +240,11 @@ class Shapes:
         return len(shared) - refused * len(value)
 
 
-def _conversions(value: str | float) -> Iterator[Any]:
-    """A value, then the same as a number or a string, since an id is often one type here and the other there."""
-    yield value
-    if isinstance(value, str) and value.isascii() and value.isdecimal() and len(value) < 20:
-        yield int(value)
-    elif not isinstance(value, str | bool):
-        yield str(value)
+def _converted(value: str | float) -> str | float | None:
+    """The same as a number or a string, since an id or an amount is often one type here and the other there."""
+    if not isinstance(value, str):
+        return None if isinstance(value, bool) else str(value)
+    return msgspec.json.decode(value) if _NUMBER.fullmatch(value) else None  # type: ignore[no-any-return]
 
 
 def examples(option: Schema) -> list[Any]:

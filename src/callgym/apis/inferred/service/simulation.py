@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments
-from callgym.apis.inferred.service.handlers import Handler, invalid
-from callgym.apis.inferred.service.inference import Inference
-from callgym.apis.inferred.service.model import Location, Plan, Resource
+from callgym.apis.inferred.service.corrections import Corrections
+from callgym.apis.inferred.service.handlers import Handler, cleared_by, invalid
+from callgym.apis.inferred.service.inference import LEFT_OUT, Inference
+from callgym.apis.inferred.service.member_handlers import MemberHandler
+from callgym.apis.inferred.service.model import Plan
 from callgym.apis.inferred.service.naming import PARAM, segments, snake, unused
 from callgym.apis.inferred.service.overrides import Override
 from callgym.apis.inferred.service.records import Records
 from callgym.apis.inferred.service.shapes import Shapes
-from callgym.apis.inferred.service.summary import InferenceSummary, OperationSummary, resource_summary
+from callgym.apis.inferred.service.summary import InferenceSummary, OperationSummary, State, resource_summary
+from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.service.wire import UNSIMULATED_PARAMETERS, SpecWire
 from callgym.errors import CallgymError, suggestion
 from callgym.openapi import Endpoint, Spec
@@ -24,48 +27,68 @@ _LONGEST_NAME = 64
 _LONGEST_DESCRIPTION = 600
 
 
-class Tool(NamedTuple):
-    """An operation with an inferred action, as the task generator sees it."""
+class SpecService(Service):
+    """A service that was inferred from a spec."""
 
-    name: str
-    plan: Plan
-    arguments: ToolArguments
-    handler: Handler
-    resource: Resource
-    location: Location
+    simulation: "Simulation"
 
 
 class Simulation:
     """A spec's service, with what was inferred to make it."""
 
-    def __init__(self, spec: Spec, name: str, overrides: Mapping[str, Callable[..., Any]]) -> None:
-        if spec.is_swagger:
-            raise CallgymError(
-                f"{spec.source}: this is Swagger {spec.version}, and a service needs OpenAPI 3.0 or 3.1. "
-                "Convert it first, for instance with swagger2openapi."
-            )
+    def __init__(
+        self, spec: Spec, name: str, overrides: Mapping[str, Callable[..., Any]], corrections: Corrections | None = None
+    ) -> None:
         if not spec.endpoints:
             raise CallgymError(f"{spec.source}: it has no operations under `paths`.")
         spec.require_references()
         self.shapes = Shapes(spec)
         self._wire = SpecWire(self.shapes)
-        self.service = Service(name, wire=self._wire)
-        inference = Inference(self.shapes)
-        self.resources, plans = inference.resources, [inference.plans[route] for route in spec.endpoints]
+        self.service = SpecService(name, wire=self._wire)
+        self.service.simulation = self
+        self.inference = Inference(self.shapes, corrections or Corrections(spec, {}, ""))
+        self.resources = self.inference.resources.all
         self.records = Records(self.shapes, self.resources, self.service)
-        self.tools: list[Tool] = []
-        self._written = {each.resource for each in plans if each.action not in (None, "list", "read")}
-        names: dict[str, Plan] = {}
-        for plan in plans:
-            names[unused(_tool_name(plan), names)] = plan
-        own = _by_route(overrides, names)
-        self._paths = {segments(spec.base_path + each.endpoint.path) for each in plans}
-        operations = [self._declare(tool, plan, own.get(plan.endpoint.route)) for tool, plan in names.items()]
-        self.summary = InferenceSummary(spec.title, [resource_summary(each) for each in self.resources], operations)
+        self.tools: dict[str, Tool] = {}
+        """The operations that have an inferred action, by name. The user's own handler may have replaced it."""
+        self.plans: dict[str, Plan] = {}
+        for plan in self.inference.plans:
+            self.plans[unused(_tool_name(plan), self.plans)] = plan
+        self.overridden = _by_tool(overrides, self.plans)
+        self._paths = {segments(spec.base_path + each.endpoint.path) for each in self.plans.values()}
+        self._refused: dict[str, list[str]] = {}
+        for tool, plan in self.plans.items():
+            self._declare(tool, plan, self.overridden.get(tool))
 
-    def _declare(self, name: str, plan: Plan, function: Callable[..., Any] | None) -> OperationSummary:
-        endpoint = plan.endpoint
-        form = self._wire.forms[name] = ToolArguments(self.shapes, endpoint)
+    def summary(self) -> InferenceSummary:
+        working = [each.plan for each in self.tools.values() if each.plan.writes and not each.failure]
+        written = {resource for each in working for resource in (each.resource, each.members and each.listed)}
+        operations = []
+        for name, plan in self.plans.items():
+            tool, does = self.tools.get(name), f"{plan.action} {plan.resource.name}" if plan.action else plan.reason
+            state: State
+            if name in self.overridden:
+                state, does = "overridden", does if plan.action else "override"
+            elif tool is None:
+                state, does = "left out" if plan.reason == LEFT_OUT else "not simulated", plan.reason
+            elif tool.failure:
+                state, does = "failed", tool.failure
+            else:
+                state = "stateful" if {plan.resource, plan.listed} & written else "read-only"
+            operations.append(OperationSummary(plan.endpoint.route, name, state, does, self._refused.get(name, [])))
+        resources = [resource_summary(self.shapes, each) for each in self.resources]
+        return InferenceSummary(self.shapes.spec.title, resources, operations)
+
+    def withdraw(self, name: str, reason: str) -> None:
+        """Refuse an operation from now on. It keeps its place among the others."""
+        order = list(self.service.operations)
+        del self.service.operations[name]
+        self._refuse(name, self.plans[name], reason)
+        self.service.operations = {each: self.service.operations[each] for each in order}
+
+    def _declare(self, name: str, plan: Plan, function: Callable[..., Any] | None) -> None:
+        endpoint, form = plan.endpoint, plan.form
+        self._wire.forms[name] = form
         if plan.action is None and function is None:
             return self._refuse(name, plan, plan.reason)
         try:
@@ -76,28 +99,32 @@ class Simulation:
                 raise CallgymError(f"{endpoint.route} cannot be overridden, since {reason}") from None
             return self._refuse(name, plan, reason)
         root = self._wire.origin + self.shapes.spec.base_path
-        handler = Handler(self.records, plan, form, root) if plan.action else None
+        handler = (MemberHandler if plan.members else Handler)(self.records, plan, root) if plan.action else None
+        listing = handler.listing if handler else None
         if function is not None:
-            override = Override(self.records, plan, form, function)
+            override = Override(self.records, plan, function)
             act, refused = override.__call__, [each for each in form.schemas if each not in override.supported]
         else:
-            assert handler is not None
-            supported = {*PRESENTATION, *(handler.listing.supported if handler.listing else ())}
-            act, refused = getattr(handler, str(plan.action)), [each for each in form.query if each not in supported]
+            given = [x for field, x in plan.params.items() if field not in plan.resource.derived or x.required]
+            supported = {*PRESENTATION, *form.path, *(each.place[0] for each in (*given, *plan.member_params))}
+            supported |= listing.supported if listing and not plan.writes else set()
+            # A body's other fields are ignored where they only repeat the path, or cannot change what is done.
+            named = form.schemas if plan.members or plan.action in ("create", "update", "replace") else form.query
+            act, refused = getattr(handler, str(plan.action)), [each for each in named if each not in supported]
             if needed := [each for each in refused if each in form.required]:
                 return self._refuse(name, plan, f"a spec does not say what its parameter {needed[0]} does")
         repeated = [form.fields[each] for each in form.path if each in form.fields]
-        options: Options = {"parameters": form.tool_schema({*refused, *repeated, *PRESENTATION}), "accepts": accepts}
-        page_size = handler.listing.roles.get("size") if handler and handler.listing else None
-        options["compare"] = {each: "ignored" for each in form.schemas if each in (*PRESENTATION, page_size)}
+        ignored = [each for each in PRESENTATION if not plan.location or each not in plan.params]
+        options: Options = {"parameters": form.tool_schema({*refused, *repeated, *ignored}), "accepts": accepts}
+        page_size = listing.roles.get("size") if listing else None
+        options["compare"] = {each: "ignored" for each in form.schemas if each in (*ignored, page_size)}
+        clears = function is None and any(not plan.params[x].required for x in cleared_by(self.records, plan))
+        options["description"] = _description(endpoint, clears)
         self._add(name, plan, self._validated(form, act, refused), options)
+        self._refused[name] = refused
         if handler:
-            self.tools.append(Tool(name, plan, form, handler, plan.resource, handler.location))
-        does = f"{plan.action} {plan.resource.name}" if plan.action else "override"
-        if function is not None:
-            return OperationSummary(endpoint.route, name, "overridden", does, refused)
-        state: Any = "stateful" if plan.resource in self._written else "read-only"
-        return OperationSummary(endpoint.route, name, state, does, refused)
+            self.tools[name] = Tool(name, plan, self.shapes, listing)
+        return None
 
     def _validated(self, form: ToolArguments, act: Callable[..., Any], refused: Collection[str]) -> Callable[..., Any]:
         def handle(world: World, /, **arguments: Any) -> Any:
@@ -114,14 +141,13 @@ class Simulation:
 
         return handle
 
-    def _refuse(self, name: str, plan: Plan, reason: str) -> OperationSummary:
-        endpoint = plan.endpoint
+    def _refuse(self, name: str, plan: Plan, reason: str) -> None:
+        endpoint, plan.reason = plan.endpoint, reason
 
         def refuse(_world: World, /, **_arguments: Any) -> Any:
             raise ToolError(f"{endpoint.route} is not simulated: {reason}.", status=501, endpoint=endpoint)
 
         self._add(name, plan, refuse, {"parameters": UNSIMULATED_PARAMETERS, "listed": False})
-        return OperationSummary(endpoint.route, name, "not simulated", reason, [])
 
     def _add(self, name: str, plan: Plan, handler: Callable[..., Any], options: Options) -> None:
         endpoint = plan.endpoint
@@ -130,15 +156,13 @@ class Simulation:
         paths = [self.shapes.spec.base_path + endpoint.path]
         paths += [] if segments(endpoint.path) in self._paths else [endpoint.path]
         routes = tuple(f"{endpoint.method} /{path.strip('/')}" for path in paths if not plan.is_shadowed)
-        options |= {"name": name, "description": _description(endpoint), "route": routes, "status": endpoint.success}
-        declare(handler, **options)
+        options.setdefault("description", endpoint.route)
+        declare(handler, **options | {"name": name, "route": routes, "status": endpoint.success})
 
 
 def _tool_name(plan: Plan) -> str:
-    """The operationId, in the characters that chat APIs take."""
-    endpoint = plan.endpoint
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", endpoint.id or "").strip("_")
-    if not name and plan.action:
+    endpoint, name = plan.endpoint, plan.endpoint.tool_name
+    if not name and plan.action in ("list", "read", "create", "update", "replace", "delete"):
         verb = "get" if plan.action == "read" else plan.action
         name = f"{verb}_{plan.resource.name if plan.action == 'list' else plan.resource.noun}"
     words = [endpoint.method, *(each for each in segments(endpoint.path) if each != PARAM)]
@@ -147,21 +171,23 @@ def _tool_name(plan: Plan) -> str:
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3]
 
 
-def _description(endpoint: Endpoint) -> str:
+def _description(endpoint: Endpoint, clears: bool) -> str:
     summary, more = (str(endpoint.raw.get(key) or "").strip() for key in ("summary", "description"))
     more = re.sub(r"</?(p|a|code|em|strong)\b[^>]*>", "", more.partition("\n\n")[0])
     text = " ".join(". ".join(filter(None, [summary.rstrip("."), more])).split()) or endpoint.route
-    return text if len(text) <= _LONGEST_DESCRIPTION else text[: _LONGEST_DESCRIPTION - 1] + "…"
+    text = text if len(text) <= _LONGEST_DESCRIPTION else text[: _LONGEST_DESCRIPTION - 1] + "…"
+    # An agent cannot be blamed for a loss that nothing told it of.
+    return f"{text.rstrip('.')}. Fields that are left out are cleared." if clears and "cleared" not in text else text
 
 
-def _by_route(overrides: Mapping[str, Callable[..., Any]], tools: Mapping[str, Plan]) -> dict[str, Callable[..., Any]]:
-    endpoints = {tool: plan.endpoint for tool, plan in tools.items()}
-    routes = {name: each.route for tool, each in endpoints.items() for name in (each.id or tool, tool, each.route)}
+def _by_tool(overrides: Mapping[str, Callable[..., Any]], plans: Mapping[str, Plan]) -> dict[str, Callable[..., Any]]:
+    tools = {name: tool for tool, plan in plans.items() for name in (plan.endpoint.id or tool, plan.endpoint.route)}
+    tools |= {tool: tool for tool in plans}
     found = {}
     for name, function in overrides.items():
-        if name not in routes:
-            raise CallgymError(f"The spec has no operation {name!r} to override.{suggestion(name, routes)}")
-        if routes[name] in found:
-            raise CallgymError(f"{routes[name]} is overridden twice.")
-        found[routes[name]] = function
+        if name not in tools:
+            raise CallgymError(f"The spec has no operation {name!r} to override.{suggestion(name, tools)}")
+        if tools[name] in found:
+            raise CallgymError(f"{plans[tools[name]].endpoint.route} is overridden twice.")
+        found[tools[name]] = function
     return found

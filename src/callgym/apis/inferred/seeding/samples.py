@@ -1,6 +1,7 @@
 """Invented values that suit a field's name and its schema."""
 
 import datetime
+import itertools
 import random
 import re
 import uuid
@@ -8,9 +9,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from callgym.apis.inferred.service.actions import states_of
+from callgym.apis.inferred.service.model import Resource
 from callgym.apis.inferred.service.naming import snake
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes, examples
 from callgym.sim.api.schema import Schema
+from callgym.sim.state.diff import ABSENT
+from callgym.sim.state.frozen import to_text
 from callgym.sim.state.world import DEFAULT_NOW
 from callgym.tasks import people
 
@@ -61,15 +66,32 @@ class Sampler:
             r"locale|language": "en",
             r"status|state": draw.choice(("active", "pending", "closed")),
             r"sku|code|reference|number": f"{slug[:3].upper()}-{draw.randrange(1000, 10_000)}",
-            r"id|token|key|sha|hash|secret|password": f"{draw.getrandbits(48):012x}",
+            r"[gs]?id|uuid|token|key|sha|hash|secret|password": f"{draw.getrandbits(48):012x}",
         }
+        self._patterns = tuple(self._texts)
+
+    def sendable(self, resource: Resource, name: str, schema: Any, other_than: Any = None) -> Any:
+        """A new value for a field, which a request's schema and the record's both allow. None if none is found."""
+        shapes, shown_as = self._shapes, resource.fields.get(name)
+        listed = shapes.flat(schema).get("enum") or resource.states.get(name) or states_of(shapes, name, shown_as)
+        drawn = (self.value(name, each) for each in (schema, shown_as or schema, schema, schema))
+        for value in itertools.chain(self._draw.sample(listed, len(listed)), drawn, (True, False)):
+            is_scalar = isinstance(value, str | int | float)
+            is_valid = shapes.allows(schema, value) if is_scalar else shapes.fit(value, schema) is not ABSENT
+            is_valid = is_valid and (not is_scalar or shapes.fit(value, shown_as) is not ABSENT)
+            is_new = value not in (None, "", [], {}) and to_text(value) != to_text(other_than)
+            if is_valid and is_new and (not isinstance(value, bool) or "boolean" in shapes.kinds(schema)):
+                return value
+        return None
 
     def value(self, name: str, schema: Any, depth: int = 0) -> Any:
         """A value for a field. None for an object that is too large or too deep to be worth inventing."""
         shapes, draw = self._shapes, self._draw
         kinds = shapes.kinds(schema)
-        if kinds & SCALARS or not kinds:
-            option = next((each for each in shapes.options(schema) if shapes.kinds(each) & SCALARS), {})
+        # Forms have no null, so a union may allow the empty string in its place.
+        options = [x for x in shapes.options(schema) if shapes.kinds(x) & SCALARS and x.get("enum") != [""]]
+        if options or not kinds:
+            option = options[0] if options else {}
             return shapes.scalar(schema, self._candidates(snake(name), option), draw)
         if depth > 2:
             return None
@@ -79,8 +101,13 @@ class Sampler:
             return [each for at, each in enumerate(items) if each is not None and each not in items[:at]]
         option = shapes.of_kind(schema, "object")
         known = option.get("properties", {})
+        if not known and not depth and self._shapes.kinds(option.get("additionalProperties")) == {"string"}:
+            return {draw.choice(_OBJECTS): self.value("reference", option["additionalProperties"], 1)}
+        if len(known) > _SMALL_OBJECT:
+            known = {field: inner for field, inner in known.items() if field in option.get("required", ())}
         if len(known) > _SMALL_OBJECT:
             return None
+        known = {field: inner for field, inner in known.items() if not depth or field in option.get("required", known)}
         fields = {field: self.value(field, inner, depth + 1) for field, inner in known.items()}
         return {field: value for field, value in fields.items() if value is not None}
 
@@ -89,7 +116,7 @@ class Sampler:
         moment = DEFAULT_NOW + draw.randint(-60, 60) * DAY + draw.randint(0, 8) * 3600
         moment -= draw.randint(18, 70) * 365 * DAY if re.search("birth|born|dob", word) else 0
         when = datetime.datetime.fromtimestamp(moment, datetime.UTC)
-        if listed := option.get("enum"):
+        if listed := states_of(self._shapes, word, option):
             yield draw.choice(listed)
         elif kinds == {"boolean"}:
             yield word not in ("deleted", "livemode") and draw.random() < 0.5
@@ -104,10 +131,10 @@ class Sampler:
         else:
             if format == "decimal" or _ends_with(word, _MONEY):
                 yield f"{draw.randint(1, 900)}.{draw.randrange(10)}{draw.randint(1, 9)}"
-            word = {"email": "email", "uri": "url"}.get(format or "", word)
-            yield from (text for pattern, text in self._texts.items() if _ends_with(word, pattern))
+            word = {"email": "email", "uri": "url", "url": "url", "phone-number": "phone"}.get(format or "", word)
+            yield from (self._texts[pattern] for pattern in _matching(word, self._patterns))
             if "pattern" not in option:
-                yield from examples(option)
+                yield from examples(option) if format or re.search("type|version|method|locale", word) else ()
                 yield f"{draw.choice(_KINDS)}-{draw.choice(_THINGS)}".lower()
 
     def _numbers(self, word: str, option: Schema, moment: int) -> Iterator[float]:
@@ -124,6 +151,11 @@ class Sampler:
         if is_money and "integer" not in self._shapes.kinds(option):
             yield whole / 20
         yield whole
+
+
+@cache
+def _matching(word: str, patterns: tuple[str, ...]) -> list[str]:
+    return [pattern for pattern in patterns if _ends_with(word, pattern)]
 
 
 @cache

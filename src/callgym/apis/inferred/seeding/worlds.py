@@ -1,0 +1,170 @@
+"""A spec's seeded worlds."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from callgym.apis.inferred.seeding.own import Fields, require_links
+from callgym.apis.inferred.seeding.samples import DAY, Sampler
+from callgym.apis.inferred.service import Simulation
+from callgym.apis.inferred.service.links import unlinked
+from callgym.apis.inferred.service.model import Link, Location, Resource
+from callgym.apis.inferred.service.naming import is_id
+from callgym.apis.inferred.service.records import is_within
+from callgym.apis.inferred.service.shapes import SCALARS, Shapes
+from callgym.sim.state.diff import ABSENT
+from callgym.sim.state.world import DEFAULT_NOW, World
+
+# How many records each resource gets. A spec with many resources gets fewer.
+_RECORDS, _FEWER_RECORDS, _MANY_RESOURCES = 30, 12, 40
+
+
+def seeded_world(
+    simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str = "", count: int | None = None
+) -> World:
+    """A world with the `given` records, and about `count` invented ones of each other resource.
+
+    The empty seed gives the world of sandboxes and task files. Stored files may name its records, so keep it as it is.
+    """
+    count = count or (_RECORDS if len(simulation.resources) <= _MANY_RESOURCES else _FEWER_RECORDS)
+    held = _Seeding(simulation, given, seed, count).held
+    collections, complete = simulation.records.collections, simulation.records.completed
+    empty = World(collections.values())
+    records = {collections[kind].name: [complete(empty, kind, x) for x in each] for kind, each in held.items()}
+    world = World(collections.values(), records)
+    require_links(simulation, world, given)
+    return world
+
+
+def scope_under(shapes: Shapes, location: Location, parent: Mapping[str, Any]) -> Fields | None:
+    """The values of a path's parameters below a record of its last parent. One with no resource has a fixed value."""
+    sampler = Sampler(shapes, "", random.Random(0))
+    free = {x.field: sampler.value(x.field.removesuffix("_2"), x.schema) for x in location.scope if not x.parent}
+    above = last_parent(location)
+    values = [*map(parent.get, above.scope_fields), parent[above.resource.key]] if above else []
+    return None if None in values else free | dict(zip(location.scope_fields, values, strict=False))
+
+
+def last_parent(location: Location) -> Location | None:
+    return next((step.parent for step in reversed(location.scope) if step.parent), None)
+
+
+class _Seeding:
+    def __init__(self, simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str, count: int) -> None:
+        self._records, self._shapes, self._seed, self._count = simulation.records, simulation.shapes, seed, count
+        self._named_by = {(x.listed, x.member_key) for x in simulation.plans.values() if x.members}
+        self.held: dict[Resource, list[Fields]] = {}
+        # A record whose key is a link, as a membership's is, needs the others first.
+        for resource in sorted(simulation.resources, key=_has_linked_key):
+            self.held[resource] = given[resource] if resource in given else self._invent(resource)
+        for resource in simulation.resources:
+            draw = random.Random(f"{seed}links of {resource.name}")
+            for position, record in enumerate(() if resource in given else self.held[resource]):
+                self._link(resource, record, position, draw)
+
+    def _invent(self, resource: Resource) -> list[Fields]:
+        draw, made = random.Random(f"{self._seed}{resource.name}"), dict[str, Fields]()
+        if not resource.key:
+            has_members = any(link.many for link in resource.links.values())
+            return [dict(scope) for scope in self._scopes(resource)] if has_members else []
+        names = self._invented(resource)
+        for scope in self._scopes(resource):
+            for _ in range(draw.randint(2, 3) if last_parent(Location(resource, resource.scope)) else self._count):
+                record = self._fields(resource, names, draw, len(made)) | scope
+                if (key := self._key(resource, record, made, draw)) is not None:
+                    record[resource.key] = key
+                    made.setdefault(resource.id_of(record), record)
+        return list(made.values())
+
+    def _key(self, resource: Resource, record: Fields, made: Mapping[str, Fields], draw: random.Random) -> Any:
+        """A key for a new record. If the key is a word, such as a login, the sampled word is kept."""
+        key = resource.key
+        if link := resource.links.get(key):
+            targets = self._targets(resource, record, link, self.held.get(link.target, ()))
+            return draw.choice(targets)[link.target.key] if targets else None
+        sampled = record.get(key)
+        is_word = isinstance(sampled, str) and not is_id(key) and resource.id_of(record) not in made
+        if is_word and all(self._shapes.allows(each, sampled) for each in resource.key_schemas):
+            return sampled
+        return self._records.key_like(resource, resource.key_schemas, draw.randrange(1000, 100_000), draw)
+
+    def _scopes(self, resource: Resource) -> Iterator[Fields]:
+        """The parents' keys for new records. Only the first parents get some, so that lists are not tiny."""
+        location = Location(resource, resource.scope)
+        above = last_parent(location)
+        for parent in self.held[above.resource][: self._count * 2 // 3] if above else [{}]:
+            if (scope := scope_under(self._shapes, location, parent)) is not None:
+                yield scope
+
+    def _invented(self, resource: Resource) -> list[str]:
+        """The fields that get a drawn value."""
+        shapes, found = self._shapes, []
+        nowhere = {*unlinked(shapes, resource), *resource.outside}
+        for name, schema in resource.fields.items():
+            is_own = name not in {*resource.links, *resource.derived, *resource.stamps, *resource.timestamps}
+            is_needed = name in resource.required and not shapes.is_nullable(schema)
+            # What the service fills in later, such as `closed_at`, would contradict the rest if it were drawn.
+            is_later = resource.inputs and name not in resource.inputs and shapes.is_nullable(schema)
+            is_used = name in resource.states or (resource, name) in self._named_by
+            if (
+                is_own
+                and not shapes.flat(schema).get("writeOnly")
+                and (is_needed or is_used or not (is_later or name in nowhere))
+            ):
+                found.append(name)
+        return found
+
+    def _fields(self, resource: Resource, names: Iterable[str], draw: random.Random, position: int) -> Fields:
+        sampler = Sampler(self._shapes, resource.noun, draw)
+        made_at = DEFAULT_NOW - (100 - position) * 2 * DAY + draw.randrange(DAY)
+        record = {name: self._value(resource, name, sampler, draw) for name in names}
+        for name, moves in resource.timestamps.items():
+            record[name] = (
+                self._records.timestamp(resource, name, made_at + moves * DAY) if name in resource.fields else None
+            )
+        return {name: value for name, value in record.items() if value is not None}
+
+    def _value(self, resource: Resource, name: str, sampler: Sampler, draw: random.Random) -> Any:
+        """A value that a request could have sent, if possible. A request's schema is often the stricter one."""
+        shown_as, sent_as = resource.fields[name], resource.inputs.get(name)
+        if (states := resource.states.get(name)) and not self._shapes.flat(shown_as).get("enum"):
+            return draw.choice(states)
+        if (resource, name) in self._named_by and name != resource.key:
+            return self._records.key_like(resource, [shown_as], draw.randrange(1000, 100_000), draw)
+        if sent_as and self._shapes.kinds(sent_as) & SCALARS:
+            value = sampler.value(name, sent_as)
+            if not isinstance(value, dict | list) and (fitted := self._shapes.fit(value, shown_as)) is not ABSENT:
+                return value if isinstance(fitted, dict) else fitted
+        return sampler.value(name, shown_as)
+
+    def _targets(self, resource: Resource, record: Fields, link: Link, among: Iterable[Fields]) -> list[Fields]:
+        shared = self._records.shared_scope(resource, record, link.target)
+        return [each for each in among if is_within(each, shared)]
+
+    def _link(self, resource: Resource, record: Fields, position: int, draw: random.Random) -> None:
+        for name, link in resource.links.items():
+            is_shown = name in resource.fields or name in resource.mirrors.values() or name not in resource.inputs
+            if name in record or not (is_shown or link.owns):
+                continue
+            targets, key = self.held[link.target], link.target.key
+            # A record links only to older ones of its kind. The last third is left unused, and so can be deleted.
+            is_own_kind = link.target is resource
+            targets = self._targets(resource, record, link, targets[: position // 2] if is_own_kind else targets)
+            if targets := targets if is_own_kind else targets[: (len(targets) * 2 + 2) // 3]:
+                most = 2 if resource.key else 4
+                chosen = draw.sample(targets, min(len(targets), draw.randint(most - 1, most) if link.many else 1))
+                record[name] = [each[key] for each in chosen] if link.many else chosen[0][key]
+                record |= _ancestor_links(resource, link, chosen[0])
+
+
+def _has_linked_key(resource: Resource) -> bool:
+    return resource.key in resource.links or any(
+        x.parent and _has_linked_key(x.parent.resource) for x in resource.scope
+    )
+
+
+def _ancestor_links(resource: Resource, link: Link, parent: Fields) -> Fields:
+    """The links to a parent's own parents, which a record under that parent shares."""
+    above = {each.target: parent[name] for name, each in link.target.links.items() if each.owns and name in parent}
+    owners = resource.links.items() if link.owns else ()
+    return {name: above[each.target] for name, each in owners if each.owns and each.target in above}

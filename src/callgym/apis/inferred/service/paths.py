@@ -1,0 +1,47 @@
+"""A spec's operations, grouped by the collection that their paths are about."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from callgym.apis.inferred.service.corrections import collection_of
+from callgym.apis.inferred.service.model import Place, Plan
+from callgym.apis.inferred.service.naming import PARAM, segments, singular
+
+
+@dataclass
+class Group:
+    """The operations on a path such as `/pets`, and on its records at `/pets/{id}`, by method."""
+
+    segments: Place
+    whole: dict[str, Plan] = field(default_factory=dict)
+    each: dict[str, Plan] = field(default_factory=dict)
+
+    @property
+    def word(self) -> str:
+        return next((each for each in reversed(self.segments) if each != PARAM), "records")
+
+    @property
+    def noun(self) -> str:
+        return singular(self.word)
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [*self.each.values(), *self.whole.values()]
+
+    @property
+    def path(self) -> str:
+        """The collection's path, as the spec writes it."""
+        path = self.plans[-1].endpoint.path
+        return path if self.whole else path.rstrip("/").rpartition("/")[0] or "/"
+
+
+def grouped(plans: Iterable[Plan]) -> list[Group]:
+    """The groups with parents first, and of two paths to one resource the shorter or else the fuller."""
+    groups: dict[Place, Group] = {}
+    for plan in plans:
+        parts = segments(plan.endpoint.path)
+        group = groups.setdefault(collection_of(parts), Group(collection_of(parts)))
+        taken = (group.whole if parts == group.segments else group.each).setdefault(plan.endpoint.method, plan)
+        if taken is not plan:
+            plan.reason, plan.is_shadowed = f"its route is {taken.endpoint.route}'s", True
+    return sorted(groups.values(), key=lambda x: (not x.each, x.segments.count(PARAM), len(x.segments), -len(x.each)))
