@@ -62,8 +62,9 @@ def _print(result: "CheckResult") -> None:
     for line in result.unavailable:
         say(f"Not tested: {line}", "dim")
     if result.findings:
-        affected = _counted(len({finding.task for finding in result.findings}), "task")
-        say(f"{_counted(len(result.findings), 'finding')} in {affected}. --json lists all.", "bold red")
+        say(f"{_counted(len(result.findings), 'finding')}{_in_tasks(result.findings)}. --json lists all.", "bold red")
+        if any(finding.change for finding in result.findings):
+            say("Corrections go in the file that `callgym infer SPEC --out FILE` writes. Then check that file.")
     else:
         say("No findings.", "bold green")
 
@@ -73,14 +74,19 @@ def _print_grouped(findings: Sequence["Finding"], prefix: str, style: str) -> No
     for finding in findings:
         groups[finding.code, finding.reward].append(finding)
     for (code, reward), group in groups.items():
-        ids = list(dict.fromkeys(str(finding.task) for finding in group))
+        ids = list(dict.fromkeys(finding.task for finding in group if finding.task))
         under = f" under {reward}" if reward else ""
-        say(f"\n{prefix}{code}{under}: {len(group):,} in {_counted(len(ids), 'task')}", style)
-        for finding in group[:_CAUSES_SHOWN]:
-            say(f"  {finding.task}: {finding.summary}")
-        if len(group) > _CAUSES_SHOWN:
+        say(f"\n{prefix}{code}{under}: {len(group):,}{_in_tasks(group)}", style)
+        for finding in group[: _CAUSES_SHOWN if ids or prefix else _TASKS_SHOWN]:
+            say(f"  {finding.task}: {finding.summary}" if finding.task else f"  {finding.summary}")
+        if len(group) > _CAUSES_SHOWN and ids:
             more = f" and {len(ids) - _TASKS_SHOWN:,} more" if len(ids) > _TASKS_SHOWN else ""
             say(f"  Tasks: {', '.join(ids[:_TASKS_SHOWN])}{more}")
+
+
+def _in_tasks(findings: Sequence["Finding"]) -> str:
+    tasks = {finding.task for finding in findings if finding.task}
+    return f" in {_counted(len(tasks), 'task')}" if tasks else ""
 
 
 def _counted(number: int, noun: str) -> str:

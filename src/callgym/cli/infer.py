@@ -1,6 +1,7 @@
 """`callgym infer`: write what was guessed from a spec as a corrections file."""
 
 import os
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,5 @@ def command(
         print_json({"out": str(out), "guesses": dict(counts), "inferred": simulation.summary()})
     else:
         say(simulation.summary().headline)
-        say(
-            f"Wrote {out}: {counts['failed']} failed, {counts['doubtful']} doubtful. Correct it, then: callgym check {out}"
-        )
+        say(f"Wrote {out}, with {counts['failed']} failed operations and {counts['doubtful']} doubtful guesses first.")
+        say(f"Correct it, then run: callgym check {shlex.quote(str(out))}")

@@ -241,10 +241,10 @@ class _Trial:
         added = [after for name, _, before, after in world.written() if name == collection.name and not before]
         record = added[0] if tool.plan.action == "create" and added else world.get(collection, resource.id_of(subject))
         found = dict(self._views(world, resource, record or subject))
-        if missing := next((reader for reader, view in found.items() if view is None), None):
+        for reader, view in found.items():
             # A list may leave out what the write has just closed or archived.
-            if missing.plan.action == "read" or tool.plan.action == "create":
-                raise _Failed(f"afterwards, {missing.name} does not show the {resource.noun}")
+            if view is None and (reader.plan.action == "read" or tool.plan.action == "create"):
+                raise _Failed(f"afterwards, {reader.name} does not show the {resource.noun}")
         # An API that cannot read a record again shows it only in the write's own answer.
         views = [view for view in found.values() if isinstance(view, dict)] or answer
         for name, value in {**fields, **tool.plan.sets}.items():
@@ -306,7 +306,8 @@ class _Trial:
             (target, member, owner, tool.resource.key) if is_inverse else (tool.resource, owner, member, target.key)
         )
         for _, view in self._views(world, holder, record):
-            if isinstance(view, dict) and (shown := holder.shown_in(view, field)) is not ABSENT:
+            if isinstance(view, dict) and is_shown(holder, field):
+                shown = holder.shown_in(view, field)
                 return any(
                     _is_same(other[key], value_at(x, (key,)) if isinstance(x, dict) else x) for x in as_list(shown)
                 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from callgym.diagnose.call_pool import CallPool
+from callgym.diagnose.check.readiness import check_readiness, unnamed_losses
 from callgym.diagnose.check.talk import ReportSchemas
 from callgym.diagnose.check.task_check import TaskCheck
 from callgym.diagnose.check_result import CheckResult, add_finding
@@ -37,7 +38,8 @@ def check(
 ) -> CheckResult:
     """Test that each task passes its reference and fails wrong solutions, and that the rewards pay accordingly.
 
-    It needs no model. The result's `passed` is false if there is any finding.
+    A service that was inferred from a spec must also be fit to train on. It needs no model. The result's
+    `passed` is false if there is any finding.
 
     Args:
         suite: A suite, or any name that `callgym.load` takes. All of its tasks are tested.
@@ -72,9 +74,10 @@ def check(
 
 
 def _check_tasks(suite: Suite, rewards: dict[str, Reward], seed: int) -> CheckResult:
-    if not suite.tasks:
+    if not suite.tasks and not suite.inferred:
         raise CallgymError(f"Suite {suite.name} has no tasks to check.")
     result = CheckResult(suite=suite.name, tasks=len(suite.tasks), rewards=list(rewards))
+    check_readiness(suite, result)
     require_working_reset(suite, seed)
     pool, schemas = CallPool(suite, seed), ReportSchemas()
     for task in suite.tasks:
@@ -86,6 +89,8 @@ def _check_tasks(suite: Suite, rewards: dict[str, Reward], seed: int) -> CheckRe
         else:
             TaskCheck(reference, result).run(pool, rewards.values())
             schemas.add(reference)
+            for loss in unnamed_losses(suite, task, seed):
+                add_finding(result, task.id, "unnamed_loss", loss)
             # A fresh start shows that the last variant was undone too.
             reference.before(0)
     schemas.add_findings(result)

@@ -146,19 +146,21 @@ def test_a_resource_at_a_nested_and_a_flat_path_is_one():
     assert api(f"GET /tasks/{made['id']}")[0] == 404
 
 
-def test_a_path_that_may_mean_membership_deletes_nobody():
+def test_leaving_a_team_clears_the_link_and_deletes_nobody():
     routes = crud("/users", "User", NAMED) | crud("/teams", "Team", NAMED)
-    doubtful = {
+    routes |= {
         "DELETE /teams/{id}/users/{user_id}": operation(),
-        "GET /users/{id}/friends": operation(array(ref("User"))),
+        "GET /teams/{id}/users": operation(array(ref("User"))),
     }
-    routes |= doubtful | {"GET /teams/{id}/users": operation(array(ref("User")))}
+    routes["GET /users/{id}/friends"] = operation(array(ref("User")))
     api = Api(spec(routes, Team=RECORD, User=thing("id", id=INTEGER, name=TEXT, team_id=INTEGER)))
-    assert {route for route, state in states(api.suite).items() if state != "stateful"} == doubtful.keys()
-    user = api.ok("GET /users")[0]
+    assert [route for route, state in states(api.suite).items() if state != "stateful"] == ["GET /users/{id}/friends"]
+    user, other = api.ok("GET /users")[:2]
     assert user in api.ok(f"GET /teams/{user['team_id']}/users")
-    api.ok(f"DELETE /teams/{user['team_id']}")
-    assert api(f"GET /users/{user['id']}")[0] == 200
+    api.ok(f"DELETE /teams/{user['team_id']}/users/{user['id']}")
+    assert "team_id" not in api.ok(f"GET /users/{user['id']}")
+    api.ok(f"DELETE /teams/{other['team_id']}")
+    assert api(f"GET /users/{other['id']}")[0] == 200
 
 
 def test_a_name_that_the_client_chooses_is_a_key_under_each_parent():

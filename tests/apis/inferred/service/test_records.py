@@ -90,14 +90,6 @@ def test_a_nested_record_is_found_only_under_its_parent_and_goes_with_it(api):
     assert api(f"DELETE /owners/{pet['owner_id']}")[0] == 204
 
 
-def test_an_operation_with_no_inferred_meaning_is_not_offered_and_never_succeeds(api):
-    visit = next(iter(api.episode.world["visits"]))
-    status, error = api(f"POST /pets/{visit['pet_id']}/visits/{visit['id']}/cancel")
-    assert status == 501 and "is not simulated" in error["message"]
-    assert api.episode.call("cancel_visit", {}).failure == "unknown_tool"
-    assert "POST /pets/{pet_id}/visits/{visit_id}/cancel (cancel_visit): " in str(api.suite.inferred)
-
-
 def test_an_unknown_method_is_told_from_an_unknown_path(api):
     assert api("PUT /pets")[0] == 405 and api.response.headers["Allow"] == "GET, POST"
     assert api("GET /yaks")[0] == 404

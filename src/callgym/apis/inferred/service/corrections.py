@@ -53,7 +53,7 @@ def _yaml(value: Any, *, is_key: bool = False) -> str:
         return "{" + ", ".join(f"{_yaml(name)}: {_yaml(each)}" for name, each in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
-    plain = r"[A-Za-z_/]([\w /.{}-]*[\w/}])?" if is_key else r"[A-Za-z_/][\w/.-]*"
+    plain = r"[A-Za-z_/]([\w /.{}-]*[\w/}])?" if is_key else r"([A-Za-z_/]|\.\./)[\w/.-]*"
     is_plain = isinstance(value, str) and re.fullmatch(plain, value, re.ASCII) and value.lower() not in _WORDS
     return value if is_plain else json.dumps(value)
 
@@ -71,9 +71,10 @@ class Corrections:
         self._left_out: list[Place] = []
         self._used: set[int] = set()
         endpoints = spec.endpoints.values()
-        self._paths = {
-            segments(each.path)[:end]: each.path for each in endpoints for end in range(each.path.count("/") + 2)
-        }
+        self._ends = {segments(each.path) for each in endpoints}
+        pieces = [each.path.split("/") for each in endpoints]
+        starts = ("/".join(each[:end]) or "/" for each in pieces for end in range(1, len(each) + 1))
+        self._paths = {segments(start): start for start in starts}
         routes = {(each.method, segments(each.path)): each.route for each in reversed([*endpoints])}
         named = {name: each.route for each in endpoints if each.id for name in (each.id, each.tool_name)}
         for key, given in entries.items():
@@ -93,7 +94,7 @@ class Corrections:
             elif entry.leave_out:
                 self._left_out.append(parts)
             else:
-                self._add(self._by_path, collection_of(parts), entry, _OF_OPERATIONS, "an operation")
+                self._add(self._by_path, self._collection(parts), entry, _OF_OPERATIONS, "an operation")
 
     def _add(self, table: dict[Any, Entry], key: Any, entry: Entry, wrong: Iterable[str], belongs_to: str) -> None:
         if table.setdefault(key, entry) is not entry:
@@ -105,6 +106,10 @@ class Corrections:
         """A path's segments, which may be written with the spec's base path or without."""
         parts, base = segments(path), segments(self._spec.base_path)
         return parts[len(base) :] if parts not in self._paths and parts[: len(base)] == base else parts
+
+    def _collection(self, parts: Place) -> Place:
+        """A path's collection. `/repos/{owner}` is one itself, where `/repos/{owner}/{repo}` is a record."""
+        return parts if (*parts, PARAM) in self._ends else collection_of(parts)
 
     def fail(self, entry: Entry, cause: str) -> NoReturn:
         raise CallgymError(f"{self._source}: {self._keys[id(entry)]}: {cause}")
@@ -140,7 +145,7 @@ class Corrections:
         return [*([(own, own.same_as)] if own.same_as else []), *((each, self._keys[id(each)]) for each in others)]
 
     def _is_at(self, path: str, parts: Place) -> bool:
-        return path.startswith("/") and collection_of(self.parts(path)) == parts
+        return path.startswith("/") and self._collection(self.parts(path)) == parts
 
     def find(self, reference: str, known: Mapping[Place, Resource]) -> Resource | None:
         """The resource that has this name, or is at this path."""

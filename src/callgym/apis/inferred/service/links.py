@@ -128,7 +128,7 @@ class Targets:
         if not kinds & KEY_KINDS:
             target = self.shaped_like(resource, item, word)
             target = target or (resource if word == "parent" and resource.key in shapes.properties(item) else None)
-            return target and Link(target, many, embedded=True)
+            return Link(target, many, embedded=True) if target else None
         for target, doubt in self._by_name(resource, name, word, item, schema):
             is_word = target.key in _NAMES and is_id(name)
             if not is_word and kinds & (shapes.kinds(target.key_schemas[0]) or kinds) and self._holds(item, target):
@@ -141,7 +141,7 @@ class Targets:
         shapes, flat = self._shapes, self._shapes.flat(item)
         described = " ".join(str(shapes.flat(x).get("description")) for x in (schema, resource.inputs.get(name)))
         if not is_id(name):
-            # Django REST framework writes a foreign key as a bare integer. A quantity or a rank has bounds or a default.
+            # Django REST framework writes a foreign key as a bare integer. A quantity has bounds or a default.
             is_bare = flat.get("type") == "integer" and flat.keys().isdisjoint(
                 ("minimum", "maximum", "default", "description")
             )
@@ -182,7 +182,8 @@ def find_links(shapes: Shapes, targets: Targets, resource: Resource, corrected: 
         known.setdefault(resource.key, resource.key_schemas[-1])
     for name, schema in known.items():
         many, embedded = bool(shapes.of_kind(schema, "array")), not shapes.kinds(shapes.item(schema)) & SCALARS
-        is_own = name in resource.scope_fields or (name == resource.key and role(name) in ("", resource.noun))
+        is_chosen_id = resource.client_keyed and is_id(name) and role(name) not in ("", resource.noun)
+        is_own = name in resource.scope_fields or (name == resource.key and not is_chosen_id)
         if name in corrected and not (name in resource.links and resource.links[name].target is corrected[name]):
             resource.links.pop(name, None)
             if target := corrected[name]:
@@ -193,9 +194,8 @@ def find_links(shapes: Shapes, targets: Targets, resource: Resource, corrected: 
             resource.timestamps[name] = stamp[2] in ("updat", "modif")
         elif name in resource.links:
             resource.links[name] = resource.links[name]._replace(embedded=embedded and bool(shapes.kinds(schema)))
-        elif not is_own and (name != resource.key or (resource.client_keyed and is_id(name))):
-            if link := targets.link(resource, name, schema):
-                resource.links[name] = link
+        elif not is_own and (link := targets.link(resource, name, schema)):
+            resource.links[name] = link
     _find_mirrors(shapes, resource)
 
 

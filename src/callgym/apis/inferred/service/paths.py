@@ -1,5 +1,6 @@
 """A spec's operations, grouped by the collection that their paths are about."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -44,4 +45,10 @@ def grouped(plans: Iterable[Plan]) -> list[Group]:
         taken = (group.whole if parts == group.segments else group.each).setdefault(plan.endpoint.method, plan)
         if taken is not plan:
             plan.reason, plan.is_shadowed = f"its route is {taken.endpoint.route}'s", True
-    return sorted(groups.values(), key=lambda x: (not x.each, x.segments.count(PARAM), len(x.segments), -len(x.each)))
+    below = Counter(parts[:end] for parts in groups for end in range(len(parts)))
+
+    def rank(group: Group) -> tuple[int, ...]:
+        parts = group.segments
+        return not group.each, parts.count(PARAM), len(parts), -below[(*parts, PARAM)], -len(group.each)
+
+    return sorted(groups.values(), key=rank)

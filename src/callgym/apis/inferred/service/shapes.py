@@ -244,7 +244,7 @@ def _converted(value: str | float) -> str | float | None:
     """The same as a number or a string, since an id or an amount is often one type here and the other there."""
     if not isinstance(value, str):
         return None if isinstance(value, bool) else str(value)
-    return msgspec.json.decode(value) if _NUMBER.fullmatch(value) else None  # type: ignore[no-any-return]
+    return msgspec.json.decode(value) if _NUMBER.fullmatch(value) else None
 
 
 def examples(option: Schema) -> list[Any]:

@@ -80,8 +80,8 @@ class Tool:
     def showing(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """The query that a list needs so as to show a record: what it requires, and any filter with a default."""
         form, shapes, found = self.plan.form, self.shapes, dict[str, Any]()
-        for name, field in self.listing.filters.items() if self.listing else ():
-            schema, held = form.schemas[name], as_list(record.get(field))[:1]
+        for name, stored in self.listing.filters.items() if self.listing else ():
+            schema, held = form.schemas[name], as_list(record.get(stored))[:1]
             default = shapes.default(schema)
             if held and (name in form.required or default not in (None, "all", *held)):
                 value = self._fitted(held[0], shapes.item(schema))

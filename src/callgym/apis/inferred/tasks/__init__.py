@@ -9,9 +9,10 @@ from typing import Any
 
 import msgspec
 
-from callgym.apis.inferred.seeding.own import own_records, stored_form
+from callgym.apis.inferred.seeding.own import Fields, own_records, stored_form
 from callgym.apis.inferred.seeding.worlds import seeded_world
 from callgym.apis.inferred.service import Simulation
+from callgym.apis.inferred.service.model import Resource
 from callgym.apis.inferred.sources import Source, read_sources
 from callgym.apis.inferred.tasks.suite import Definition, SpecSuite
 from callgym.apis.inferred.trial import run_trial
@@ -42,7 +43,7 @@ def from_openapi(
     parsed = sources.spec
     simulation = Simulation(parsed, name or re.sub(r"[./]", "-", parsed.name), overrides or {}, sources.corrections)
     run_trial(simulation)
-    given, place = {}, ""
+    given, place = dict[Resource, list[Fields]](), ""
     try:
         for place, own in sources.records:  # noqa: B007 (it is for the message)
             given |= own_records(simulation, own)
