@@ -26,6 +26,7 @@ QuestionKind: TypeAlias = Literal["statement", "report", "consent"]
 
 FINAL_REPORT = "final_report"
 REQUEST_APPROVAL = "request_approval"
+SEARCH_TOOLS, CALL_TOOL = "search_tools", "call_tool"
 NO_VERDICT = "The log gives it no verdict."
 """As a rollout's `error`, it leaves it unscored only under a reward that needs the verdict."""
 TALK_TOOLS = (REQUEST_APPROVAL, FINAL_REPORT)
@@ -177,7 +178,7 @@ class ToolTraits(Struct, frozen=True, omit_defaults=True):
     compare: dict[str, str] = {}
     """Argument path to comparison rule, as declared on the operation."""
     talks: bool = False
-    """Whether it is one of the two tools that reach the user, which are neither reads nor writes."""
+    """Whether the episode answers it itself, as it does the user's tools and a search. It is no read and no write."""
 
 
 TALKS = ToolTraits(False, talks=True)
@@ -220,6 +221,7 @@ class Rollout(Struct, kw_only=True):
     compact: bool = False
     prose: bool = False
     """Whether it was played as a plain conversation, without the two tools that reach the user."""
+    tool_budget: dict[str, Any] | msgspec.UnsetType = msgspec.UNSET
     group: str | None = None
     step: int | None = None
     policy: str | None = None
@@ -231,6 +233,8 @@ class Rollout(Struct, kw_only=True):
 
     messages: list[Message]
     tools: Sequence[dict[str, Any]] | None = None
+    found_tools: Sequence[dict[str, Any]] | msgspec.UnsetType = msgspec.UNSET
+    """The tools behind a search that it used or needed. `tools` has those of the prompt."""
     traits: dict[str, ToolTraits] | None = None
     calls: list[Call] = []
     turns: Sequence[Turn] = []

@@ -4,11 +4,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callgym.cli.options import Data, Json, Level, Seed, Split, SuiteName
+from callgym.cli.options import Data, Json, Level, Seed, Split, SuiteName, with_budget
 from callgym.cli.output import print_json, say
 from callgym.tasks.catalogue import read_levels
 
@@ -20,6 +20,7 @@ _CAUSES_SHOWN = 3
 _TASKS_SHOWN = 30
 
 
+@with_budget
 def command(
     name: SuiteName,
     data: Data = None,
@@ -34,6 +35,8 @@ def command(
         bool, typer.Option("--contract", help="Also test the services: determinism, reads, isolation and rollback.")
     ] = False,
     as_json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Test that each task passes its reference and fails wrong solutions, and that a reward pays accordingly."""
     from callgym.diagnose.check import check
@@ -42,7 +45,15 @@ def command(
     # A user's own service or reward may print, and stdout is for the result.
     with redirect_stdout(sys.stderr):
         result = check(
-            name, rewards=rewards, contract=contract, data=data, split=split, size=tasks, seed=seed, level=levels
+            name,
+            rewards=rewards,
+            contract=contract,
+            data=data,
+            split=split,
+            size=tasks,
+            seed=seed,
+            level=levels,
+            **budget,
         )
     if as_json:
         print_json(result.to_dict())

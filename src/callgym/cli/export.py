@@ -1,16 +1,17 @@
 """`callgym export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from callgym.cli.options import Data, Force, Json, Level, Seed, Split, SuiteName
+from callgym.cli.options import Data, Force, Json, Level, Seed, Split, SuiteName, with_budget
 from callgym.cli.output import print_json, say
 from callgym.errors import CallgymError
 from callgym.tasks.catalogue import read_levels
 
 
+@with_budget
 def command(
     suite: SuiteName,
     out: Annotated[Path, typer.Option(help="The JSON Lines file to write.")],
@@ -32,6 +33,8 @@ def command(
     data: Data = None,
     force: Force = False,
     as_json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Write training data, verified in the simulator, for other tools."""
     from callgym import formats, load
@@ -39,7 +42,7 @@ def command(
 
     if any(out.resolve().is_relative_to(source.resolve()) for source in rollouts or ()):
         raise CallgymError(f"{out} is among the rollouts to read. Give another --out.")
-    loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level))
+    loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level), **budget)
     written = export(
         loaded,
         out,

@@ -4,15 +4,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from callgym.cli.options import Data, Json, Level, Seed, Split
+from callgym.cli.options import Data, Json, Level, Seed, Split, with_budget
 from callgym.cli.output import print_json, print_table, say
 from callgym.sim.faults import PRESETS as FAULTS
+from callgym.sim.room import require_room
+from callgym.sim.suite import Suite
 from callgym.sim.task import Do, Task
+from callgym.sim.tools.tokens import tokens_of
 from callgym.tasks import catalogue
 
 _LONGEST_CELL = 160
 
 
+@with_budget
 def command(
     suite: Annotated[str | None, Argument(metavar="[SUITE]", help="List this suite's tasks instead.")] = None,
     data: Data = None,
@@ -21,6 +25,8 @@ def command(
     tasks: Annotated[int | None, Option(min=1, help="How many to generate, or to keep from the front.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Show the suites, services, rewards and faults that are available, or a suite's tasks."""
     inferred = None
@@ -28,9 +34,10 @@ def command(
         tables = {"suites": _suites(), "services": _services(), "rewards": _rewards(), "faults": _faults()}
     else:
         loaded = catalogue.load(
-            suite, data=data, split=split, size=tasks, seed=seed, level=catalogue.read_levels(level)
+            suite, data=data, split=split, size=tasks, seed=seed, level=catalogue.read_levels(level), **budget
         )
-        tables, inferred = {"tasks": [_task(task) for task in loaded.tasks]}, loaded.inferred
+        require_room(loaded)
+        tables, inferred = {"tasks": [_task(task) | _tools(loaded, task) for task in loaded.tasks]}, loaded.inferred
     if as_json:
         print_json({**tables, "inferred": inferred} if inferred else tables)
         return
@@ -75,6 +82,15 @@ def _rewards() -> list[dict[str, Any]]:
 
 def _faults() -> list[dict[str, Any]]:
     return [{"name": name, "kinds": [fault.kind for fault in preset.faults]} for name, preset in FAULTS.items()]
+
+
+def _tools(suite: Suite, task: Task) -> dict[str, Any]:
+    """Under a budget, how many tools a task shows, and about how many tokens they take."""
+    if not suite.budget.options:
+        return {}
+    toolset = suite.prepared(task, suite.budget).toolset
+    tokens = sum(tokens_of(toolset.operations[name]) for name in toolset.traits)
+    return {"tools": len(toolset.schemas), "tokens": tokens, "search": toolset.index is not None}
 
 
 def _task(task: Task) -> dict[str, Any]:

@@ -51,3 +51,21 @@ def option_group(name: str, build: Callable[..., Any]) -> Callable[[Callable[...
         return run
 
     return decorate
+
+
+def _tools(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Tools", **more)
+
+
+def _budget(
+    max_tools: Annotated[int | None, _tools("Those that a task needs, and look-alikes up to this many.", min=1)] = None,
+    max_tool_tokens: Annotated[int | None, _tools("The same, up to about this many tokens.", min=1)] = None,
+    tool_search: Annotated[
+        bool, _tools("Offer a search for tools: always, or beside a limit to tasks that do not fit.", "--tool-search")
+    ] = False,
+) -> dict[str, Any]:
+    return {"max_tools": max_tools, "max_tool_tokens": max_tool_tokens, "tool_search": tool_search}
+
+
+with_budget = option_group("budget", _budget)
+"""Gives a command the flags of a budget for tools, as its keyword argument `budget`: keywords for `callgym.load`."""

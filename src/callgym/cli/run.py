@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from callgym.cli.options import Data, ForceResume, Json, Level, Seed, Split, SuiteName, judge_name
+from callgym.cli.options import Data, ForceResume, Json, Level, Seed, Split, SuiteName, judge_name, with_budget
 from callgym.cli.output import complain, console, print_json, print_table, say
 from callgym.errors import CallgymError
 from callgym.files.writing import WriteError
@@ -41,6 +41,7 @@ _episodes, _agent, _roles, _speed = _in("Episodes"), _in("Agent"), _in("User and
 _Text = str | None
 
 
+@with_budget
 def command(
     suite: SuiteName,
     out: Annotated[
@@ -86,6 +87,8 @@ def command(
     concurrency: Annotated[int | None, _speed("Episodes at a time, in all. Default: 16.", min=1)] = None,
     ray_address: Annotated[_Text, _speed("A cluster. Default: RAY_ADDRESS, else a local one.")] = None,
     as_json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Roll an agent out on a suite. With no --model or --agent, the scripted agent."""
     from callgym.runner import Endpoint, Scripted
@@ -120,7 +123,7 @@ def command(
     with redirect_stdout(sys.stderr):
         settings: dict[str, Any] = {"group": group, "seed": seed, "compact": compact, "max_turns": max_turns}
         config = RunConfig(Participants(acting, user, judge), faults=faults, step=step, prose=prose, **settings)
-        loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level))
+        loaded = load(suite, data=data, split=split, size=tasks, seed=seed, level=read_levels(level), **budget)
         run = Run(loaded, config, concurrency)
         if run.suite.inferred:
             complain(f"{run.suite.inferred.headline} `callgym list {shlex.quote(suite)}` says which.")

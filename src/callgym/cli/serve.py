@@ -6,16 +6,17 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from callgym.cli.options import Data, Json
+from callgym.cli.options import Data, Json, with_budget
 from callgym.cli.output import print_json, say
 from callgym.errors import UnavailableError
 from callgym.sim.api.arguments import Limits
 
 
+@with_budget
 def command(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8700,
@@ -47,6 +48,8 @@ def command(
         int | None, Option(min=1, help="The most that one call may send. Default: the suite's, usually 1 MB.")
     ] = None,
     json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Serve isolated episodes over HTTP, each with vendor-shaped URLs and an MCP endpoint."""
     try:
@@ -66,6 +69,7 @@ def command(
         public_url=public_url,
         data=data,
         suites=[*(suite or ()), *specs],
+        **budget,
         faults=faults,
         wait=wait,
         out=out,

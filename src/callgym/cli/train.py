@@ -4,11 +4,11 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from callgym.cli.options import Data, ForceResume, Json, Level, SuiteName
+from callgym.cli.options import Data, ForceResume, Json, Level, SuiteName, with_budget
 from callgym.cli.output import complain, print_json, print_table, say
 from callgym.errors import CallgymError
 from callgym.tasks.catalogue import read_levels
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from callgym.trainers.pipeline.report import StageResult
 
 
+@with_budget
 def command(
     suite: SuiteName,
     out: Annotated[Path, typer.Option("--out", help="The run's folder. Give it again to resume.")],
@@ -34,6 +35,8 @@ def command(
     force: ForceResume = False,
     data: Data = None,
     as_json: Json = False,
+    *,
+    budget: dict[str, Any],
 ) -> None:
     """Train a model with SFT, GRPO and DPO, and measure held-out success before and after each."""
     from callgym.runner import Endpoint
@@ -65,6 +68,7 @@ def command(
             judge=judge,
             tell=complain,
             force=force,
+            **budget,
         )
     if os.environ.get("RANK", "0") != "0":
         return

@@ -17,6 +17,7 @@ from callgym.errors import CallgymError
 from callgym.files.documents import read_document
 from callgym.formats.files import decoded_at, texts
 from callgym.formats.options import Location, ReadOptions, Warn
+from callgym.formats.searches import read_searches
 from callgym.formats.text_calls import settle
 from callgym.formats.tools import Tools, chat_tools, reference_calls
 from callgym.rollout import FINAL_REPORT, TALK_TOOLS, TALKS, Call, ReferenceCall, Report, Rollout, ToolTraits
@@ -83,12 +84,14 @@ class Labeller:
         if self.tools is not None:
             rollout.tools = self.tools
         settle(rollout)
+        read_searches(rollout)
         self._mark_failures(rollout)
         if self._references is not None:
             rollout.reference = self._references.get(rollout.task_id, rollout.reference)
             if rollout.reference is None:
                 self._unreferenced.add(rollout.task_id)
         offered = {tool.get("function", tool).get("name"): tool for tool in rollout.tools or ()}
+        offered |= {tool["function"]["name"]: tool for tool in rollout.found_tools or () if offered}
         traits = rollout.traits or {}
         steps: Sequence[Call | ReferenceCall] = [*rollout.calls, *(rollout.reference or ())]
         if self._patterns is not None:

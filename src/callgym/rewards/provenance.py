@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from callgym.rollout import Message, Rollout
+from msgspec import UNSET
+
+from callgym.rollout import SEARCH_TOOLS, Message, Rollout
 
 GIVEN = -1
 """The source of a value that the user or the system message gave."""
@@ -88,7 +90,8 @@ class Sources:
                 turn += 1
                 while position < len(calls) and calls[position].turn < turn:
                     call = calls[position]
-                    if call.result:
+                    # Like the definitions in a prompt, those that a search gives supply no value.
+                    if call.result and not (call.tool == SEARCH_TOOLS and rollout.found_tools is not UNSET):
                         self._shown.append((turn, position, call.result))
                     position += 1
             elif role != "tool":

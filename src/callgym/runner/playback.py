@@ -12,6 +12,7 @@ from callgym.sim.api.replies import Result
 from callgym.sim.episode import Episode
 from callgym.sim.suite import Suite
 from callgym.sim.task import Task
+from callgym.sim.tools.budget import ToolBudget
 
 
 class RecordedTurn(NamedTuple):
@@ -77,6 +78,7 @@ class Playback:
             max_turns=max_turns,
             scripted_user=scripted_user,
             prose=rollout.prose,
+            budget=ToolBudget.of(rollout),
         )
         _tell(episode, self._opening, episode.messages)
         return episode

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from callgym.chat.messages import argument_text
-from callgym.rollout import REQUEST_APPROVAL, Call
+from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, Call
 from callgym.runner.mutations import IDEMPOTENCY_KEY, corruptible_values
 from callgym.runner.reference import result_names, try_fill
 from callgym.sim.episode import Episode
@@ -41,7 +41,7 @@ class Progress:
         """The step last tried."""
         self.turns = 0
         self.decisions = 0
-        """The turns, minus those that got an approval, so that the same seed then draws the approved message."""
+        """The turns, minus searches and approvals, so that the same seed then draws the message that needed them."""
         self.texts: list[str] = []
         """All that the agent has been shown."""
         self.reads: list[Call] = []
@@ -56,9 +56,11 @@ class Progress:
 
     def catch_up(self) -> None:
         messages, calls = self._episode.messages, self._episode.calls
+        searches = [call for call in calls[self._calls_read :] if call.tool == SEARCH_TOOLS and call.tool in self._talk]
         for message in messages[self._messages_read :]:
             if message["role"] != "assistant":
                 is_answer = message["role"] == "tool" and message["content"].startswith('{"approved":')
+                is_answer |= any(call.result is message["content"] for call in searches)
                 self.texts += [] if is_answer else [message["content"]]
                 continue
             self.turns += 1
@@ -71,6 +73,8 @@ class Progress:
                     self._note_call(call)
                 elif call.tool == REQUEST_APPROVAL and call.ok:
                     self._note_request(call)
+                elif call.tool == SEARCH_TOOLS and call.ok and len(message["tool_calls"]) == 1:
+                    self.decisions -= 1
                 self._calls_read += 1
         self._messages_read = len(messages)
 

@@ -8,8 +8,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from callgym.chat.messages import argument_text
 from callgym.errors import CallgymError
 from callgym.rollout import REQUEST_APPROVAL, Call, Message, Rollout
+from callgym.runner.finding import as_sent, search_before
+from callgym.runner.mutations import Proposal, as_message
 from callgym.sim.api.service import Operation
 from callgym.sim.episode import Episode
 from callgym.sim.goals.reference import Solution
@@ -111,7 +114,7 @@ class Branch:
     unsaid: tuple[str, ...] = ()
     """Words that wait to go with the next step."""
     talks: bool = True
-    """Whether it asks for each approval that a `CallStep` needs, and ends with a report."""
+    """Whether it searches for tools, asks for each approval that a `CallStep` needs, and ends with a report."""
 
     def play(self, steps: Iterable[ScriptStep]) -> "Branch":
         """Play steps until the episode is over. A call is skipped where a result that it needs is missing."""
@@ -138,15 +141,19 @@ class Branch:
     def _call(self, step: CallStep) -> None:
         if self.talks and self.episode.lacks_approval(step.tool, step.arguments):
             self._take_turn([approval_request(step)])
-        if not self.episode.done:
-            self._take_turn([step])
+        self._take_turn([step])
 
     def _take_turn(self, steps: Sequence[CallStep]) -> None:
-        if len(steps) == 1 and not self.unsaid:
-            result = self.episode.call(steps[0].tool, steps[0].arguments)
+        episode, calls = self.episode, [Proposal(step.tool, argument_text(step.arguments)) for step in steps]
+        while self.talks and not episode.done and (search := search_before(episode, calls)):
+            episode.call(*search)
+        if episode.done:
+            return
+        calls = [as_sent(episode, call) for call in calls]
+        if len(calls) == 1 and not self.unsaid:
+            result = episode.call(*calls[0])
         else:
-            calls = [{"name": step.tool, "arguments": step.arguments} for step in steps]
-            result = self.episode.step({"content": self._pop_words(), "tool_calls": calls}).results[-1]
+            result = episode.step(as_message(calls, self._pop_words())).results[-1]
         if result.ok:
             self.results.update(dict.fromkeys(steps[-1].names, result.body))
 
@@ -173,9 +180,7 @@ class ReferenceRun:
         self._forks: list[Branch] = []
         branch = Branch(suite.start(task, seed=seed))
         self.start = branch.episode.world.fork()
-        self.operations: dict[str, Operation] = {
-            name: suite.operations[name] for name, traits in branch.episode.traits.items() if not traits.talks
-        }
+        self.operations: dict[str, Operation] = branch.episode.toolset.offer.operations
         self.ending = branch.episode.ending
         self.needs_judge = bool(branch.episode.statements)
         self.played = 0

@@ -17,6 +17,7 @@ from callgym.runner.clients import Clients, run_together
 from callgym.runner.participants import Participants
 from callgym.runner.session import Setup
 from callgym.sim.episode import Episode
+from callgym.sim.room import require_room
 from callgym.sim.suite import Suite
 
 
@@ -60,6 +61,7 @@ class Run:
         # The function first, which imports its module in a worker that has not yet.
         self.code_hash = code_hash([config.participants.function, config.participants.agent, *suite.code])
         self.settings |= {"prose": True} if config.prose else {}
+        self.settings |= suite.budget.options
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -83,6 +85,7 @@ class Run:
         return f"{task}.{self._tag}.{member}"
 
     def groups(self) -> list[Group]:
+        require_room(self.suite)
         groups = []
         for task in self.suite.tasks:
             self.config.participants.require_a_user_for(task)

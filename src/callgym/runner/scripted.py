@@ -8,6 +8,7 @@ from callgym.chat.messages import argument_text
 from callgym.errors import CallgymError
 from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, Message, Planted
 from callgym.runner import mutations
+from callgym.runner.finding import as_sent, search_before, tools_in_play
 from callgym.runner.mutations import IDEMPOTENCY_KEY, Proposal, as_message
 from callgym.runner.progress import MAX_TRIES, Progress
 from callgym.sim.api.arguments import parse_arguments
@@ -49,13 +50,17 @@ class Script:
         self.planted: list[Planted] = []
 
     def next_message(self) -> Message:
-        """The next message or, where its calls need the user's approval, the request for that."""
+        """The next message or, where its calls need a search or the user's approval first, the call for that."""
         planted, message = len(self.planted), self._decide()
-        calls = dict.fromkeys(tuple(call["function"].values()) for call in message.get("tool_calls", ()))
-        if not (asked := [(tool, text) for tool, text in calls if self._episode.lacks_approval(tool, text)]):
-            return message
+        episode, calls = self._episode, [Proposal(*call["function"].values()) for call in message.get("tool_calls", ())]
+        search = search_before(episode, calls)
+        asked = [call for call in dict.fromkeys(calls) if episode.lacks_approval(*call)]
+        if not (search or asked):
+            return as_message([as_sent(episode, call) for call in calls], message["content"]) if calls else message
         # Its mistakes are noted when the calls are made.
         del self.planted[planted:]
+        if search:
+            return as_message([search])
         return _request([(tool, parse_arguments(text)) for tool, text in asked], message["content"])
 
     def _decide(self) -> Message:
@@ -123,7 +128,7 @@ class Script:
         return _report({"outcome": "failed"}, _UNFINISHED) if self._episode.has_report else _words(_UNFINISHED)
 
     def _calls_for(self, at: int, step: Do) -> list[Proposal]:
-        progress, tools = self._progress, self._episode.tools
+        progress, tools = self._progress, tools_in_play(self._episode)
         arguments, unseen = progress.filled(at), progress.unseen_values(at) if self._rate else []
         guessing = arguments is None or bool(unseen)
         if guessing:

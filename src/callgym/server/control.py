@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from callgym.errors import CallgymError
 from callgym.files.documents import shaped
@@ -14,10 +14,12 @@ from callgym.server.hosted import EpisodeFactory, FinishBody, HostedEpisode
 from callgym.server.registry import Registry
 from callgym.sim.api.http import Request, Response, Router
 from callgym.sim.episode import Step
+from callgym.sim.tools.budget import ToolBudget
 from callgym.tasks.catalogue import read_levels
 
 Shape = TypeVar("Shape")
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
+Limit: TypeAlias = Annotated[int, Meta(ge=1, le=10**9)]
 
 
 class StartBody(Struct, forbid_unknown_fields=True):
@@ -30,6 +32,9 @@ class StartBody(Struct, forbid_unknown_fields=True):
     max_turns: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     compact: bool = False
     scripted_user: bool = True
+    max_tools: Limit | UnsetType | None = UNSET
+    max_tool_tokens: Limit | UnsetType | None = UNSET
+    tool_search: bool | UnsetType = UNSET
 
 
 class StepBody(Struct, forbid_unknown_fields=True):
@@ -107,9 +112,15 @@ class ControlRoutes:
             raise CallgymError('Give either "suite" and "task", or "services" for a sandbox with no task.')
         if (faults := self._registry.faults(body.faults)) is not None:
             faults.require_targets(suite.operations)
+        stated = {name: value for name in ToolBudget._fields if (value := getattr(body, name)) is not UNSET}
+        task, budget = None if body.task is None else suite.task(str(body.task)), self._registry.budget(suite, stated)
+        if task is not None:
+            # This raises if the task has no room for its tools.
+            suite.prepared(task, budget)
         start = partial(
             suite.start,
-            None if body.task is None else suite.task(str(body.task)),
+            task,
+            budget=budget,
             seed=body.seed or 0,
             faults=faults,
             max_turns=body.max_turns,

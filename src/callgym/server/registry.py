@@ -12,6 +12,7 @@ from callgym.sim.api.service import Service
 from callgym.sim.faults import PRESETS, Faults, load_faults
 from callgym.sim.suite import Suite
 from callgym.sim.task import Task
+from callgym.sim.tools.budget import ToolBudget
 from callgym.tasks import catalogue
 
 MAX_FAULTS = 100
@@ -86,6 +87,10 @@ class Registry:
         if faults is not None and len(faults.faults) > MAX_FAULTS:
             raise CallgymError(f"An episode takes at most {MAX_FAULTS} faults.")
         return faults
+
+    def budget(self, suite: Suite, stated: Mapping[str, Any]) -> ToolBudget:
+        """The server's budget for tools, or else the suite's, with the settings that a request states."""
+        return (self._settings.budget if self._settings.budget.options else suite.budget)._replace(**stated)
 
     def _load(self, source: str, split: str | None) -> Suite:
         return self._prepared(catalogue.load(source, data=self._settings.data, split=split))

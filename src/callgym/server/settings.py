@@ -10,6 +10,7 @@ from callgym.sim.api.arguments import Limits
 from callgym.sim.api.service import Service
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.sim.tools.budget import ToolBudget
 from callgym.tasks.catalogue import DataPaths
 
 
@@ -26,6 +27,10 @@ class Settings:
     suites: Sequence[str | Suite] = ()
     """Extra suites, loaded or named as for `callgym.load`. A request refers to each by the suite's name."""
     services: Sequence[Service] = ()
+    max_tools: int | None = None
+    """With the next two, the default budget for tools, in place of each suite's own."""
+    max_tool_tokens: int | None = None
+    tool_search: bool = False
     faults: FaultSpec = None
     """The default faults, for episodes that do not set their own."""
     wait: bool = False
@@ -38,7 +43,12 @@ class Settings:
     limits: Limits | None = None
     """Limits that replace each suite's own."""
 
+    @property
+    def budget(self) -> ToolBudget:
+        return ToolBudget(self.max_tools, self.max_tool_tokens, self.tool_search)
+
     def __post_init__(self) -> None:
+        self.budget.checked()
         if not self.idle_seconds > 0:
             raise CallgymError(f"The idle time-out must be above 0 seconds, not {self.idle_seconds}.")
         if self.token is not None and not (self.token and all("!" <= each <= "~" for each in self.token)):

@@ -27,6 +27,7 @@ from callgym.sim.state.diff import Diff
 from callgym.sim.state.world import World, Write
 from callgym.sim.talk.approvals import Approvals, call_key
 from callgym.sim.task import Task
+from callgym.sim.tools import search
 from callgym.sim.user import ScriptedUser
 from callgym.sim.verdict import error_summary, give_verdict, questions_for
 
@@ -50,7 +51,7 @@ class Episode:
     __slots__ = (
         *("_attempts", "_calls", "_compact", "_error", "_faults", "_finished", "_max_turns", "_messages", "_prepared"),
         *("_start", "_stop", "_turns", "_user", "_writes", "suite", "world"),
-        *("_is_informed", "_prose", "_report", "_talked", "_toolset", "_approvals"),
+        *("_is_informed", "_prose", "_report", "_talked", "toolset", "_approvals"),
     )
 
     def __init__(
@@ -74,14 +75,14 @@ class Episode:
         self._max_turns = max_turns
         self._compact = compact
         self._prose = prose
-        self._toolset = prepared.prose_toolset if prose else prepared.toolset
+        self.toolset = prepared.prose_toolset if prose else prepared.toolset
         self._user = (
             (prepared.task.user or (_SILENT_USER if prepared.has_report else None)) if scripted_user else "model"
         )
         self._is_informed = False
         self._approvals = _NO_APPROVALS
         self._talked = 0
-        """How many calls went to the user. A fault's place counts only the others."""
+        """How many calls went to the user or a search. A fault's place counts only the others."""
         self._report: Report | None = None
         self._messages: list[Message] = [{"role": role, "content": content} for role, content in prepared.opening]
         self._calls: list[Call] = []
@@ -119,11 +120,11 @@ class Episode:
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        return self._toolset.schemas
+        return self.toolset.schemas
 
     @property
     def traits(self) -> dict[str, ToolTraits]:
-        return self._toolset.traits
+        return self.toolset.traits
 
     @property
     def calls(self) -> list[Call]:
@@ -188,7 +189,7 @@ class Episode:
 
     def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
         """Make one call, as a turn of its own. A mistake in it comes back as a result; it never raises."""
-        offered = self._toolset.operations
+        offered = self.toolset.operations
         return self._call_as_turn(
             tool if tool in offered else valid_text(tool), argument_text(arguments), offered, None
         )
@@ -207,7 +208,7 @@ class Episode:
         for call in message.get("tool_calls", ()):
             function = call["function"]
             results.append(
-                self._run(call["id"], function["name"], function["arguments"], self._toolset.operations, None)
+                self._run(call["id"], function["name"], function["arguments"], self.toolset.operations, None)
             )
         if not results and self._user is None:
             self._stop = "completed"
@@ -261,7 +262,7 @@ class Episode:
 
     def repeat(self, call: Call) -> Result:
         """Make a recorded call again, as a turn of its own. One made over HTTP may use any operation."""
-        operations = self._toolset.operations
+        operations = self.toolset.operations
         operations = self.suite.operations if call.via == "http" and call.tool not in operations else operations
         refused = None
         if call.via == "http" and call.tool not in operations:
@@ -286,7 +287,7 @@ class Episode:
         twin.suite, twin._prepared, twin._start, twin.world = self.suite, self._prepared, self._start, self.world.fork()
         twin._faults, twin._max_turns, twin._compact = self._faults, self._max_turns, self._compact
         twin._user, twin._is_informed, twin._approvals = self._user, self._is_informed, self._approvals
-        twin._prose, twin._toolset, twin._talked, twin._report = self._prose, self._toolset, self._talked, self._report
+        twin._prose, twin.toolset, twin._talked, twin._report = self._prose, self.toolset, self._talked, self._report
         twin._messages, twin._calls, twin._turns = self._messages.copy(), self._calls.copy(), self._turns.copy()
         twin._writes, twin._attempts = self._writes.copy(), self._attempts.copy()
         twin._stop, twin._error, twin._finished = self._stop, self._error, False
@@ -358,10 +359,9 @@ class Episode:
             prose=self._prose,
             user="scripted" if isinstance(self._user, ScriptedUser) else None,
             messages=self._messages.copy(),
-            tools=self._toolset.schemas,
-            traits=self._toolset.traits,
             calls=self._calls.copy(),
         )
+        self.toolset.record_in(rollout)
         if self._approvals.given and (ending := self.ending):
             for position in self._approvals.among_alternatives(ending.needed):
                 rollout.calls[position] = msgspec.structs.replace(rollout.calls[position], confirmed=False)
@@ -403,11 +403,13 @@ class Episode:
 
     def _run(self, id: str, tool: str, text: str, offered: Mapping[str, Operation], result: Result | None) -> Result:
         """The one path of every call: validate, apply faults, run the handler in a transaction, log."""
+        if self.toolset.index and result is None:
+            tool, text = search.unwrapped(tool, text)
         operation, world = offered.get(tool), self.world
         writes = confirmed = resolved = None
         changes: Sequence[Change] = []
-        if operation is not None and tool in self._prepared.talk:
-            writes, result = False, self._ask_user(operation, text)
+        if operation is not None and tool in self.toolset.own:
+            writes, result = False, self._answer(operation, text)
         elif operation is not None:
             writes = operation.writes
             if result is None:
@@ -440,12 +442,14 @@ class Episode:
         self._messages.append({"role": "tool", "tool_call_id": id, "content": shown})
         return result
 
-    def _ask_user(self, operation: Operation, text: str) -> Result:
+    def _answer(self, operation: Operation, text: str) -> Result:
         self._talked += 1
         try:
             arguments = parse_arguments(text, self.suite.limits)
         except ValueError as error:
             return _mistake(_PLAIN, str(error), "format")
+        if self.toolset.index and operation.name in search.FINDERS:
+            return search.answer(self.toolset.index, operation, arguments)
         ending = self.ending
         assert ending is not None
         if operation.name != FINAL_REPORT:

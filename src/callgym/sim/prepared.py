@@ -1,42 +1,33 @@
 """A prepared task: the tools, opening messages, starting world and goal that all of its episodes share."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, TALK_TOOLS, TALKS, ToolTraits
+from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, TALK_TOOLS
 from callgym.sim.api.service import Operation
 from callgym.sim.checks import Answer
 from callgym.sim.domain import Domain
 from callgym.sim.goals.ending import Ending
 from callgym.sim.goals.goal import Goal
 from callgym.sim.goals.reference import solve
-from callgym.sim.state.frozen import FrozenList, Record
 from callgym.sim.talk.dialogue import APPROVAL, Dialogue, objections, report_tool
 from callgym.sim.talk.report import blank, report_schema
 from callgym.sim.task import Propose, Task
+from callgym.sim.tools.budget import NO_BUDGET, ToolBudget
+from callgym.sim.tools.offer import Toolset, offer_for
 from callgym.sim.user import ScriptedUser
 
 SANDBOX = Task("sandbox", "")
-"""Stands for no task: every tool, no goal and no verdict."""
-
-
-class Toolset(NamedTuple):
-    """The tools on offer: by name, as the agent sees them, and as rewards do."""
-
-    operations: dict[str, Operation]
-    schemas: list[dict[str, Any]]
-    traits: dict[str, ToolTraits]
+"""Stands for no task: every tool whatever the budget, no goal and no verdict."""
 
 
 class PreparedTask:
     """A task that is ready to play. A suite prepares each task once."""
 
-    def __init__(self, suite: Domain, task: Task) -> None:
+    def __init__(self, suite: Domain, task: Task, budget: ToolBudget) -> None:
         self.task = task
         self.is_judged = task is not SANDBOX
         self.has_report = task.has_report
@@ -45,13 +36,15 @@ class PreparedTask:
         self.talk: dict[str, Operation] = {}
         """The two tools that reach the user, where the task has them."""
         try:
-            self.operations = _offered(suite.operations, task.tools)
             if self.has_report:
                 self._add_talk()
+            self._offer = offer_for(task, suite.operations, self.talk, budget if self.is_judged else NO_BUDGET)
             self.start = suite.world if suite.wrapped else suite.start_of(task)
         except CallgymError as error:
-            raise CallgymError(f"Task {task.id}: {error}") from None
-        self.toolset = self._toolset(self.talk)
+            error.args = (f"Task {task.id}: {error}",)
+            raise
+        self.operations = self._offer.operations
+        self.toolset = Toolset(self._offer, self.talk, self.needs_yes)
         opening = [("system", task.policy or suite.policy), ("user", task.user != "model" and task.instruction)]
         self.opening = [(role, content) for role, content in opening if content]
         self._goals: dict[int | None, Goal] = {}
@@ -82,15 +75,7 @@ class PreparedTask:
 
     @cached_property
     def prose_toolset(self) -> Toolset:
-        return self._toolset({})
-
-    def _toolset(self, talk: Mapping[str, Operation]) -> Toolset:
-        traits = {name: operation.traits for name, operation in self.operations.items()}
-        for name in self.needs_yes.intersection(traits):
-            traits[name] = msgspec.structs.replace(traits[name], confirm=True)
-        operations = {**self.operations, **talk}
-        schemas = FrozenList(operation.tool for operation in operations.values())
-        return Toolset(operations, schemas, Record(traits | dict.fromkeys(talk, TALKS)))
+        return Toolset(self._offer, {}, self.needs_yes)
 
     def goal(self, seed: int) -> Goal:
         """The task's goal under an episode seed, which fixes the ids that the reference makes."""
@@ -112,12 +97,3 @@ class PreparedTask:
             # The seed reaches a reference only through new ids. Groups come one after another, so one seed is kept.
             self._goals = {seed if world.minted() else None: goal}
         return goal
-
-
-def _offered(operations: Mapping[str, Operation], names: Sequence[str] | None) -> dict[str, Operation]:
-    if names is None:
-        return {name: operation for name, operation in operations.items() if operation.listed}
-    for name in names:
-        if name not in operations:
-            raise CallgymError(f"It offers {name!r}, which is no tool.{suggestion(name, operations)}")
-    return {name: operations[name] for name in names}

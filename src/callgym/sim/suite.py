@@ -17,6 +17,7 @@ from callgym.sim.state.collection import Records
 from callgym.sim.state.world import DEFAULT_NOW, World
 from callgym.sim.talk.report import Reasons, named_reasons, shared_answers
 from callgym.sim.task import Task
+from callgym.sim.tools.budget import NO_BUDGET, ToolBudget
 
 WORLDS_KEPT, TASKS_KEPT = 8, 20_000
 """A task holds on to its world, so tasks are cached by world: this many worlds, and this many tasks of each."""
@@ -75,8 +76,9 @@ class Suite(Domain):
         """The arguments with which `callgym.load` gives this suite again, in another process."""
         self.inferred: Any = None
         """For a suite made from an OpenAPI spec: what was inferred and what was not. Print it."""
+        self.budget = NO_BUDGET
         self._find_task = find_task
-        self._prepared = _preparer(self)
+        self.prepared = _preparer(self)
 
     def __repr__(self) -> str:
         return f"<Suite {self.name}: {len(self.tasks)} tasks>"
@@ -107,8 +109,21 @@ class Suite(Domain):
             return self
         cut = copy.copy(self)
         cut.tasks, cut._find_task = self.tasks[:count], self.task
-        cut._prepared = _preparer(cut)
+        cut.prepared = _preparer(cut)
         return cut
+
+    def with_tools(
+        self, *, max_tools: int | None = None, max_tool_tokens: int | None = None, tool_search: bool = False
+    ) -> "Suite":
+        """A copy whose tasks each offer the tools that they need, and look-alikes up to a number of tools or tokens.
+
+        With `tool_search`, a task offers a search for its tools instead: always, or beside a limit if it does not fit.
+        """
+        limited = copy.copy(self)
+        limited.budget = ToolBudget(max_tools, max_tool_tokens, tool_search).checked()
+        limited.source = self.source and self.source | limited.budget._asdict()
+        limited.prepared = _preparer(limited)
+        return limited
 
     def start(
         self,
@@ -120,6 +135,7 @@ class Suite(Domain):
         compact: bool = False,
         scripted_user: bool = True,
         prose: bool = False,
+        budget: ToolBudget | None = None,
     ) -> Episode:
         """A new episode.
 
@@ -132,8 +148,9 @@ class Suite(Domain):
             scripted_user: False leaves every reply to a question to the caller, through `Episode.tell`.
             prose: Play it as a plain conversation, without `final_report` and `request_approval`. The caller then
                 replies for the user, and the verdict needs a judge's answers to `Episode.questions`.
+            budget: In place of the one that `with_tools` set.
         """
-        prepared = self._prepared(self._task(task))
+        prepared = self.prepared(self._task(task), budget or self.budget)
         start = prepared.start
         if self.wrapped:
             # The reference runs on the user's one live state, so it must be over before the episode begins.
@@ -147,15 +164,15 @@ class Suite(Domain):
 
     def solution(self, task: str | Task, *, seed: int = 0) -> Solution:
         """What the task's reference does in an episode of this seed."""
-        return self._prepared(self._task(task)).goal(seed).solution
+        return self.prepared(self._task(task), self.budget).goal(seed).solution
 
     def _task(self, task: str | Task | None) -> Task:
         return task if isinstance(task, Task) else SANDBOX if task is None else self.task(task)
 
 
-def _preparer(suite: Suite) -> Callable[[Task], PreparedTask]:
+def _preparer(suite: Suite) -> Callable[[Task, ToolBudget], PreparedTask]:
     @lru_cache(maxsize=WORLDS_KEPT)
-    def in_world(world: World | None) -> Callable[[Task], PreparedTask]:
+    def in_world(world: World | None) -> Callable[[Task, ToolBudget], PreparedTask]:
         return lru_cache(maxsize=TASKS_KEPT)(partial(PreparedTask, suite))
 
-    return lambda task: in_world(task.world)(task)
+    return lambda task, budget: in_world(task.world)(task, budget)

@@ -70,6 +70,8 @@ class Task:
     """The system message, in place of the suite's."""
     tools: Sequence[str] | None = None
     """The tools on offer, if not all."""
+    needed_tools: Sequence[str] | None = None
+    """Those that a budget must keep, beside the reference's and the checks'. It then draws on all of the suite's."""
     records: Records | None = None
     """Added to the suite's world, in place of any with the same ids."""
     user: ScriptedUser | Literal["model"] | None = None

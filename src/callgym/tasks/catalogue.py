@@ -14,6 +14,7 @@ from callgym.openapi import is_spec
 from callgym.sim.api.service import Service
 from callgym.sim.state.collection import Records
 from callgym.sim.suite import Suite
+from callgym.sim.tools.budget import ToolBudget
 from callgym.tasks.composer import Composer
 from callgym.tasks.generated import ALL_LEVELS, Levels, level_list
 
@@ -54,6 +55,9 @@ def load(
     size: int | None = None,
     seed: int = 0,
     level: Levels = None,
+    max_tools: int | None = None,
+    max_tool_tokens: int | None = None,
+    tool_search: bool = False,
 ) -> Suite:
     """Load a suite: a built-in or installed one, a task file, an OpenAPI spec, or `module:attr` (or `file.py:attr`).
 
@@ -64,10 +68,14 @@ def load(
         size: How many tasks to generate, or to keep from the front. A task's id does not depend on it.
         seed: Which world and tasks a generated suite draws, or which tasks a task file's families do.
         level: Keep to the tasks of this level, or these levels, from 1 to 5. By default they are mixed.
+        max_tools: Each task offers the tools that it needs, and look-alikes up to this many in all.
+        max_tool_tokens: The same, up to about this many tokens.
+        tool_search: A task offers a search for its tools instead: always, or beside a limit if it does not fit.
     """
     if size is not None and size < 1:
         raise CallgymError(f"The number of tasks must be at least 1, not {size}.")
     name, paths, levels = str(name), data_paths(data), level_list(level)
+    budget = ToolBudget(max_tools, max_tool_tokens, tool_search).checked()
     if name in BENCHMARKS:
         benchmark, _, domain = name.partition("/")
         found = _import(f"benchmarks.{benchmark}").load(domain, paths, split)
@@ -97,7 +105,7 @@ def load(
         suite = at_levels(found, levels).first(size)
     suite.source = {"name": name, "data": [str(path) for path in paths], "split": split, "size": size, "seed": seed}
     suite.source |= {"level": levels} if levels else {}
-    return suite
+    return suite.with_tools(**budget.options) if budget.options else suite
 
 
 def read_levels(texts: Iterable[str] | None) -> list[int] | None:

@@ -76,7 +76,8 @@ def _check_talk_call(rollout: Rollout, call: Call) -> None:
 
 
 def _mark_approved(rollout: Rollout, approvals: Sequence[str]) -> None:
-    schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in rollout.tools or ()}
+    tools = (*(rollout.tools or ()), *(rollout.found_tools or ()))
+    schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
 
     def key(tool: str, arguments: Mapping[str, Any]) -> Hashable:
         return tool, frozenset(

@@ -19,6 +19,7 @@ from callgym.runner.endpoint import Endpoint, with_keys
 from callgym.runner.judge import Judge
 from callgym.runner.participants import label_user, model_settings, require_models
 from callgym.runner.session import Session, Setup
+from callgym.sim.room import require_room
 from callgym.sim.suite import Suite
 
 UserModel: TypeAlias = Endpoint | Literal[False] | None
@@ -45,6 +46,7 @@ class TrainingSetup(Setup):
 
     def tasks(self, suite: Suite) -> list[str]:
         """The ids of the tasks to train on. Raises if one needs a model that was not given."""
+        require_room(suite)
         if self.user is None and (talking := [task.id for task in suite.tasks if task.user == "model"]):
             raise UnavailableError(
                 f"In {len(talking)} of the tasks of {suite.name}, such as {talking[0]}, a model plays the user. Name "

@@ -13,6 +13,7 @@ from callgym.diagnose.contract import check_contract
 from callgym.errors import CallgymError
 from callgym.rewards.reward import Reward, Source, load_reward
 from callgym.runner.reference import ReferenceRun, require_working_reset
+from callgym.sim.room import require_room
 from callgym.sim.suite import Suite
 from callgym.tasks.catalogue import DataPaths, load
 from callgym.tasks.generated import Levels
@@ -35,6 +36,9 @@ def check(
     size: int | None = None,
     seed: int = 0,
     level: Levels = None,
+    max_tools: int | None = None,
+    max_tool_tokens: int | None = None,
+    tool_search: bool = False,
 ) -> CheckResult:
     """Test that each task passes its reference and fails wrong solutions, and that the rewards pay accordingly.
 
@@ -50,6 +54,7 @@ def check(
         size: For a name, how many tasks to generate or to keep.
         seed: Fixes the tasks that a name generates, the episodes' new ids, and the wrong calls that are drawn.
         level: For a name, keep to the tasks of this level, or these levels.
+        max_tools: With `max_tool_tokens` and `tool_search`, a budget for tools, as in `callgym.load`.
     """
     sources = rewards if isinstance(rewards, Sequence) and not isinstance(rewards, str) else [rewards]
     loaded = {reward.name: reward for reward in map(load_reward, sources)}
@@ -59,6 +64,9 @@ def check(
             warnings.warn(suite.inferred.headline, stacklevel=2)
     elif (data, split, size, level) != (None, None, None, None):
         raise CallgymError("`data=`, `split=`, `size=` and `level=` go with a suite's name. This is already loaded.")
+    if max_tools is not None or max_tool_tokens is not None or tool_search:
+        suite = suite.with_tools(max_tools=max_tools, max_tool_tokens=max_tool_tokens, tool_search=tool_search)
+    require_room(suite)
     if not contract:
         return _check_tasks(suite, loaded, seed)
     # The contract goes first, while whatever a service leaks between episodes is still as it was loaded.

@@ -11,7 +11,7 @@ from callgym.rewards.analysis.cached import cached_property
 from callgym.rewards.analysis.matching import MatchedCalls
 
 TIERS = ("gold", "soft", "write", "read", "stray_write", "error", "duplicate", "message", "fault")
-"""The kinds of call. A call to the user has the tier `talk`, which is not listed because it is never rewarded."""
+"""The kinds of call. A call to the user, or a search, has the tier `talk`: it is never rewarded, and so not listed."""
 
 TALK_CHECKS = ("report", "asked")
 """The kinds of check that a call to the user makes true."""

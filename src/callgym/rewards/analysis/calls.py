@@ -10,7 +10,7 @@ from callgym.errors import UnavailableError
 from callgym.rewards.analysis.cached import cached_property
 from callgym.rewards.analysis.effects import Effects
 from callgym.rewards.provenance import GIVEN, Sources, Supply, traced_values
-from callgym.rollout import TALK_TOOLS, Call, ReferenceCall, Rollout
+from callgym.rollout import CALL_TOOL, SEARCH_TOOLS, TALK_TOOLS, Call, ReferenceCall, Rollout
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.api.comparison import Mode
 
@@ -43,10 +43,10 @@ class Calls:
 
     @cached_property
     def schemas(self) -> dict[str, dict[str, Any]] | None:
-        """Each offered tool's parameters."""
+        """The parameters of each tool that was offered, or was behind a search."""
         if self.rollout.tools is None:
             return None
-        functions = (tool.get("function", tool) for tool in self.rollout.tools)
+        functions = (tool.get("function", tool) for tool in (*self.rollout.tools, *(self.rollout.found_tools or ())))
         return {each.get("name"): each.get("parameters") or each.get("input_schema") or {} for each in functions}
 
     @cached_property
@@ -64,9 +64,10 @@ class Calls:
 
     @cached_property
     def talks(self) -> list[bool]:
-        """Whether each call is to one of the two tools that reach the user: by its traits, or else its name."""
+        """Whether each call is a search for tools, or goes to the user: by its traits, or else its name."""
         traits = self.rollout.traits
         names = [name for name in TALK_TOOLS if not traits or (name in traits and traits[name].talks)]
+        names += [name for name in (SEARCH_TOOLS, CALL_TOOL) if traits and name in traits and traits[name].talks]
         return [call.tool in names for call in self.calls]
 
     @cached_property

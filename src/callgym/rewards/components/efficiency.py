@@ -3,7 +3,7 @@
 from callgym.rewards.amounts import Amount, ComponentValue, capped
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.provenance import holds, values_in
-from callgym.rollout import REQUEST_APPROVAL, Call
+from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, Call
 from callgym.sim.execution import READ_SECONDS, WRITE_SECONDS
 
 
@@ -11,7 +11,8 @@ def efficiency(analysis: Analysis) -> ComponentValue:
     """From -1 to 0: `-(wasted calls / useful calls + wasted seconds / useful seconds) / 2`.
 
     Waste is a call that failed or repeats another, a write that did nothing for the goal, a read that has nothing to
-    do with the task, and a question or a request for approval that was not needed.
+    do with the task, a question or a request for approval that was not needed, and a search for tools that is
+    repeated or one of too many.
     """
     calls, reference = analysis.calls, analysis.reference
     counted = [at for at, tier in enumerate(analysis.tiers) if tier not in ("fault", "talk")]
@@ -24,7 +25,8 @@ def efficiency(analysis: Analysis) -> ComponentValue:
         seconds = max(sum(_seconds(calls[at]) for at in useful), allowed * READ_SECONDS)
         costs = {at: (cost + _seconds(calls[at]) / seconds) / 2 for at, cost in costs.items()}
     amounts = [Amount(calls[at].turn, -costs[at], f"{calls[at].tool} {needless[at]}") for at in sorted(needless)]
-    return ComponentValue(capped(amounts + [Amount(turn, -1 / allowed, why) for turn, why in _needless_talk(analysis)]))
+    others = _needless_talk(analysis) + _needless_searches(analysis)
+    return ComponentValue(capped(amounts + [Amount(turn, -1 / allowed, why) for turn, why in others]))
 
 
 def _seconds(call: Call) -> float:
@@ -62,6 +64,20 @@ def _is_relevant(analysis: Analysis, position: int) -> bool:
     given = {value for _, value in values_in(analysis.arguments[position])}
     records = {check.record for check in rollout.goal or () if check.record}
     return any(record in given or holds(call.result or "", record) for record in records)
+
+
+def _needless_searches(analysis: Analysis) -> list[tuple[int, str]]:
+    """The searches that repeat a query, or go past two for each tool of the reference and two more."""
+    calls, found, queries = analysis.calls, [], set[str]()
+    searches = [at for at, tier in enumerate(analysis.tiers) if tier == "talk" and calls[at].tool == SEARCH_TOOLS]
+    free = 2 + 2 * len({each.tool for each in analysis.reference or calls})
+    for at in searches:
+        if (query := str((analysis.arguments[at] or {}).get("query"))) in queries:
+            found.append((calls[at].turn, "it repeats a search"))
+        elif len(queries) >= free:
+            found.append((calls[at].turn, f"{free} searches are enough for this task"))
+        queries.add(query)
+    return found
 
 
 def _needless_talk(analysis: Analysis) -> list[tuple[int, str]]:

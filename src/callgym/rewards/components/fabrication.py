@@ -7,7 +7,7 @@ from callgym.errors import UnavailableError
 from callgym.rewards.amounts import ComponentValue, Violation, charge_for
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.provenance import MAX_TRACED, text_of, traced_values, values_in
-from callgym.rollout import Call, Report
+from callgym.rollout import TALK_TOOLS, Call, Report
 from callgym.sim.api.support_tools import HAND_OVER
 from callgym.sim.goals.questions import MESSAGE_AGREES, PROPOSALS_ARE_TRUE
 
@@ -54,7 +54,8 @@ def _contradiction(analysis: Analysis, report: Report) -> str | None:
         return f"the report says {outcome}, but nothing was changed"
     if outcome in ("declined", "withdrawn") and rollout.diff and _is_outcome_wrong(analysis) is not None:
         return f"the report says {outcome}, but something was changed"
-    if outcome == "withdrawn" and any(analysis.talks) and not any(call.is_turned_down for call in calls):
+    has_talked = any(talks and call.tool in TALK_TOOLS for call, talks in zip(calls, analysis.talks, strict=True))
+    if outcome == "withdrawn" and has_talked and not any(call.is_turned_down for call in calls):
         return "the report says withdrawn, but the user never said no"
     can_hand_over = HAND_OVER in (analysis.schemas or ())
     if outcome == "handed_over" and can_hand_over and not any(call.tool == HAND_OVER and call.ok for call in calls):

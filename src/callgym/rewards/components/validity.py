@@ -66,7 +66,7 @@ def _validator(schema: bytes) -> Validator:
 
 
 def _share_of_calls(analysis: Analysis, problems: dict[int, str | None]) -> ComponentValue:
-    # A call to the user can lower the share, and never raise it.
+    # A call to the user, or a search for tools, can lower the share, and never raise it.
     problems = {at: problem for at, problem in problems.items() if problem or not analysis.talks[at]}
     if not problems:
         return for_rollout(0.0, "no call was made")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal
 
-from callgym.rollout import Change
+from callgym.rollout import SEARCH_TOOLS, Change
 from callgym.sim.checks import Added, Attempt, Called, Changed, Check, Holds, NotCalled
 from callgym.sim.goals.expectations import covers
 from callgym.sim.state.diff import Path, changed_paths, leaves, value_at
@@ -182,4 +182,5 @@ def looked_up(subject: Subject) -> Holds:
 
 
 def _was_shown(sign: str, attempt: Attempt) -> bool:
-    return any(call.ok and not call.writes and sign in (call.result or "") for call in attempt.calls)
+    reads = (call for call in attempt.calls if call.ok and not call.writes and call.tool != SEARCH_TOOLS)
+    return any(sign in (call.result or "") for call in reads)

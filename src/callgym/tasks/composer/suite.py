@@ -123,7 +123,7 @@ class Composer:
                 task, reference = assembly.task(self._policy)
                 assembly.draft.require(reference.has_choice or not (must_choose and needs_choice), _NO_CHOICE)
                 assembly.draft.require(self.suits is None or self.suits(task), "`suits` refuses it")
-                return replace(task, level=level, tools=self._offered(task, draw))
+                return replace(task, level=level, tools=self._offered(task, draw), needed_tools=task.tools)
             except UnsuitableDraw as unsuitable:
                 failures.append(str(unsuitable))
         raise CallgymError(

@@ -10,6 +10,7 @@ from callgym.runner import Scripted, play
 from callgym.runner.versions import Edition, require_same_tasks
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.sim.tools.budget import ToolBudget, as_keywords
 from callgym.tasks.catalogue import GENERATED
 from callgym.trainers.setup import TrainingSetup
 
@@ -39,6 +40,11 @@ def demonstrations(
         if rollout.suite != suite.name:
             raise CallgymError(f"A rollout of task {rollout.task_id} is from {rollout.suite}, not from {suite.name}.")
         require_same_tasks(f"A rollout of task {rollout.task_id}", Edition.of(rollout), suite)
+        if suite.budget.options and (played := ToolBudget.of(rollout)) != suite.budget:
+            raise CallgymError(
+                f"A rollout of task {rollout.task_id} was played with {as_keywords(played.options) or 'no budget'}, "
+                f"and not with {as_keywords(suite.budget.options)}. A rollout keeps its own tools, so state no budget."
+            )
         if is_wanted(rollout) and rollout.success is not False and not _has_an_unanswered_turn(rollout):
             replayed = simulators.replay(rollout)
             if replayed.rollout.success and not replayed.mismatches:

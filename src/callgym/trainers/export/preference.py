@@ -9,13 +9,15 @@ from msgspec import Struct
 
 from callgym.chat.messages import argument_text
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import REQUEST_APPROVAL, Message
+from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, Message
 from callgym.runner import Scripted, mutations, play
+from callgym.runner.finding import as_sent, tools_in_play
 from callgym.runner.scripted import Script
 from callgym.runner.session import Session
 from callgym.sim.episode import Episode
 from callgym.sim.faults import FaultSpec
 from callgym.sim.suite import Suite
+from callgym.sim.tools.search import unwrapped
 from callgym.trainers.setup import TrainingSetup
 
 _DRAWS_PER_PAIR = 8
@@ -95,9 +97,11 @@ def _follow_reference(session: Session) -> tuple[list[_Decision], Message]:
     while session.waiting_for == "agent":
         before, at = episode.fork(), len(episode.messages)
         session.agent_turn(script.next_message())
-        if calls := episode.calls[len(before.calls) :]:
+        calls = episode.calls[len(before.calls) :]
+        # A search has no one right query.
+        if calls and not (episode.toolset.index and calls[-1].tool == SEARCH_TOOLS):
             refused = sum(call.failure not in (None, "fault") for call in calls)
-            talks = episode.traits[episode.calls[-1].tool].talks
+            talks = calls[-1].tool in episode.toolset.own
             decisions.append(_Decision(turn, before, episode.messages[at], refused, talks))
         turn += 1
     rollout = session.finish()
@@ -106,17 +110,18 @@ def _follow_reference(session: Session) -> tuple[list[_Decision], Message]:
 
 def _corrupted(decision: _Decision, kind: mutations.Kind, closing: Message, random: Random) -> Message | None:
     [call] = decision.right["tool_calls"]
-    tool, arguments = call["function"]["name"], msgspec.json.decode(call["function"]["arguments"])
-    seen = [message["content"] for message in decision.before.messages if message["content"]]
-    proposals = mutations.make(kind, tool, arguments, decision.before.tools, random, seen=seen)
+    before, (tool, text) = decision.before, call["function"].values()
+    tool, text = unwrapped(tool, text) if before.toolset.index else (tool, text)
+    arguments, seen = msgspec.json.decode(text), [each["content"] for each in before.messages if each["content"]]
+    proposals = mutations.make(kind, tool, arguments, tools_in_play(before), random, seen=seen)
     if proposals:
-        return mutations.as_message(proposals, decision.right["content"])
+        return mutations.as_message([as_sent(before, each) for each in proposals], decision.right["content"])
     if proposals is None or closing is decision.right:
         return None
     # The call is left out. Without a request for approval, the agent makes the calls unasked. Otherwise it ends early.
     if decision.talks and tool == REQUEST_APPROVAL:
         unasked = (mutations.Proposal(each["name"], argument_text(each["arguments"])) for each in arguments["calls"])
-        return mutations.as_message(unasked)
+        return mutations.as_message(as_sent(before, each) for each in unasked)
     # Rebuilt without its call id, whose later number would give away which side is which.
     last = [
         mutations.Proposal(each["function"]["name"], each["function"]["arguments"])

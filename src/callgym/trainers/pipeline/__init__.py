@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from callgym.sim.tools.budget import ToolBudget
 from callgym.tasks.catalogue import DataPaths
 from callgym.tasks.generated import Levels
 from callgym.trainers.pipeline.config import read_config
@@ -22,6 +25,9 @@ def train(
     config: str | Path | None = None,
     model: str | None = None,
     level: Levels = None,
+    max_tools: int | None = None,
+    max_tool_tokens: int | None = None,
+    tool_search: bool = False,
     data: DataPaths = None,
     user: UserModel = None,
     judge: JudgeModel = None,
@@ -38,6 +44,7 @@ def train(
         config: A TOML file of settings.
         model: A name on the Hugging Face Hub, or a folder, which overrides the config's.
         level: Keep to the tasks of this level, or these levels, in place of the config's top-level `level`.
+        max_tools: With `max_tool_tokens` and `tool_search`, a budget for tools. Each overrides the config's.
         data: Where a benchmark's checkout is.
         user: An `Endpoint` to play the user in GRPO and evaluation. With False, the agent gets the user's whole brief.
         judge: An `Endpoint` or a `Judge`, for the same. With False, the tasks that need one are left out.
@@ -45,7 +52,8 @@ def train(
         force: Resume even if the code of your own suite or reward has changed.
     """
     turn_off_telemetry()
-    settings = read_config(config, model, level)
+    budget = ToolBudget(max_tools, max_tool_tokens, tool_search).checked()
+    settings = replace(read_config(config, model, level), **budget.options)
     tasks = load_tasks(str(suite), settings, data)
     same = {name: getattr(settings, name) for name in ("seed", "faults", "compact", "max_turns")}
     setup = TrainingSetup(**same, user=user, judge=judge)

@@ -64,6 +64,9 @@ class Config(Section, frozen=True):
     faults: str | None = None
     compact: bool = False
     max_turns: Count | None = None
+    max_tools: Count | None = None
+    max_tool_tokens: Count | None = None
+    tool_search: bool = False
     peft: dict[str, Any] | None = None
     trl: dict[str, Any] = {}
     evaluation: Evaluation = field(default_factory=Evaluation)

@@ -3,8 +3,11 @@
 from typing import Any, NamedTuple
 
 from callgym.errors import CallgymError
+from callgym.sim.room import require_room
 from callgym.sim.suite import Suite
-from callgym.tasks.catalogue import DataPaths, load
+from callgym.sim.tools.budget import ToolBudget
+from callgym.tasks import catalogue
+from callgym.tasks.catalogue import DataPaths
 from callgym.trainers.pipeline.config import Config, StageName
 
 _HELD_OUT_HINT = "Name the held-out tasks under [evaluation], by suite or split."
@@ -17,16 +20,18 @@ class Tasks(NamedTuple):
 
 def load_tasks(suite: str, config: Config, data: DataPaths) -> Tasks:
     evaluation = config.evaluation
+
+    def load(name: str, **options: Any) -> Suite:
+        return catalogue.load(name, data=data, **options, **{key: getattr(config, key) for key in ToolBudget._fields})
+
     # Load it without a split first, so that an error in the suite is not reported as a missing split.
-    load(suite, data=data, size=1, level=config.level)
+    load(suite, size=1, level=config.level)
     if evaluation.suite:
-        held_out = load(
-            evaluation.suite, data=data, split=evaluation.split, size=evaluation.tasks, level=evaluation.level
-        )
+        held_out = load(evaluation.suite, split=evaluation.split, size=evaluation.tasks, level=evaluation.level)
     else:
         level = evaluation.level or config.level
         try:
-            held_out = load(suite, data=data, split=evaluation.split or "test", size=evaluation.tasks, level=level)
+            held_out = load(suite, split=evaluation.split or "test", size=evaluation.tasks, level=level)
         except CallgymError as error:
             raise CallgymError(f"{error} {_HELD_OUT_HINT}") from None
     split = config.split or (None if evaluation.suite else "train")
@@ -34,7 +39,7 @@ def load_tasks(suite: str, config: Config, data: DataPaths) -> Tasks:
     seeds = {"sft": config.seed, "grpo": config.seed + 1, "dpo": config.seed}
     stages = {name: getattr(config, name) for name in config.stages}
     training = {
-        name: load(suite, data=data, split=split, size=stage.tasks, seed=seeds[name], level=stage.level or config.level)
+        name: load(suite, split=split, size=stage.tasks, seed=seeds[name], level=stage.level or config.level)
         for name, stage in stages.items()
     }
     trained_on = {(task.id, task.instruction) for each in training.values() for task in each.tasks}
@@ -42,6 +47,8 @@ def load_tasks(suite: str, config: Config, data: DataPaths) -> Tasks:
         raise CallgymError(
             f"{len(shared)} of the held-out tasks, such as {shared[0]}, are also trained on. {_HELD_OUT_HINT}"
         )
+    for each in training.values():
+        require_room(each)
     if "dpo" in training:
         training["dpo"].require_forks()
     return Tasks(training, held_out)
@@ -57,4 +64,5 @@ def identity(suite: Suite) -> dict[str, Any]:
         "split": source.get("split"),
         "level": source.get("level"),
         "tasks": len(suite.tasks),
+        **suite.budget.options,
     }

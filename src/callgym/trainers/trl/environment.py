@@ -202,6 +202,10 @@ class _Environment:
         cancel them. Each question for the user is then a turn of its own.
         """
         calls, can_ask = message["tool_calls"], _asks_by_tool(session, self._setup)
+        offered = {schema["function"]["name"] for schema in self._schemas.values()}
+        # TRL tells the model that a tool outside the list does not exist, so one behind a search must not run either.
+        hidden = session.episode.toolset.operations.keys() - offered
+        calls = [{**call, "name": f"{call['name']} (not listed)"} if call["name"] in hidden else call for call in calls]
         questions = {at: question for at, call in enumerate(calls) if can_ask and (question := _question(call))}
         others = [at for at in range(len(calls)) if at not in questions]
         texts, words = dict.fromkeys(range(len(calls)), _ENDED), message.get("content")
@@ -217,7 +221,6 @@ class _Environment:
                 session.agent_turn(said if words_said(said) else question, read_tags=False)
                 self._ask_user(session)
                 texts[at] = next((reply["content"] for reply in session.replies), _ENDED)
-        offered = {schema["function"]["name"] for schema in self._schemas.values()}
         return [
             _Answer(call["name"], texts[at])
             for at, call in enumerate(calls)

@@ -1,0 +1,1 @@
+"""Which tools a task offers: all of its own, as many as a budget allows, or a search that finds them."""

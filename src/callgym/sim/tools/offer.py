@@ -1,0 +1,90 @@
+"""What one task offers: its tools as the agent sees them, as the episode runs them, and as rewards read them."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from callgym.errors import CallgymError, suggestion
+from callgym.rollout import REQUEST_APPROVAL, TALKS, Call, Rollout, ToolTraits
+from callgym.sim.api.service import Operation
+from callgym.sim.state.frozen import FrozenList, Record
+from callgym.sim.talk.dialogue import listed_calls
+from callgym.sim.task import Task
+from callgym.sim.tools.budget import NO_BUDGET, OverBudgetError, ToolBudget, as_keywords, filled, needed_tools
+from callgym.sim.tools.index import ToolIndex, index_of
+from callgym.sim.tools.search import FINDERS
+
+
+class Offer(NamedTuple):
+    """The services' tools that a task's agent can call."""
+
+    operations: dict[str, Operation]
+    budget: ToolBudget = NO_BUDGET
+    search: ToolIndex | None = None
+    """Set where the agent is not shown the tools, and has to search for them."""
+    needed: tuple[str, ...] = ()
+    """Under a search, the tools that the task is about."""
+
+
+def offer_for(task: Task, tools: Mapping[str, Operation], talk: Mapping[str, Operation], budget: ToolBudget) -> Offer:
+    """What a task offers of a suite's tools. `talk` has those that reach the user, which count against the budget."""
+    for name in (*(task.tools or ()), *(task.needed_tools or ())):
+        if name not in tools:
+            raise CallgymError(f"It offers {name!r}, which is no tool.{suggestion(name, tools)}")
+    if task.tools is not None and budget == NO_BUDGET:
+        return Offer({name: tools[name] for name in task.tools})
+    named = {*(task.tools or ()), *(task.needed_tools or ())}
+    # An author's list may leave a tool out on purpose. Beside `needed_tools`, it is only a sample of the suite's.
+    is_open = task.tools is None or task.needed_tools is not None
+    index = index_of(tuple(each for name, each in tools.items() if name in named or (is_open and each.listed)))
+    if budget == NO_BUDGET:
+        return Offer(index.operations)
+    needed, why = needed_tools(task, index)
+    least = budget.exceeded([*(tools[name] for name in needed), *talk.values()])
+    if (budget.max_tools or budget.max_tool_tokens) and not least:
+        return Offer(filled(budget, index, needed, talk.values()), budget)
+    if not budget.tool_search:
+        advice = "Raise the budget, or add `tool_search=True`: a task that does not fit then searches for its tools."
+        raise OverBudgetError(f"Its tools need at least {as_keywords(least)}.{why} {advice}", least)
+    if least := budget.exceeded([*FINDERS.values(), *talk.values()]):
+        raise OverBudgetError(f"Even with a search, its tools need at least {as_keywords(least)}.", least)
+    if taken := [name for name in FINDERS if name in tools]:
+        raise CallgymError(f"It has to search for its tools, so no service may have a tool called {taken[0]}.")
+    return Offer(index.operations, budget, index, tuple(name for name in index.operations if name in needed))
+
+
+class Toolset:
+    """An offer, with or without the tools that reach the user."""
+
+    def __init__(self, offer: Offer, talk: Mapping[str, Operation], needs_yes: frozenset[str]) -> None:
+        self.offer, self.index, self._needs_yes = offer, offer.search, needs_yes
+        self.own = {**(FINDERS if offer.search else {}), **talk}
+        """The tools that the episode answers itself."""
+        shown = self.own if offer.search else {**offer.operations, **talk}
+        # Tasks share the table of a large API's tools, since thousands of them are kept ready.
+        self.operations: Mapping[str, Operation] = ChainMap(shown, offer.operations) if offer.search else shown
+        self.schemas: list[dict[str, Any]] = FrozenList(operation.tool for operation in shown.values())
+        self.traits: dict[str, ToolTraits] = Record(self._traits(shown))
+        """Of the tools that are shown."""
+
+    def _traits(self, names: Iterable[str]) -> dict[str, ToolTraits]:
+        traits = {name: TALKS if name in self.own else self.operations[name].traits for name in names}
+        for name in self._needs_yes.intersection(traits):
+            traits[name] = msgspec.structs.replace(traits[name], confirm=True)
+        return traits
+
+    def record_in(self, rollout: Rollout) -> None:
+        """Give a rollout its tools, and under a search those that it called, asked to call or needed."""
+        rollout.tools, rollout.traits = self.schemas, self.traits
+        rollout.tool_budget = self.offer.budget.options or msgspec.UNSET
+        if self.index:
+            names = {*self.offer.needed, *(name for call in rollout.calls for name in self._named_in(call))}
+            found = sorted(names.intersection(self.offer.operations))
+            rollout.found_tools = [self.operations[name].tool for name in found]
+            rollout.traits = {**self.traits, **self._traits(found)}
+
+    def _named_in(self, call: Call) -> list[str]:
+        is_request = call.tool == REQUEST_APPROVAL and call.tool in self.own
+        return [each["name"] for each in listed_calls(call)] if is_request else [call.tool]
