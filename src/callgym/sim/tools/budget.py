@@ -35,7 +35,7 @@ class ToolBudget(NamedTuple):
     def of(cls, rollout: Rollout) -> "ToolBudget":
         """The budget that a rollout was played with."""
         stated = rollout.tool_budget or {}
-        return cls(*(stated.get(name, unset) for name, unset in NO_BUDGET._asdict().items())).checked()
+        return cls(**{name: stated[name] for name in cls._fields if name in stated}).checked()
 
     @property
     def options(self) -> dict[str, Any]:
