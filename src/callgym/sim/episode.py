@@ -449,6 +449,7 @@ class Episode:
         except ValueError as error:
             return _mistake(_PLAIN, str(error), "format")
         if self.toolset.index and operation.name in search.FINDERS:
+            self._max_turns += self.toolset.is_free(operation, self._calls)
             return search.answer(self.toolset.index, operation, arguments)
         ending = self.ending
         assert ending is not None

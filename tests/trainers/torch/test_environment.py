@@ -284,3 +284,13 @@ def test_calls_and_words_beside_the_question_at_which_the_user_leaves_still_coun
         trainer, rollouts = stock(tmp_path, scripts, suite=conversation.talking_suite(), options=roles)
         one_batch(trainer)
     assert [each.success for each in rollouts] == [True, False, False, True]
+
+
+def test_a_found_tool_runs_through_call_tool_and_not_by_the_name_that_trl_refuses(tmp_path):
+    search = call("search_tools", query="cancel")
+    through = '<tool_call>\n{"name": "call_tool", "arguments": {"name": "cancel", "arguments": {"id": "E48"}}}\n</tool_call>'
+    suite = returns().with_tools(tool_search=True)
+    trainer, rollouts = stock(tmp_path, [[search, through], [CANCEL_IT]], suite=suite, max_completion_length=2000)
+    one_batch(trainer)
+    assert [[each.failure for each in rollout.calls] for rollout in rollouts[:2]] == [[None, None], ["unknown_tool"]]
+    assert [(rollout.success, bool(rollout.diff)) for rollout in rollouts[:2]] == [(True, True), (False, False)]

@@ -5,6 +5,7 @@ from callgym.rewards.analysis import Analysis
 from callgym.rewards.provenance import holds, values_in
 from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, Call
 from callgym.sim.execution import READ_SECONDS, WRITE_SECONDS
+from callgym.sim.tools.search import free_searches
 
 
 def efficiency(analysis: Analysis) -> ComponentValue:
@@ -67,10 +68,10 @@ def _is_relevant(analysis: Analysis, position: int) -> bool:
 
 
 def _needless_searches(analysis: Analysis) -> list[tuple[int, str]]:
-    """The searches that repeat a query, or go past two for each tool of the reference and two more."""
+    """The searches that repeat a query, or are more than the reference's tools call for."""
     calls, found, queries = analysis.calls, [], set[str]()
     searches = [at for at, tier in enumerate(analysis.tiers) if tier == "talk" and calls[at].tool == SEARCH_TOOLS]
-    free = 2 + 2 * len({each.tool for each in analysis.reference or calls})
+    free = free_searches(len({each.tool for each in analysis.reference or calls}))
     for at in searches:
         if (query := str((analysis.arguments[at] or {}).get("query"))) in queries:
             found.append((calls[at].turn, "it repeats a search"))

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import REQUEST_APPROVAL, TALKS, Call, Rollout, ToolTraits
+from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, TALKS, Call, Rollout, ToolTraits
 from callgym.sim.api.service import Operation
 from callgym.sim.state.frozen import FrozenList, Record
 from callgym.sim.talk.dialogue import listed_calls
 from callgym.sim.task import Task
 from callgym.sim.tools.budget import NO_BUDGET, OverBudgetError, ToolBudget, as_keywords, filled, needed_tools
 from callgym.sim.tools.index import ToolIndex, index_of
-from callgym.sim.tools.search import FINDERS
+from callgym.sim.tools.search import FINDERS, free_searches
 
 
 class Offer(NamedTuple):
@@ -74,6 +74,11 @@ class Toolset:
         for name in self._needs_yes.intersection(traits):
             traits[name] = msgspec.structs.replace(traits[name], confirm=True)
         return traits
+
+    def is_free(self, operation: Operation, earlier: Iterable[Call]) -> bool:
+        """Whether a call adds a turn to the cap, as the first searches do: a suite's cap has no room for them."""
+        made = sum(call.tool == SEARCH_TOOLS for call in earlier)
+        return operation.name == SEARCH_TOOLS and made < free_searches(len(self.offer.needed))
 
     def record_in(self, rollout: Rollout) -> None:
         """Give a rollout its tools, and under a search those that it called, asked to call or needed."""

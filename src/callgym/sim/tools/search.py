@@ -4,6 +4,7 @@ Many servers, every MCP client and TRL let a model call only the tools of its pr
 prompt within an episode. So the list of tools stays as it is, and a found tool is called through `call_tool`.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -26,7 +27,7 @@ MATCHES, RESULT_TOKENS = 5, 2000
 
 _TOOLS = Service("tools")
 _OWN = (SEARCH_TOOLS, CALL_TOOL, *TALK_TOOLS)
-_QUERY_WORDS = 12
+_QUERY_WORDS, _MOST_FREE = 10, 50
 
 
 def _tool(name: str, description: str, properties: dict[str, Any]) -> Operation:
@@ -75,12 +76,18 @@ def _matches(index: ToolIndex, query: str) -> tuple[list[Operation], list[Operat
     return defined, others
 
 
+def free_searches(tools: int) -> int:
+    """How many searches a task with so many tools may take, before they cost a reward or a turn."""
+    return min(2 + 2 * tools, _MOST_FREE)
+
+
 def query_for(index: ToolIndex, tool: str) -> str:
     """A query whose result defines a tool: plain words where those find it, else its name."""
     operation = index.operations[tool]
     # A description may be no more than a route.
     plain = " ".join(summary(operation).lower().split()[:_QUERY_WORDS]) if "/" not in summary(operation) else ""
-    return next((query for query in (plain, name_words(operation)) if operation in _matches(index, query)[0]), tool)
+    queries = re.split("[,:;(]", plain)[0].strip(), plain, name_words(operation)
+    return next((query for query in queries if operation in _matches(index, query)[0]), tool)
 
 
 def definitions_found(calls: Iterable[Call]) -> Iterator[dict[str, Any]]:
