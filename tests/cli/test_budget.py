@@ -41,6 +41,7 @@ def test_too_small_a_budget_stops_a_command_before_any_work(cli, tmp_path, comma
     assert not (tmp_path / "out.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_training_has_the_budget_in_every_stage_and_in_what_identifies_it():
     tasks = load_tasks(SHOP, Config(tool_search=True, evaluation=Evaluation(suite="retail", tasks=1)), None)
     assert [identity(each)["tool_search"] for each in (tasks.held_out, *tasks.training.values())] == [True] * 4

@@ -41,5 +41,8 @@ def test_an_mcp_client_searches_and_calls(client):
     tools, found = talk(episode["urls"]["mcp"], solve)
     assert [tool.name for tool in tools] == ["search_tools", "call_tool"] and "create_customer" in found
     rollout = client.finish(episode)
-    assert [(call["tool"], call["ok"]) for call in rollout["calls"]] == [("search_tools", True), ("create_customer", True)]
+    assert [(call["tool"], call["ok"]) for call in rollout["calls"]] == [
+        ("search_tools", True),
+        ("create_customer", True),
+    ]
     assert rollout["tool_budget"] == {"tool_search": True}

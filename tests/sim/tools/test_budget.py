@@ -65,7 +65,9 @@ def test_an_authors_list_of_tools_is_never_widened():
 def test_the_least_budget_that_an_error_names_is_just_enough():
     suite = shop_suite()
     least = sum(map(tokens_of, suite.with_tools(max_tools=5).start("cancel").toolset.operations.values()))
-    with pytest.raises(CallgymError, match=f"2 of the 2 tasks.*`max_tools=5` and `max_tool_tokens={least}`. Task cancel"):
+    with pytest.raises(
+        CallgymError, match=f"2 of the 2 tasks.*`max_tools=5` and `max_tool_tokens={least}`. Task cancel"
+    ):
         callgym.run(suite.with_tools(max_tools=1, max_tool_tokens=1))
     with pytest.raises(CallgymError, match=f"Task cancel: .*`max_tool_tokens={least}`"):
         suite.with_tools(max_tool_tokens=least - 1).start("cancel")
@@ -86,7 +88,9 @@ def test_a_sandbox_offers_every_tool(budget):
     assert names(episode) == list(shop.operations) and not episode.finish().tool_budget
 
 
-@pytest.mark.parametrize("budget", [{"max_tools": 0}, {"max_tools": True}, {"max_tool_tokens": "9"}, {"tool_search": 1}])
+@pytest.mark.parametrize(
+    "budget", [{"max_tools": 0}, {"max_tools": True}, {"max_tool_tokens": "9"}, {"tool_search": 1}]
+)
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(CallgymError, match=f"`{next(iter(budget))}=`"):
         callgym.load("retail", **budget)
@@ -106,5 +110,7 @@ def test_every_composed_task_keeps_its_tools_within_the_budget_and_can_be_done(n
     suite = callgym.load(name, size=15, max_tools=36, max_tool_tokens=9000)
     for task, rollout in zip(suite.tasks, callgym.run(suite, Scripted(rate=0)), strict=True):
         tools = suite.start(task).toolset.operations
-        assert rollout.success and {step.tool for step in task.reference if isinstance(step, Do)} <= {*task.needed_tools}
+        assert rollout.success and {step.tool for step in task.reference if isinstance(step, Do)} <= {
+            *task.needed_tools
+        }
         assert {*task.needed_tools} <= {*tools} and len(tools) <= 36 and sum(map(tokens_of, tools.values())) <= 9000

@@ -110,13 +110,17 @@ def test_a_service_may_have_the_searchs_name_unless_there_is_a_search():
 
 def assert_the_reference_searches_first_and_earns_the_same(suite, tasks):
     for task in tasks:
-        plain, rollout = (play(each.start(task), Scripted(rate=0)) for each in (suite, suite.with_tools(tool_search=True)))
+        plain, rollout = (
+            play(each.start(task), Scripted(rate=0)) for each in (suite, suite.with_tools(tool_search=True))
+        )
         assert rollout.success and totals(rollout) == pytest.approx(totals(plain))
         listed, seen = {tool["function"]["name"] for tool in rollout.tools}, set()
         assert {call["function"]["name"] for each in rollout.messages for call in each.get("tool_calls", ())} <= listed
         for call in rollout.calls:
             assert call.tool in listed | seen
-            seen |= {each["name"] for each in json.loads(call.result)["tools"]} if call.tool == "search_tools" else set()
+            seen |= (
+                {each["name"] for each in json.loads(call.result)["tools"]} if call.tool == "search_tools" else set()
+            )
 
 
 def test_the_reference_searches_first_and_earns_the_same():

@@ -288,7 +288,9 @@ def test_calls_and_words_beside_the_question_at_which_the_user_leaves_still_coun
 
 def test_a_found_tool_runs_through_call_tool_and_not_by_the_name_that_trl_refuses(tmp_path):
     search = call("search_tools", query="cancel")
-    through = '<tool_call>\n{"name": "call_tool", "arguments": {"name": "cancel", "arguments": {"id": "E48"}}}\n</tool_call>'
+    through = (
+        '<tool_call>\n{"name": "call_tool", "arguments": {"name": "cancel", "arguments": {"id": "E48"}}}\n</tool_call>'
+    )
     suite = returns().with_tools(tool_search=True)
     trainer, rollouts = stock(tmp_path, [[search, through], [CANCEL_IT]], suite=suite, max_completion_length=2000)
     one_batch(trainer)
