@@ -1,24 +1,18 @@
 """A prepared task: the tools, opening messages, starting world and goal that all of its episodes share."""
 
-from dataclasses import replace
 from functools import cached_property
 
-import msgspec
-
-from callgym.errors import CallgymError, suggestion
-from callgym.rollout import FINAL_REPORT, REQUEST_APPROVAL, TALK_TOOLS
+from callgym.errors import CallgymError
 from callgym.sim.api.service import Operation
-from callgym.sim.checks import Answer
 from callgym.sim.domain import Domain
 from callgym.sim.goals.ending import Ending
 from callgym.sim.goals.goal import Goal
 from callgym.sim.goals.reference import solve
-from callgym.sim.talk.dialogue import APPROVAL, Dialogue, objections, report_tool
-from callgym.sim.talk.report import blank, report_schema
-from callgym.sim.task import Propose, Task
+from callgym.sim.talk.dialogue import Dialogue, objections
+from callgym.sim.task import Task
 from callgym.sim.tools.budget import NO_BUDGET, ToolBudget
 from callgym.sim.tools.offer import Toolset, offer_for
-from callgym.sim.user import ScriptedUser
+from callgym.sim.tools.talk import talk_tools
 
 SANDBOX = Task("sandbox", "")
 """Stands for no task: every tool whatever the budget, no goal and no verdict."""
@@ -37,7 +31,7 @@ class PreparedTask:
         """The two tools that reach the user, where the task has them."""
         try:
             if self.has_report:
-                self._add_talk()
+                self.talk, self.needs_yes, self._answers = talk_tools(suite, task)
             self._offer = offer_for(task, suite.operations, self.talk, budget if self.is_judged else NO_BUDGET)
             self.start = suite.world if suite.wrapped else suite.start_of(task)
         except CallgymError as error:
@@ -48,30 +42,6 @@ class PreparedTask:
         opening = [("system", task.policy or suite.policy), ("user", task.user != "model" and task.instruction)]
         self.opening = [(role, content) for role, content in opening if content]
         self._goals: dict[int | None, Goal] = {}
-
-    def _add_talk(self) -> None:
-        suite, task = self._suite, self.task
-        for name in TALK_TOOLS:
-            if name in suite.operations:
-                raise CallgymError(f"It ends with a report, so no service may have a tool called {name}.")
-        consents = [each.tool for each in task.user.consents] if isinstance(task.user, ScriptedUser) else []
-        for tool in consents:
-            if tool not in suite.operations:
-                raise CallgymError(
-                    f"Its user consents to {tool!r}, which is no tool.{suggestion(tool, suite.operations)}"
-                )
-        proposed = [step.tool for step in task.reference if isinstance(step, Propose)]
-        self.needs_yes = frozenset([*suite.confirmed_tools, *consents, *proposed])
-        answers = {name: blank(answer) for name, answer in suite.answers.items()}
-        own = [check for check in task.checks if isinstance(check, Answer)]
-        if repeated := [each.name for at, each in enumerate(own) if each.name in [other.name for other in own[:at]]]:
-            raise CallgymError(f"Its goal has two answers named {repeated[0]!r}.")
-        for answer in own:
-            shared = answers.get(answer.name, answer)
-            answers[answer.name] = replace(answer, description=shared.description, choices=shared.choices)
-        self._answers = list(answers.values())
-        schema = msgspec.json.encode(report_schema(suite.reasons, self._answers))
-        self.talk = {REQUEST_APPROVAL: APPROVAL, FINAL_REPORT: report_tool(schema)}
 
     @cached_property
     def prose_toolset(self) -> Toolset:
