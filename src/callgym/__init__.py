@@ -11,7 +11,6 @@ from callgym.rollout import Rollout
 from callgym.sim.api.arguments import Limits
 from callgym.sim.api.replies import ToolError
 from callgym.sim.api.service import Service
-from callgym.sim.api.wrapped import wrap
 from callgym.sim.checks import (
     Added,
     Allowed,
@@ -30,6 +29,8 @@ from callgym.sim.checks import (
     Said,
 )
 from callgym.sim.episode import Episode
+from callgym.sim.existing.mcp_server import from_mcp
+from callgym.sim.existing.wrap import wrap
 from callgym.sim.patterns import Anything, Contains, OneOf
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
@@ -105,6 +106,7 @@ __all__ = [
     "check",
     "check_contract",
     "compare",
+    "from_mcp",
     "from_openapi",
     "load",
     "read",

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -15,6 +14,7 @@ from callgym.runner.finding import as_sent, search_before
 from callgym.runner.mutations import Proposal, as_message
 from callgym.sim.api.service import Operation
 from callgym.sim.episode import Episode
+from callgym.sim.existing.live import ResetError
 from callgym.sim.goals.reference import Solution
 from callgym.sim.patterns import shown
 from callgym.sim.state.frozen import same
@@ -218,31 +218,43 @@ class ReferenceRun:
 
 def require_working_reset(suite: Suite, seed: int) -> None:
     """Raise unless the `reset` of wrapped functions is seen to undo each reference. Call it before making up calls."""
-    if not any(each.writes and each.service in suite.wrapped for each in suite.operations.values()):
+    if not suite.wrapped:
         return
-    played: list[Rollout] = []
+    calls: list[Call] = []
+    errors = []
     for task in suite.tasks:
-        before = None
-        # A task that cannot be played is reported when its turn comes.
-        with suppress(Exception):
+        try:
             before = suite.start_of(task)
-            played.append(ReferenceRun(suite, task, seed).rollout)
-        if before is not None:
-            _require_undone(before, suite.start_of(task), f"the reference of task {task.id}")
-    calls = [call for rollout in played for call in rollout.calls]
-    # An earlier run of a reference, as when a task file is loaded, may have made its change for good.
-    if played and not any(call.changes for call in calls):
-        failed = next((f" {call.tool} fails: {shown(call.result)}" for call in calls if not call.ok), "")
-        raise CallgymError(
-            "No reference changes what the snapshot shows, so nothing proves that reset undoes the calls that the "
-            f"check would make up and really run. Fix reset or snapshot, or add a task that writes.{failed}"
-        )
+            calls += ReferenceRun(suite, task, seed).rollout.calls
+        except ResetError:
+            raise
+        except Exception as error:
+            # A task that cannot be played is reported when its turn comes.
+            errors.append(f" {error}")
+            continue
+        _require_undone(before, suite.start_of(task), f"the reference of task {task.id}")
+    proven = {change.collection.partition(".")[0] for call in calls for change in call.changes or ()}
+    # A run of a reference in an earlier process may have made its change for good.
+    for service in suite.wrapped if len(errors) < len(suite.tasks) else ():
+        if service.name not in proven and any(each.writes for each in service.operations.values()):
+            errors += [f" {call.tool} fails: {shown(call.result)}" for call in calls if not call.ok]
+            raise CallgymError(
+                f"No reference changes what the snapshot of {service.name} shows, so nothing proves that reset undoes "
+                "the calls that the check would make up and really run. Fix reset or snapshot, or add a task that "
+                f"writes.{''.join(errors[:1])}"
+            )
 
 
 def _require_undone(before: World, after: World, calls: str) -> None:
     """Raise if two starts of one task differ. `calls` describes what ran between them."""
     first, second = (
-        {f"{each.name} {each.id_of(record)}": record for each in world.collections for record in world[each]}
+        {
+            f"{each.name} {each.id_of(record)}": {
+                name: value for name, value in record.items() if name not in each.bookkeeping_fields
+            }
+            for each in world.collections
+            for record in world[each]
+        }
         for world in (before, after)
     )
     for place in first | second:

@@ -7,8 +7,9 @@ from typing import Any
 from callgym.errors import CallgymError, EpisodeOverError, UnavailableError
 from callgym.sim.api.arguments import Limits
 from callgym.sim.api.service import Operation, Service
-from callgym.sim.api.wrapped import WrappedService
 from callgym.sim.checks import Answer
+from callgym.sim.existing.copied import with_wrapped_states
+from callgym.sim.existing.live import LiveService
 from callgym.sim.state.collection import Records
 from callgym.sim.state.world import World
 from callgym.sim.talk.report import Reasons
@@ -40,14 +41,13 @@ class Domain:
                 if self.operations.setdefault(tool, operation) is not operation:
                     raise CallgymError(f"Suite {name} has two tools called {tool!r}. Give a service a prefix.")
         self.confirmed_tools = [name for name, operation in self.operations.items() if operation.confirm]
-        self.wrapped = [service for service in self.services.values() if isinstance(service, WrappedService)]
+        self.wrapped = [service for service in self.services.values() if isinstance(service, LiveService)]
         self._collections = [each for service in self.services.values() for each in service.collections.values()]
         self._outside_records: Records = {}
         if not isinstance(records, World):
-            records, self._outside_records = self._split(records or {})
+            records, self._outside_records = self._split(with_wrapped_states(self.services.values(), records or {}))
             records = World(self._collections, records, now=unix_seconds(now))
         self.world = records
-        self._current: World | None = None
 
     def start_of(self, task: Task) -> World:
         """The world as a task begins. For wrapped functions this resets their state, and ends any live episode."""
@@ -60,8 +60,10 @@ class Domain:
             more_collections, more_records = service.restart({**self._outside_records, **outside})
             collections += more_collections
             records |= more_records
-        self._current = World(collections, records, now=self.world.now)
-        return self._current
+        world = World(collections, records, now=self.world.now)
+        for service in self.wrapped:
+            service.start = world
+        return world
 
     def _split(self, records: Records) -> tuple[Records, Records]:
         """The records for the world, and those for the reset hooks of wrapped functions."""
@@ -72,18 +74,12 @@ class Domain:
         return own, {name: given for name, given in records.items() if name not in known}
 
     def require_forks(self) -> None:
-        if self.wrapped:
-            raise UnavailableError(
-                f"Forking is unavailable: {self.wrapped[0].name} wraps functions that keep their state outside the "
-                "world. Declare it as a callgym.Service to use features that need a fork."
-            )
+        for service in self.wrapped:
+            raise UnavailableError(f"Forking is unavailable: {service.name} {service.why_no_forks}")
 
     def require_current(self, start: World) -> None:
-        if start is not self._current:
-            raise EpisodeOverError(
-                f"{self.wrapped[0].name} wraps functions with a single state, which a later episode has reset. "
-                "Run its episodes one at a time."
-            )
+        for name in (service.name for service in self.wrapped if service.start is not start):
+            raise EpisodeOverError(f"A later episode has reset the one state of {name}. Run episodes one at a time.")
 
 
 def unix_seconds(moment: int | str) -> int:

@@ -29,10 +29,8 @@ def totals_only(reward: Source, trainer: str) -> Reward:
 
 def require_own_state(suite: Suite, trainer: str) -> None:
     if suite.wrapped:
-        raise UnavailableError(
-            f"{trainer} keeps many episodes live, and {suite.wrapped[0].name} wraps functions with a single state. "
-            "Declare it as a callgym.Service."
-        )
+        service = suite.wrapped[0]
+        raise UnavailableError(f"{trainer} keeps many episodes live, and {service.name} {service.why_no_forks}")
 
 
 class TaskPool:

@@ -32,9 +32,9 @@ def office(restored):
 
 
 @both
-def test_a_reference_that_is_not_undone_stops_it_before_any_call_is_made_up(checker):
+def test_check_on_wrapped_functions_whose_reset_misses_something_stops_before_any_call_is_made_up(checker):
     suite, state = office(["files"])
-    with pytest.raises(CallgymError, match=r"reset did not undo the reference of task t: office\.notes id_0"):
+    with pytest.raises(CallgymError, match=r"reset did not undo the calls of the last episode: office\.notes id_0"):
         checker(suite)
     assert list(state["notes"]) == IDS[1:]
 
@@ -42,7 +42,7 @@ def test_a_reference_that_is_not_undone_stops_it_before_any_call_is_made_up(chec
 @both
 def test_so_does_a_reference_whose_change_was_made_for_good_earlier(checker):
     suite, state = office([])
-    suite.solution("t")
+    del state["notes"]["id_0"]
     with pytest.raises(CallgymError, match=r"No reference changes.*delete_note fails"):
         checker(suite)
     assert (list(state["notes"]), list(state["files"])) == (IDS[1:], IDS)
@@ -51,9 +51,28 @@ def test_so_does_a_reference_whose_change_was_made_for_good_earlier(checker):
 @both
 def test_what_no_reference_touches_loses_one_call_at_most(checker):
     suite, state = office(["notes"])
-    with pytest.raises(CallgymError, match=r"reset did not undo the calls that were tried.*office\.files"):
+    with pytest.raises(CallgymError, match=r"reset did not undo the calls.*office\.files"):
         checker(suite)
     assert len(state["files"]) == len(IDS) - 1
+
+
+@both
+def test_a_change_to_another_service_proves_nothing(checker):
+    def add(data):
+        data["count"] += 1
+
+    suite, state = office([])
+    services = [*suite.services.values(), callgym.wrap("other", [add], state={"count": 0})]
+    with pytest.raises(CallgymError, match="No reference changes what the snapshot of office shows"):
+        checker(Suite("both", services, [Task("t", "Add.", reference=[Do("add", {})])]))
+    assert (list(state["notes"]), list(state["files"])) == (IDS, IDS)
+
+
+def test_without_a_check_no_episode_starts_with_its_goal_already_met():
+    suite, _ = office(["files"])
+    for _ in range(2):
+        with pytest.raises(CallgymError, match=r"reset did not undo.*office\.notes id_0"):
+            suite.start("t")
 
 
 @both

@@ -21,8 +21,8 @@ from callgym.tasks.generated import Levels
 __all__ = ["CheckResult", "check"]
 
 _WITHOUT_FORKS = (
-    "Wrapped functions cannot be forked, so each trial started afresh. What they read cannot be seen, so no read was "
-    "moved past a write, and writes count as independent where they change different records."
+    "A service with `reset=` cannot be forked, so each trial started afresh. What it reads cannot be seen, so no read "
+    "was moved past a write, and writes count as independent where they change different records."
 )
 
 

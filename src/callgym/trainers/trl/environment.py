@@ -67,10 +67,10 @@ def grpo_arguments(
     """
     setup = TrainingSetup(seed=seed, faults=faults, compact=compact, max_turns=max_turns, user=user, judge=judge)
     suites = {False: suite, **({} if eval_suite is None else {True: eval_suite})}
-    if any(each.wrapped for each in suites.values()):
+    for service in (service for each in suites.values() for service in each.wrapped):
         raise UnavailableError(
-            "TRL keeps a whole batch of environments live, and wrapped functions have a single state. "
-            "Use callgym's GRPOTrainer, which plays such episodes one at a time."
+            f"TRL keeps a whole batch of environments live, and {service.name} {service.why_no_forks} "
+            "callgym's GRPOTrainer plays such episodes one at a time."
         )
     if (loaded := load_faults(faults)) and any(fault.call is not None for fault in loaded.faults):
         raise UnavailableError(

@@ -79,8 +79,15 @@ def test_a_tasks_records_reach_the_reset_hook(bank):
 
 def test_a_fork_is_unavailable_and_so_are_two_live_episodes(bank):
     first = bank.start("take")
-    with pytest.raises(UnavailableError, match="Forking is unavailable"):
+    with pytest.raises(UnavailableError, match=r"Forking is unavailable.*`state=`"):
         first.fork()
     bank.start("take")
+    with pytest.raises(EpisodeOverError, match="one at a time"):
+        first.call("balance", {"account": "ada"})
+
+
+def test_an_episode_of_another_suite_with_the_same_functions_ends_the_live_one(bank):
+    first = bank.start("take")
+    Suite("other", bank.services.values()).start()
     with pytest.raises(EpisodeOverError, match="one at a time"):
         first.call("balance", {"account": "ada"})
