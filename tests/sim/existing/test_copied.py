@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import io
 import random
 import threading
 import time
@@ -9,6 +10,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
+import numpy as np
 import pydantic
 import pytest
 
@@ -413,6 +415,20 @@ def test_a_change_of_type_or_of_an_items_own_id_shows():
     episode = sandbox([edit], state={"users": {"ada": {"id": 7, "admin": 1}}}).start()
     episode.call("edit")
     assert changes(episode) == {("users", "ada"): {"id_": 8, "admin": True}}
+
+
+def test_buffers_and_arrays_are_data_and_generators_of_numbers_are_not():
+    def use(data):
+        data["page"].write("hi")
+        data["grid"][0] = 1
+        return int(data["dice"].integers(10**9))
+
+    episode = sandbox(
+        [use], state={"page": io.StringIO(), "grid": np.zeros(2), "dice": np.random.default_rng(1)}
+    ).start()
+    fork = episode.fork()
+    assert episode.call("use").body == fork.call("use").body != fork.call("use").body
+    assert changes(episode) == {("values", "page"): {"value": "hi"}, ("values", "grid"): {"value": [1, 0]}}
 
 
 def count_up(data):

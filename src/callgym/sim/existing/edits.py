@@ -29,7 +29,9 @@ class Editor:
         old = items.get(id)
         if collection == VALUES:
             if old is None and not isinstance(self._state, dict):
-                raise ValueError("the state has no such attribute")
+                raise ValueError("goals see no such attribute of the state")
+            if "value" not in fields:
+                raise ValueError("it needs the field `value`")
             key = old.key if old else id
             value = self._typed(fields["value"], old and old.value, _hints(type(self._state)).get(key), is_own=True)
             return _assign(self._state, key, value)

@@ -2,6 +2,8 @@
 
 import datetime
 import enum
+import io
+import itertools
 import logging
 import math
 import numbers
@@ -20,15 +22,14 @@ import msgspec
 from callgym.sim.state.frozen import to_text
 
 SCALARS = frozenset({str, int, bool, type(None)})
-MACHINERY = (
-    *(random.Random, Iterator, logging.Logger, type, types.ModuleType),
+_MACHINERY = (
+    *(random.Random, itertools.count, itertools.cycle, logging.Logger, type, types.ModuleType),
     *(types.FunctionType, types.BuiltinFunctionType, types.MethodType),
 )
-"""What is copied with a state, but is no data that a goal could be about."""
 
 _ENCODED = (datetime.date, datetime.time, datetime.timedelta, uuid.UUID, Decimal, bytes, bytearray)
 _SEQUENCES = (list, tuple, deque, KeysView, ValuesView, ItemsView, range)
-_NO_OBJECTS = (str, numbers.Number, Mapping, Set, enum.Enum, PurePath, *_SEQUENCES, *_ENCODED, *MACHINERY)
+_NO_OBJECTS = (str, numbers.Number, Mapping, Set, enum.Enum, PurePath, *_SEQUENCES, *_ENCODED, *_MACHINERY)
 
 
 def fields_of(value: Any) -> dict[str, Any]:
@@ -46,6 +47,11 @@ def fields_of(value: Any) -> dict[str, Any]:
 def _slots(kind: type) -> list[str]:
     attributes = (each for owner in kind.__mro__ for each in vars(owner).items())
     return [name for name, value in attributes if isinstance(value, types.MemberDescriptorType)]
+
+
+def is_machinery(value: Any) -> bool:
+    """Whether a value is copied with a state, but is no data that a goal could be about."""
+    return isinstance(value, _MACHINERY) or type(value).__module__.startswith("numpy.random")
 
 
 def is_object(value: Any) -> bool:
@@ -102,9 +108,11 @@ class StateForm:
             return of(next(kind(value) for kind in (str, int, float) if isinstance(value, kind)))
         if hasattr(value, "tolist"):
             return of(value.tolist())
+        if isinstance(value, io.StringIO | io.BytesIO):
+            return of(value.getvalue())
         if isinstance(value, PurePath | numbers.Number):
             return str(value)
-        return f"<{type(value).__name__}>" if isinstance(value, MACHINERY) else self._object(value)
+        return f"<{type(value).__name__}>" if is_machinery(value) else self._object(value)
 
     def _encoded(self, value: Any) -> Any:
         if isinstance(value, Decimal) and value.is_finite():
@@ -128,13 +136,16 @@ class _ResultForm(StateForm):
         return _as_builtin(value)
 
     def _object(self, value: Any) -> Any:
-        if isinstance(value, tuple):
+        if isinstance(value, tuple | Iterator):
             return self.of(list(value))
         if hasattr(value, "model_dump"):
             return value.model_dump(mode="json")
         if isinstance(value, msgspec.Struct):
             return self.of(msgspec.to_builtins(value, enc_hook=self.of, order="deterministic"))
-        return self._parts({name: item for name, item in fields_of(value).items() if not name.startswith("_")})
+        if not (fields := fields_of(value)) and not hasattr(value, "__dict__"):
+            raise TypeError(f"A result holds a {type(value).__name__}, which has no JSON form")
+        declared = getattr(value, "__dataclass_fields__", None) or [name for name in fields if name[0] != "_"]
+        return self._parts({name: item for name, item in fields.items() if name in declared})
 
 
 def _as_builtin(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from callgym.errors import CallgymError, suggestion
 from callgym.sim.existing.fresh import PLACE
-from callgym.sim.existing.json_form import MACHINERY, StateForm, fields_of, is_object, key_text
+from callgym.sim.existing.json_form import StateForm, fields_of, is_machinery, is_object, key_text
 
 VALUES = "values"
 OWN_ID = "id_"
@@ -60,7 +60,7 @@ class Layout:
         if key in self._bookkeeping or public_name(key, parts) in self._bookkeeping:
             return True
         value = parts[key]
-        return isinstance(value, MACHINERY) or (type(value) is int and bool(ID_COUNTER.fullmatch(key_text(key))))
+        return is_machinery(value) or (type(value) is int and bool(ID_COUNTER.fullmatch(key_text(key))))
 
     def items(self, state: Any) -> dict[str, dict[str, Item]]:
         """The items of each collection, by id."""
