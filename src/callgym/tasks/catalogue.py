@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import inspect
 import os
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
@@ -15,7 +16,6 @@ from callgym.sim.api.service import Service
 from callgym.sim.state.collection import Records
 from callgym.sim.suite import Suite
 from callgym.sim.tools.budget import ToolBudget
-from callgym.tasks.composer import Composer
 from callgym.tasks.generated import ALL_LEVELS, Levels, level_list
 
 DataPaths = str | Path | Sequence[str | Path] | None
@@ -95,8 +95,8 @@ def load(
         found = _load_external(name, "suite", [*GENERATED, *BENCHMARKS])
         if split is not None and not hasattr(found, "load"):
             raise CallgymError(f"{name} has no splits, so it cannot give {split!r}.")
-    if isinstance(found, Composer):
-        suite = found.load(split=split, size=size, seed=seed, level=levels)
+    if hasattr(found, "load") and "level" in inspect.signature(found.load).parameters:
+        suite: Suite = found.load(split=split, size=size, seed=seed, level=levels)
     else:
         if hasattr(found, "load"):
             found = found.load(split=split, size=None if levels else size, seed=seed)

@@ -14,7 +14,7 @@ from callgym.sim.state.world import World
 from callgym.sim.suite import WORLDS_KEPT, Suite
 from callgym.sim.task import Task
 from callgym.tasks.composer.draft import Context, Setting
-from callgym.tasks.composer.levels import LEVELS, TOO_FEW, draw_requests
+from callgym.tasks.composer.levels import LEVELS, TOO_FEW, Level, draw_requests
 from callgym.tasks.composer.parts import PartIndex, Parts
 from callgym.tasks.generated import Levels, UnsuitableDraw, drawn_tasks, level_at
 from callgym.tasks.texts import EXACT_TEXT_RULE
@@ -36,6 +36,10 @@ _MOST_DRAWS, _PAIR_DRAWS, _PATIENCE = 400, 25, 15
 _NO_CHOICE = "no choice is needed"
 _CHOOSING = 0.88
 """The share of tasks in which taking the first entry of every list must go wrong."""
+
+
+class NoTask(CallgymError):
+    """Raised when the parts make no task at a position."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +109,9 @@ class Composer:
     def context(self, split: str, seed: int, draw: random.Random) -> Context:
         return Context(self.index, self._operations, self.setting(f"{split}-{seed}"), draw, split)
 
+    def _recipe(self, level: int, attempt: int) -> Level:
+        return LEVELS[level]
+
     def _drawer(self, split: str, seed: int) -> Callable[[int], Task]:
         return partial(self._draw, self.setting(f"{split}-{seed}"), split, seed)
 
@@ -116,7 +123,8 @@ class Composer:
             # A few parts may allow no held-out pair, no choice or no task of the usual size, and still make tasks.
             is_strict = attempt < _MOST_DRAWS // 2
             needs_calls, needs_choice = (is_strict and failures.count(why) < _PATIENCE for why in (TOO_FEW, _NO_CHOICE))
-            recipe = LEVELS[level] if needs_calls else LEVELS[level]._replace(calls=range(LEVELS[level].calls.stop))
+            recipe = self._recipe(level, attempt)
+            recipe = recipe if needs_calls else recipe._replace(calls=range(recipe.calls.stop))
             try:
                 is_new = is_strict and split == "test"
                 assembly = draw_requests(context, recipe, new_finder=is_new, new_pair=is_new and attempt < _PAIR_DRAWS)
@@ -126,7 +134,7 @@ class Composer:
                 return replace(task, level=level, tools=self._offered(task, draw), needed_tools=task.tools)
             except UnsuitableDraw as unsuitable:
                 failures.append(str(unsuitable))
-        raise CallgymError(
+        raise NoTask(
             f"The parts of {self.name} make no task of level {level} in the {split} split. The last try ended with: "
             f"{failures[-1]}. Add parts or records, or choose lower levels with `level=`."
         )

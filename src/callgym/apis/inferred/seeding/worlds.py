@@ -36,6 +36,10 @@ def seeded_world(
     return world
 
 
+def task_world(simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str) -> World:
+    return seeded_world(simulation, given, seed)
+
+
 def scope_under(shapes: Shapes, location: Location, parent: Mapping[str, Any]) -> Fields | None:
     """The values of a path's parameters below a record of its last parent. One with no resource has a fixed value."""
     sampler = Sampler(shapes, "", random.Random(0))

@@ -1,0 +1,431 @@
+"""The acts of a spec: what a request may ask of each tool that writes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from callgym.apis.inferred.seeding.samples import Sampler
+from callgym.apis.inferred.seeding.worlds import last_parent, scope_under
+from callgym.apis.inferred.service.handlers import cleared_by
+from callgym.apis.inferred.service.model import Resource, as_list
+from callgym.apis.inferred.service.naming import is_id, segments, snake
+from callgym.apis.inferred.service.tools import Tool
+from callgym.apis.inferred.tasks.finders import free_words, members_words, part
+from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike
+from callgym.apis.inferred.tasks.wording import (
+    described,
+    field_words,
+    in_words,
+    is_prose,
+    label_rank,
+    link_words,
+    listed,
+    quoted,
+    value_words,
+)
+from callgym.sim.patterns import Anything
+from callgym.sim.state.diff import value_at
+from callgym.sim.state.frozen import Record, same
+from callgym.tasks.composer import Draft, Named, Parts, Rule
+from callgym.tasks.generated import UnsuitableDraw
+from callgym.tasks.texts import ExactText
+
+_NO_VERB = re.compile(r".*([^s]s|ed|ion|ment|al|ing|ive|state|able_.*)")
+
+
+def verb_of(tool: Tool) -> str:
+    """The verb that ends an action's path, if it is one word that a person could use."""
+    word = snake(segments(tool.plan.endpoint.path)[-1]).removesuffix(f"_{tool.resource.noun}")
+    is_verb = word.isalpha() and (word == "archive" or not _NO_VERB.fullmatch(word))
+    return word if is_verb and tool.plan.action == "act" and tool.plan.endpoint.method != "DELETE" else ""
+
+
+class Acts:
+    """The acts of one tool. Each is done to a record of its resource or, for a new or a sole record, to the parent."""
+
+    def __init__(self, guide: Guide, tool: Tool) -> None:
+        self._guide, self._tool, self._plan, self._resource = guide, tool, tool.plan, tool.resource
+        self._noun, self._collection = guide.nouns[tool.resource], guide.records.collections[tool.resource]
+        resource, is_own = tool.resource, tool.name in guide.simulation.overridden
+        # The trial does not run the user's own handlers. Each write's effect is checked as it is drawn.
+        usable = [x for x in (*tool.needed, *tool.optional) if x in tool.proven or (is_own and x in resource.fields)]
+        plain = guide.plain_fields(resource)
+        self._fields = [each for each in usable if each in plain]
+        self._links = [x for x in usable if x in resource.links and resource.links[x].target.key and x != resource.key]
+
+    def add_to(self, parts: Parts, sequels: Sequence["Acts"]) -> None:
+        guide, tool, plan, resource, action = self._guide, self._tool, self._plan, self._resource, self._plan.action
+        above = last_parent(tool.location)
+        if above and not above.resource.key:
+            return
+        under = above and guide.kinds[above.resource]
+        if resource.key and (action == "create" or plan.creates):
+            parts.act(under, when=partial(self._has_room, above))(part(self.create, tool.name))
+            if sequels := [each for each in sequels if action == "create" and each.follows(tool)]:
+                parts.act(under, when=partial(self._has_room, above))(part(self.create_and_link, tool.name, sequels))
+        kind, when = (guide.kinds[resource], self._suits) if resource.key else (under, partial(self._has_room, above))
+        add = partial(parts.act, kind, when=when, rules=self._rules())
+        same_job = guide.of(resource, *(("update", "replace", "act") if action == "act" else (str(action),)))
+        is_one_way = not plan.params and not any(
+            x is not tool and (action != "act" or plan.sets.keys() & x.plan.params or plan.sets == x.plan.sets)
+            for x in same_job
+        )
+        if action in ("update", "replace"):
+            numbers = [x for x in self._fields if guide.is_number(resource, x) and guide.reader(resource, [x])]
+            copied = [x for x in self._fields if label_rank(x) not in (0, 1) and guide.reader(resource, [x])]
+            states = [each for each in self._fields if guide.choices(resource, each)]
+            for function, names, is_for_each in (
+                (self.set_field, self._fields, False),
+                (self.set_state, states, True),
+                (self.raise_number, numbers, True),
+                (self.copy_field, [x for x in copied if x not in states] if resource.key else [], False),
+                (self.relink, [x for x in self._links if not resource.links[x].many], True),
+                (self.edit_links, [x for x in self._links if resource.links[x].many], True),
+            ):
+                if names:
+                    add(each=is_for_each, joins=True)(part(function, tool.name, names))
+        elif action == "act":
+            add(each=True, joins=True, refusable=is_one_way)(part(self.take_action, tool.name))
+        elif action == "delete" and resource.key:
+            add(each=True, refusable=is_one_way)(part(self.delete, tool.name))
+        elif plan.members and (action != "set_members" or tool.takes_many):
+            add(each=action == "add_members", joins=True)(part(self.change_members, tool.name))
+
+    def create(self, draft: Draft, parent: Named | None = None) -> str:
+        scope, where = self._scope(draft, parent)
+        return self._create(draft, scope, where)[1]
+
+    def create_and_link(self, sequels: Sequence["Acts"], draft: Draft, parent: Named | None = None) -> str:
+        resource, sequel = self._resource, draft.one(sequels)
+        made, words = self._create(draft, *self._scope(draft, parent))
+        place = (*(self._plan.shown_at or ()), *resource.places.get(resource.key, (resource.key,)))
+        shown = value_at(draft.results[draft.last.path], place)
+        draft.require(str(shown) == str(made[resource.key]) and not re.search(r"[.{}\s]", "".join(place)))
+        new = {str(made[resource.key]): draft.last.at(".".join(place))}
+        return f"{words}, and then {sequel.create_for(draft, resource, Named(made, f'that new {self._noun}'), new)}"
+
+    def follows(self, first: Tool) -> bool:
+        """Whether its new record can be under, or link to, one that another tool has just made."""
+        resource, above = self._resource, last_parent(self._tool.location)
+        # A goal can match a new id with another only where that id is not part of a longer one.
+        is_simple = all(each.id_fields == (each.key,) for each in (resource, first.resource))
+        if self._plan.action != "create" or resource is first.resource or not is_simple:
+            return False
+        if above and above.resource is first.resource:
+            return above.scope_fields == first.location.scope_fields
+        is_beside = self._tool.location.scope_fields in ((), first.location.scope_fields)
+        return is_beside and any(resource.links[name].target is first.resource for name in self._links)
+
+    def create_for(self, draft: Draft, target: Resource, made: Named, new: Values) -> str:
+        location, above = self._tool.location, last_parent(self._tool.location)
+        if above and above.resource is target:
+            scope = draft.one(as_list(scope_under(self._guide.shapes, location, made)))
+            return self._create(draft, scope, f"{free_words(location, scope)} in {made}", new=new)[1]
+        name = draft.one(each for each in self._links if self._resource.links[each].target is target)
+        scope = {each: made[each] for each in location.scope_fields}
+        return self._create(draft, scope, " in the same place" * bool(scope), {name: made}, new)[1]
+
+    def set_field(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
+        record, named = self._record(draft, subject)
+        name = self._guide.ranked(draft, self._resource, (x for x in names if x != self._resource.key))[:1]
+        name, value = name[0] if name else "", None
+        draft.require(name and self._guide.choices(self._resource, name) != (True, False), "that is for `set_state`")
+        value = self._value(draft, name, record)
+        words, field = self._dictated(name, value), self._field(name)
+        if not self._guide.choices(self._resource, name):
+            words = draft.given(words, f"the new {field} that I have in mind")
+        rest = self._change(draft, record, {name: value}, is_probed=True)
+        if label_rank(name) == 0 and field.endswith("name") and self._resource.key:
+            wordings = (f"rename {named} to", f"change the {field} of {named} to", f"update the {field} of {named} to")
+        else:
+            wordings = (f"set the {field} of {named} to", f"change the {field} of {named} to")
+            wordings += (f"update the {field} of {named} to",)
+        return f"{draft.say(*wordings)} {words}{rest}"
+
+    def set_state(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
+        record, named = self._record(draft, subject)
+        name = self._guide.ranked(draft, self._resource, names)[0]
+        value, field = self._value(draft, name, {}), self._field(name)
+        # A flag that was never set may well be taken for one that is off.
+        draft.require(value is not False or record.get(name), "it is off already")
+        rest = self._change(draft, record, {name: value}, is_probed=True)
+        if isinstance(value, bool):
+            flag, state = quoted(field), "on" if value else "off"
+            wordings = (f"turn {state} {flag} for {named}", f"set {flag} to {quoted(value)} for {named}")
+            return draft.say(*wordings, f"switch {flag} {state} for {named}") + rest
+        wordings = (f"set the {field} of {named} to", f"change the {field} of {named} to")
+        return f"{draft.say(*wordings, f'switch the {field} of {named} to')} {quoted(value)}{rest}"
+
+    def raise_number(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
+        record, named = self._record(draft, subject)
+        name, step = self._guide.ranked(draft, self._resource, names)[0], draft.one((1, 2, 3, 5, 10, 15, 25))
+        old, step = record.get(name), step * draft.one((1, 1, -1))
+        if not isinstance(old, int | float) or round(old, 2) != old or old + step <= 0:
+            raise UnsuitableDraw("it has no such number")
+        rest = self._change(draft, record, {name: round(old + step, 2)}, reads=[name])
+        verb = draft.say("raise", "increase", "put up") if step > 0 else draft.say("lower", "reduce", "bring down")
+        return f"{verb} the {self._field(name)} of {named} by {abs(step)}{rest}"
+
+    def copy_field(self, names: Sequence[str], draft: Draft, record: Named) -> str:
+        guide, resource = self._guide, self._resource
+        name = guide.ranked(draft, resource, names)[0]
+        others = guide.within(draft, resource, {each: record[each] for each in resource.scope_fields})
+        source = draft.one(
+            x for x in others if x.get(name) not in (None, "") and not is_alike(x[name], record.get(name))
+        )
+        other, field = draft.find(guide.kinds[resource], source), self._field(name)
+        guide.look(draft, resource, source, [name])
+        rest = self._change(draft, record, {name: source[name]}, is_probed=True, is_dictated=False)
+        wordings = (f"give {record} the same {field} as {other}", f"copy the {field} of {other} to {record}")
+        return draft.say(*wordings, f"make the {field} of {record} match that of {other}") + rest
+
+    def relink(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
+        record, named = self._record(draft, subject)
+        name = draft.one(names)
+        target, role = self._target(draft, name, record), link_words(name)
+        rest = self._change(draft, record, {name: target[self._resource.links[name].target.key]}, is_probed=True)
+        wordings = (f"change the {role} of {named} to {target}", f"make {target} the {role} of {named}")
+        return draft.say(*wordings, f"switch the {role} of {named} to {target}") + rest
+
+    def edit_links(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
+        """Add to or take from a list of links. The rest of the list is read, and sent back."""
+        record, named = self._record(draft, subject)
+        name, adds = draft.one(names), draft.random.random() < 0.6
+        key, held = self._resource.links[name].target.key, as_list(record.get(name))
+        target = self._target(draft, name, record, None if adds else held)
+        draft.require(adds != (str(target[key]) in map(str, held)), "it is there already")
+        keys = [*held, target[key]] if adds else [each for each in held if str(each) != str(target[key])]
+        rest = self._change(draft, record, {name: keys}, reads=[name], is_probed=True)
+        return _membership(draft, target, f"the {link_words(name)} of {named}", adds=adds) + rest
+
+    def take_action(self, draft: Draft, subject: Named | None = None) -> str:
+        record, named = self._record(draft, subject)
+        rest = self._change(draft, record, {}, is_probed=True)
+        states = [f"its {in_words(name)} is {quoted(value)}" for name, value in self._plan.sets.items()]
+        if verb := verb_of(self._tool):
+            return draft.say(f"{verb} {named}", f"go ahead and {verb} {named}", f"{verb} {named} for me") + rest
+        return f"{draft.say('change', 'update', 'alter')} {named} so that {listed(states)}{rest}"
+
+    def delete(self, draft: Draft, record: Named) -> str:
+        guide, resource = self._guide, self._resource
+        guide.reach(draft, self._tool.location, record, [*self._tool.needed, *self._plan.only_from])
+        self._write(draft, self._tool.arguments(record, {name: record.get(name) for name in self._tool.needed}))
+        removed = [(name, id) for name, id, _, after in draft.world.written() if after is None]
+        draft.require(draft.breaking or removed == [(self._collection.name, resource.id_of(record))], "it does more")
+        return draft.say(f"delete {record}", f"delete {record} for good", f"permanently delete {record}")
+
+    def change_members(self, draft: Draft, subject: Named | None = None) -> str:
+        guide, tool, plan, members = self._guide, self._tool, self._plan, self._plan.members
+        assert members is not None
+        owner, named = self._record(draft, subject)
+        target, held = members.target, guide.records.members(draft.world, self._resource, owner, members)
+        adds = plan.action == "add_members" or (plan.action == "set_members" and draft.random.random() < 0.6)
+        others = guide.within(draft, target, guide.records.shared_scope(self._resource, owner, target))
+        chosen = draft.one(others if adds else held)
+        draft.require(chosen != owner and (chosen in held) != adds, "it is a member already")
+        member = draft.find(guide.kinds[target], chosen)
+        guide.reach(draft, tool.location, owner)
+        if plan.member_key != target.key:
+            guide.look(draft, target, chosen, [plan.member_key])
+        lists = [x for x in guide.of(self._resource, "list_members") if x.plan.members == members]
+        lists = [x for x in lists if x.location == tool.location and guide.shows(x, target.key) and not x.showing({})]
+        sent = [chosen]
+        if plan.action == "set_members":
+            reader = draft.one(each for each in lists if guide.shows(each, plan.member_key))
+            guide.scan(draft, reader, reader.arguments(owner), held, held)
+            guide.select(draft, target, {}, lambda each: members.is_inverse or each in held)
+            sent = [*held, chosen] if adds else [each for each in held if each != chosen]
+            draft.require(sent, "no member would be left")
+            draft.claim((self._resource.name, self._resource.id_of(owner)))
+        for reader in lists[:1]:
+            draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(owner)))
+        self._write(draft, tool.member_arguments(owner, sent))
+        now = draft.world.get(self._collection, self._resource.id_of(owner)) or {**owner, members.field: []}
+        keys = {each[target.key] for each in guide.records.members(draft.world, self._resource, now, members)}
+        draft.require(draft.breaking or keys == {each[target.key] for each in held} ^ {chosen[target.key]})
+        words = members_words(tool)
+        whose = f"the {words} of {named if self._resource.key else subject}" if subject else f"my {words}"
+        return _membership(
+            draft, member, whose + free_words(tool.location, owner) * (not self._resource.key), adds=adds
+        )
+
+    def _rules(self) -> list[Rule]:
+        if not (only_from := self._plan.only_from) or not self._resource.key:
+            return []
+        states = listed([f"{in_words(x)} is {' or '.join(map(quoted, each))}" for x, each in only_from.items()])
+        policy = f"`{self._tool.name}` is allowed only where the {self._noun}'s {states}. Find no way around that."
+
+        def forbids(_: Draft, record: Record) -> bool:
+            return not all(any(same(record.get(name), x) for x in each) for name, each in only_from.items())
+
+        return [Rule("wrong_state", "the record's state does not allow that.", policy, forbids=forbids)]
+
+    def _has_room(self, above: Any, draft: Draft, parent: Record) -> bool:
+        is_there = scope_under(self._guide.shapes, self._tool.location, parent) is not None
+        return is_there and self._guide.may_be_subject(above.resource, draft, parent)
+
+    def _suits(self, draft: Draft, record: Record) -> bool:
+        guide, resource, sets = self._guide, self._resource, self._plan.sets
+        if not self._tool.reaches(record) or not guide.may_be_subject(resource, draft, record):
+            return False
+        if self._plan.action == "delete":
+            # What is under a record would go with it, and a link to it would dangle.
+            return all(x.links[name].many for x, name, _ in guide.records.dependents(draft.world, resource, record))
+        return not sets or not all((record.get(name) or None) == (x or None) for name, x in sets.items())
+
+    def _scope(self, draft: Draft, parent: Named | None) -> tuple[dict[str, Any], str]:
+        """The values of the path's parameters under a parent, and the words for that place."""
+        location = self._tool.location
+        scope = draft.one(as_list(scope_under(self._guide.shapes, location, parent or {})))
+        if parent is not None and (above := last_parent(location)):
+            self._guide.reach(draft, above, parent)
+        return scope, free_words(location, scope) + (f" in {parent}" if parent else "")
+
+    def _record(self, draft: Draft, subject: Named | None) -> tuple[Record, str]:
+        """The record that the tool changes, and the words for it."""
+        if self._resource.key:
+            assert subject is not None
+            return subject, subject.words
+        scope, where = self._scope(draft, subject)
+        draft.claim((self._resource.name, self._resource.id_of(scope)))
+        return self._guide.records.sole(draft.world, self._resource, scope), f"the {self._noun}{where}"
+
+    def _field(self, name: str) -> str:
+        return field_words(self._plan.params[name].name if name in self._plan.params else name)
+
+    def _value(self, draft: Draft, name: str, record: Values) -> Any:
+        """A new value for a field. A label is one that no other record has."""
+        guide, resource = self._guide, self._resource
+        schema = self._plan.params[name].schema if name in self._plan.params else resource.key_schemas[-1]
+        value = Sampler(guide.shapes, resource.noun, draft.random).sendable(resource, name, schema, record.get(name))
+        draft.require(value is not None and not is_alike(value, record.get(name)), f"no value suits {name}")
+        if name == resource.key or (label_rank(name) in (0, 1) and guide.is_text(resource, name)):
+            siblings = guide.within(draft, resource, {x: record[x] for x in resource.scope_fields if x in record})
+            draft.require(not any(is_alike(each.get(name), value) for each in siblings), "that name is taken")
+            draft.claim((resource.name, str(value).casefold()))
+        return value
+
+    def _dictated(self, name: str, value: Any) -> str:
+        return f"exactly {quoted(value)}" if _is_dictated(name, value) else value_words(value)
+
+    def _target(self, draft: Draft, name: str, record: Values, among: Sequence[Any] | None = None) -> Named:
+        """Find a record that a link may point to."""
+        guide, resource, link = self._guide, self._resource, self._resource.links[name]
+        draft.require(not draft.world.written(), "a finder would come upon a record that is not there at the start")
+        shared = guide.records.shared_scope(resource, record, link.target)
+        draft.require(link.target.key and shared.keys() >= set(link.target.id_fields) - {link.target.key})
+        found = guide.within(draft, link.target, shared)
+        target = draft.one(x for x in found if among is None or str(x[link.target.key]) in map(str, among))
+        # A record that became its own ancestor would make no sense.
+        above: Record | None = target
+        for _ in found if link.target is resource else ():
+            draft.require(above != record, "the links would form a circle")
+            above = above and guide.records.linked(draft.world, resource, above, link, above.get(name))
+        return draft.find(guide.kinds[link.target], target)
+
+    def _details(
+        self, draft: Draft, names: Sequence[str], record: Values, linked: Mapping[str, Named] | None = None
+    ) -> tuple[dict[str, Any], list[str]]:
+        """New values for some fields, and a phrase for each. The links come last, since their words are long."""
+        fields, phrases, links = {}, [], self._resource.links
+        for name in sorted(names, key=lambda each: each in links):
+            if link := links.get(name):
+                target = (linked or {}).get(name) or self._target(draft, name, record)
+                fields[name] = [target[link.target.key]] if link.many else target[link.target.key]
+                phrases.append(f"{link_words(name)}: {target}" if link.many else f"{target} as its {link_words(name)}")
+            else:
+                fields[name] = value = self._value(draft, name, record)
+                phrases.append(f"the {self._field(name)} {self._dictated(name, value)}")
+        return fields, phrases
+
+    def _create(
+        self,
+        draft: Draft,
+        scope: Values,
+        where: str,
+        linked: Mapping[str, Named] | None = None,
+        new: Values | None = None,
+    ) -> tuple[Record, str]:
+        guide, resource, tool, key = self._guide, self._resource, self._tool, self._resource.key
+        names = list(dict.fromkeys([*([key] if self._plan.creates else []), *tool.needed, *(linked or ())]))
+        labels = [x for x in (*names, *self._fields) if label_rank(x) == 0 and guide.is_text(resource, x)][:1]
+        optional = guide.ranked(draft, resource, (x for x in self._fields if x not in (*names, *labels)))
+        names += optional[: max(draft.random.randint(1, 3) - len(names) - len(labels), not (names or labels))]
+        fields, phrases = self._details(draft, [x for x in names if x not in labels], scope, linked)
+        free = [each for each in self._links if each not in names and not resource.links[each].owns]
+        with suppress(UnsuitableDraw):
+            more, said = self._details(
+                draft, [draft.one(free)] if draft.random.random() < 0.5 and not new else [], scope
+            )
+            fields, phrases = fields | more, phrases + said
+        label = ""
+        for name in labels:
+            fields[name] = self._value(draft, name, scope)
+            words = quoted(fields[name])
+            label = f" {described(name, words if new else draft.given(words, f'the {self._field(name)} I chose'))}"
+        draft.require(fields or scope, "nothing can be said of it")
+        known = {id for name, id, _, _ in draft.world.written() if name == self._collection.name}
+        self._write(draft, tool.arguments({**scope, key: fields.get(key)}, fields), fields, new)
+        made = [x for x in draft.world.written() if x[0] == self._collection.name and x[1] not in known]
+        draft.require(len(made) == 1 and made[0][2] is None and _holds(made[0][3], fields), "it does something else")
+        # A goal matches new ids up to renaming, but not a new number that is only a part of the id, or beside it.
+        minted = {key, "id"}.intersection(made[0][3]).difference(
+            fields, resource.id_fields * (len(resource.id_fields) < 2)
+        )
+        draft.accept(self._collection, dict.fromkeys(sorted(minted), Anything()))
+        verb = draft.say("create a new", "add a new", "set up a new")
+        return made[0][3], f"{verb} {self._noun}{label}{where}" + f", with {listed(phrases)}" * bool(phrases)
+
+    def _change(
+        self,
+        draft: Draft,
+        record: Record,
+        fields: Values,
+        *,
+        reads: Sequence[str] = (),
+        is_probed: bool = False,
+        is_dictated: bool = True,
+    ) -> str:
+        """Set some fields, and keep all the others. Returns the words for what else the tool must be given."""
+        guide, resource, tool, plan = self._guide, self._resource, self._tool, self._plan
+        needed = [each for each in tool.needed if each not in fields]
+        kept = [x for x in (*needed, *cleared_by(guide.records, plan)) if x not in fields and record.get(x) is not None]
+        kept = [x for x in dict.fromkeys(kept) if x in needed or record[x] != []]
+        more, phrases = self._details(draft, [each for each in needed if each not in kept], record)
+        guide.reach(draft, tool.location, record, [*reads, *kept, *plan.only_from])
+        if kept:
+            # What is sent back must not be what another request changes.
+            guide.select(draft, resource, {name: record[name] for name in resource.id_fields}, lambda _: True)
+        planned = {**fields, **more, **plan.sets}
+        if is_probed and (reader := guide.reader(resource, planned, "read")):
+            draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(record)))
+        sent = {name: record[name] for name in kept} | {**fields, **more}
+        self._write(draft, tool.arguments(record, sent), {**fields, **more} if is_dictated else more)
+        if not draft.breaking:
+            id = resource.id_of(record)
+            draft.require([each[:2] for each in draft.world.written()] == [(self._collection.name, id)], "it does more")
+            after = guide.records.sole(draft.world, resource, {name: record[name] for name in resource.id_fields})
+            others = {*record, *after}.difference(planned, resource.timestamps, resource.stamps)
+            is_kept = all(same(record.get(name), after.get(name)) for name in others)
+            draft.require(is_kept and _holds(after, planned), "it changes what the request does not name")
+        return f", with {listed(phrases)}" * bool(phrases)
+
+    def _write(self, draft: Draft, arguments: Values, said: Values | None = None, new: Values | None = None) -> None:
+        texts = {x: ExactText(x) for name, x in (said or {}).items() if _is_dictated(name, x)}
+        draft.write(self._tool.name, **self._guide.checked(draft, self._tool, arguments, {**texts, **(new or {})}))
+
+
+def _is_dictated(name: str, value: Any) -> bool:
+    return is_prose(name) and isinstance(value, str) and " " in value and not re.search(r"[$\[]", value)
+
+
+def _holds(record: Values, fields: Values) -> bool:
+    return all(is_alike(record.get(name), value) or (is_id(name) and not value) for name, value in fields.items())
+
+
+def _membership(draft: Draft, member: Named, group: str, *, adds: bool) -> str:
+    if adds:
+        return draft.say(f"add {member} to {group}", f"put {member} among {group}", f"include {member} in {group}")
+    return draft.say(f"remove {member} from {group}", f"take {member} out of {group}", f"drop {member} from {group}")
