@@ -78,6 +78,7 @@ def _add(assembly: Assembly, maker: Shapes, shape: str, level: Level, needs_pair
     acts = [act for act in context.parts.acts if (level.hardness or not act.hard) and SHAPES[shape](context, act)]
     if maker.needs_held_out:
         acts = [act for act in acts if any(level.hardness or not each.hard for each in context.parts.held_out[act])]
+    acts = [act for act in acts if act.weight >= 1 or context.random.random() < act.weight]
 
     def add(act: Part) -> None:
         request = getattr(maker, shape)(act)

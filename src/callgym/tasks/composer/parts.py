@@ -77,6 +77,7 @@ class Part:
     each: bool = False
     joins: bool = False
     refusable: bool = False
+    weight: float = 1
 
     @property
     def name(self) -> str:
@@ -127,6 +128,7 @@ class Parts:
         each: bool = False,
         joins: bool = False,
         refusable: bool = False,
+        weight: float = 1,
     ) -> Callable[[Function], Function]:
         """`(draft, named) -> words`: make the writes or give the answer, and ask for that in one imperative clause.
 
@@ -138,8 +140,10 @@ class Parts:
             each: Whether it may be asked of a whole group.
             joins: Whether it may be asked together with another act that joins, on the same record and in any order.
             refusable: Whether the user may say no. It needs a single write whose arguments can be given only one way.
+            weight: Below 1, it is drawn that much less often than other acts.
         """
-        return self._adding("act", kind, when=when, rules=rules, hard=hard, each=each, joins=joins, refusable=refusable)
+        flags = {"hard": hard, "each": each, "joins": joins, "refusable": refusable}
+        return self._adding("act", kind, when=when, rules=rules, weight=weight, **flags)
 
     def _adding(self, role: Role, about: Kind | str | None, **options: Any) -> Callable[[Function], Function]:
         def add(function: Function) -> Function:

@@ -5,7 +5,7 @@ import itertools
 import random
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -37,10 +37,13 @@ _SMALL_OBJECT = 8
 class Sampler:
     """Invents the values of one record, so that its name, email and address belong together."""
 
+    _kinds: Sequence[str] = _KINDS
+    _things: Sequence[str] = _THINGS
+
     def __init__(self, shapes: Shapes, noun: str, draw: random.Random) -> None:
         self._shapes, self._draw = shapes, draw
         first, last = draw.choice(people.FIRST_NAMES), draw.choice(people.LAST_NAMES)
-        thing = f"{draw.choice(_KINDS)} {draw.choice(_THINGS)}"
+        thing = f"{draw.choice(self._kinds)} {draw.choice(self._things)}"
         name = f"{first} {last}" if _PERSONS.fullmatch(noun) else thing
         slug, home = name.lower().replace(" ", "-"), people.address(draw)
         job = f"{draw.choice(_VERBS)} the {draw.choice(_MONTHS)} {draw.choice(_OBJECTS)}"
@@ -68,7 +71,11 @@ class Sampler:
             r"sku|code|reference|number": f"{slug[:3].upper()}-{draw.randrange(1000, 10_000)}",
             r"[gs]?id|uuid|token|key|sha|hash|secret|password": f"{draw.getrandbits(48):012x}",
         }
+        self._texts = self._more_texts(f"{first} {last}", home) | self._texts
         self._patterns = tuple(self._texts)
+
+    def _more_texts(self, person: str, home: dict[str, str]) -> dict[str, str]:
+        return {}
 
     def sendable(self, resource: Resource, name: str, schema: Any, other_than: Any = None) -> Any:
         """A new value for a field, which a request's schema and the record's both allow. None if none is found."""
@@ -107,7 +114,8 @@ class Sampler:
             known = {field: inner for field, inner in known.items() if field in option.get("required", ())}
         if len(known) > _SMALL_OBJECT:
             return None
-        known = {field: inner for field, inner in known.items() if not depth or field in option.get("required", known)}
+        needed = option.get("required", list(known))
+        known = {field: inner for field, inner in known.items() if not depth or field in needed}
         fields = {field: self.value(field, inner, depth + 1) for field, inner in known.items()}
         return {field: value for field, value in fields.items() if value is not None}
 
@@ -151,6 +159,36 @@ class Sampler:
         if is_money and "integer" not in self._shapes.kinds(option):
             yield whole / 20
         yield whole
+
+
+class TaskSampler(Sampler):
+    """A sampler with more words, for tasks and their worlds. The sandbox's world must stay as it is."""
+
+    _kinds = (*_KINDS, "Autumn", "Bright", "Cedar", "Crimson", "Eastern", "Golden", "Granite", "Indigo", "Polar")
+    _things = (*_THINGS, "Anchor", "Bridge", "Comet", "Delta", "Garden", "Heron", "Island", "Otter", "Willow")
+
+    def _more_texts(self, person: str, home: dict[str, str]) -> dict[str, str]:
+        draw = self._draw
+        return {
+            r"(customer|contact|holder|owner|author|recipient|sender|legal)_name": person,
+            r"region|province": home["state"],
+            r"domain(_name)?|host_?name": f"{draw.choice(self._things).lower()}{draw.randrange(10, 100)}.example.com",
+            r"ip(_address)?": f"192.0.2.{draw.randrange(1, 255)}",
+            r"department|team|category": draw.choice(people.TEAMS),
+            r"job_title": draw.choice(("Analyst", "Designer", "Engineer", "Manager", "Recruiter")),
+            r"tag_name|release": f"v{draw.randint(1, 9)}.{draw.randrange(20)}.{draw.randrange(10)}",
+        }
+
+    def _candidates(self, word: str, option: Schema) -> Iterator[Any]:
+        # Only its description says what a field such as `to` holds.
+        if word in ("to", "from", "caller", "recipient", "sender") and "enum" not in option:
+            word = "phone" if "phone" in str(option.get("description")).lower() else "email"
+        return super()._candidates(word, option)
+
+    def _numbers(self, word: str, option: Schema, moment: int) -> Iterator[float]:
+        if word.endswith(("_ms", "bytes")):
+            yield self._draw.randint(60, 400) * 1000
+        yield from super()._numbers(word, option, moment)
 
 
 @cache

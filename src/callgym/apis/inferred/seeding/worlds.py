@@ -1,15 +1,16 @@
 """A spec's seeded worlds."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from callgym.apis.inferred.seeding.own import Fields, require_links
-from callgym.apis.inferred.seeding.samples import DAY, Sampler
+from callgym.apis.inferred.seeding.samples import DAY, Sampler, TaskSampler
 from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.service.links import unlinked
 from callgym.apis.inferred.service.model import Link, Location, Resource
-from callgym.apis.inferred.service.naming import is_id
+from callgym.apis.inferred.service.naming import is_id, snake
 from callgym.apis.inferred.service.records import is_within
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes
 from callgym.sim.state.diff import ABSENT
@@ -17,6 +18,8 @@ from callgym.sim.state.world import DEFAULT_NOW, World
 
 # How many records each resource gets. A spec with many resources gets fewer.
 _RECORDS, _FEWER_RECORDS, _MANY_RESOURCES = 30, 12, 40
+_LABEL = re.compile(r"(.*_)?(name|title|subject|email|login|slug)")
+_TRIES, _LOOK_ALIKES, _SUFFIXES = 4, 0.15, (" 2", " II", " (old)")
 
 
 def seeded_world(
@@ -26,18 +29,12 @@ def seeded_world(
 
     The empty seed gives the world of sandboxes and task files. Stored files may name its records, so keep it as it is.
     """
-    count = count or (_RECORDS if len(simulation.resources) <= _MANY_RESOURCES else _FEWER_RECORDS)
-    held = _Seeding(simulation, given, seed, count).held
-    collections, complete = simulation.records.collections, simulation.records.completed
-    empty = World(collections.values())
-    records = {collections[kind].name: [complete(empty, kind, x) for x in each] for kind, each in held.items()}
-    world = World(collections.values(), records)
-    require_links(simulation, world, given)
-    return world
+    return _Seeding(simulation, given, seed, count).world()
 
 
 def task_world(simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str) -> World:
-    return seeded_world(simulation, given, seed)
+    """A world to train in: its labels differ though some look alike, and its lists are long enough to choose from."""
+    return _TaskSeeding(simulation, given, seed, None).world()
 
 
 def scope_under(shapes: Shapes, location: Location, parent: Mapping[str, Any]) -> Fields | None:
@@ -54,8 +51,14 @@ def last_parent(location: Location) -> Location | None:
 
 
 class _Seeding:
-    def __init__(self, simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str, count: int) -> None:
-        self._records, self._shapes, self._seed, self._count = simulation.records, simulation.shapes, seed, count
+    _sampler, _most_links, _children = Sampler, 2, (2, 3)
+
+    def __init__(
+        self, simulation: Simulation, given: Mapping[Resource, list[Fields]], seed: str, count: int | None
+    ) -> None:
+        self._simulation, self._given, self._seed = simulation, given, seed
+        self._records, self._shapes = simulation.records, simulation.shapes
+        self._count = count or (_RECORDS if len(simulation.resources) <= _MANY_RESOURCES else _FEWER_RECORDS)
         self._named_by = {(x.listed, x.member_key) for x in simulation.plans.values() if x.members}
         self.held: dict[Resource, list[Fields]] = {}
         # A record whose key is a link, as a membership's is, needs the others first.
@@ -66,6 +69,14 @@ class _Seeding:
             for position, record in enumerate(() if resource in given else self.held[resource]):
                 self._link(resource, record, position, draw)
 
+    def world(self) -> World:
+        collections, complete = self._records.collections, self._records.completed
+        empty = World(collections.values())
+        records = {collections[kind].name: [complete(empty, kind, x) for x in each] for kind, each in self.held.items()}
+        world = World(collections.values(), records)
+        require_links(self._simulation, world, self._given)
+        return world
+
     def _invent(self, resource: Resource) -> list[Fields]:
         draw, made = random.Random(f"{self._seed}{resource.name}"), dict[str, Fields]()
         if not resource.key:
@@ -73,12 +84,23 @@ class _Seeding:
             return [dict(scope) for scope in self._scopes(resource)] if has_members else []
         names = self._invented(resource)
         for scope in self._scopes(resource):
-            for _ in range(draw.randint(2, 3) if last_parent(Location(resource, resource.scope)) else self._count):
-                record = self._fields(resource, names, draw, len(made)) | scope
+            for _ in range(
+                draw.randint(*self._children) if last_parent(Location(resource, resource.scope)) else self._count
+            ):
+                record = self._record(resource, names, draw, made, scope)
                 if (key := self._key(resource, record, made, draw)) is not None:
                     record[resource.key] = key
                     made.setdefault(resource.id_of(record), record)
         return list(made.values())
+
+    def _record(
+        self, resource: Resource, names: Sequence[str], draw: random.Random, made: Mapping[str, Fields], scope: Fields
+    ) -> Fields:
+        return self._fields(resource, names, draw, len(made)) | scope
+
+    def _parents(self, resource: Resource) -> list[Fields]:
+        """The records that get children. Only the first do, so that lists are not tiny."""
+        return self.held[resource][: self._count * 2 // 3]
 
     def _key(self, resource: Resource, record: Fields, made: Mapping[str, Fields], draw: random.Random) -> Any:
         """A key for a new record. If the key is a word, such as a login, the sampled word is kept."""
@@ -93,10 +115,10 @@ class _Seeding:
         return self._records.key_like(resource, resource.key_schemas, draw.randrange(1000, 100_000), draw)
 
     def _scopes(self, resource: Resource) -> Iterator[Fields]:
-        """The parents' keys for new records. Only the first parents get some, so that lists are not tiny."""
+        """The parents' keys for new records."""
         location = Location(resource, resource.scope)
         above = last_parent(location)
-        for parent in self.held[above.resource][: self._count * 2 // 3] if above else [{}]:
+        for parent in self._parents(above.resource) if above else [{}]:
             if (scope := scope_under(self._shapes, location, parent)) is not None:
                 yield scope
 
@@ -119,7 +141,7 @@ class _Seeding:
         return found
 
     def _fields(self, resource: Resource, names: Iterable[str], draw: random.Random, position: int) -> Fields:
-        sampler = Sampler(self._shapes, resource.noun, draw)
+        sampler = self._sampler(self._shapes, resource.noun, draw)
         made_at = DEFAULT_NOW - (100 - position) * 2 * DAY + draw.randrange(DAY)
         record = {name: self._value(resource, name, sampler, draw) for name in names}
         for name, moves in resource.timestamps.items():
@@ -155,10 +177,38 @@ class _Seeding:
             is_own_kind = link.target is resource
             targets = self._targets(resource, record, link, targets[: position // 2] if is_own_kind else targets)
             if targets := targets if is_own_kind else targets[: (len(targets) * 2 + 2) // 3]:
-                most = 2 if resource.key else 4
+                most = self._most_links if resource.key else 4
                 chosen = draw.sample(targets, min(len(targets), draw.randint(most - 1, most) if link.many else 1))
                 record[name] = [each[key] for each in chosen] if link.many else chosen[0][key]
                 record |= _ancestor_links(resource, link, chosen[0])
+
+
+class _TaskSeeding(_Seeding):
+    _sampler, _most_links, _children = TaskSampler, 3, (3, 6)
+
+    def _parents(self, resource: Resource) -> list[Fields]:
+        """A few, from anywhere among those that links lead to. All resources choose the same, so that they can link."""
+        held = self.held[resource][: (len(self.held[resource]) * 2 + 2) // 3]
+        chosen = random.Random(f"{self._seed}parents in {resource.name}").sample(range(len(held)), len(held))
+        return [held[at] for at in sorted(chosen[: self._count // 3])]
+
+    def _record(
+        self, resource: Resource, names: Sequence[str], draw: random.Random, made: Mapping[str, Fields], scope: Fields
+    ) -> Fields:
+        record = super()._record(resource, names, draw, made, scope)
+        labels = [x for x in names if _LABEL.fullmatch(snake(x)) and isinstance(record.get(x), str) and x not in scope]
+        labels = [each for each in labels if "enum" not in self._shapes.flat(resource.fields[each])]
+        for _ in range(_TRIES):
+            if any(each.get(name) == record.get(name) for each in made.values() for name in labels):
+                record |= self._fields(resource, labels, draw, len(made))
+        siblings = [each for each in made.values() if is_within(each, scope)]
+        if labels and siblings and labels[0] != resource.key and draw.random() < _LOOK_ALIKES:
+            name, model = labels[0], str(draw.choice(siblings).get(labels[0]))
+            like = model + draw.choice(_SUFFIXES)
+            is_valid = all(self._shapes.allows(each.get(name), like) for each in (resource.fields, resource.inputs))
+            if " " in model and is_valid and all(each.get(name) != like for each in made.values()):
+                record[name] = like
+        return record
 
 
 def _has_linked_key(resource: Resource) -> bool:

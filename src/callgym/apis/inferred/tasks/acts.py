@@ -1,12 +1,11 @@
 """The acts of a spec: what a request may ask of each tool that writes."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from callgym.apis.inferred.seeding.samples import Sampler
+from callgym.apis.inferred.seeding.samples import Sampler, TaskSampler
 from callgym.apis.inferred.seeding.worlds import last_parent, scope_under
 from callgym.apis.inferred.service.handlers import cleared_by
 from callgym.apis.inferred.service.model import Resource, as_list
@@ -23,6 +22,7 @@ from callgym.apis.inferred.tasks.wording import (
     link_words,
     listed,
     quoted,
+    under,
     value_words,
 )
 from callgym.sim.patterns import Anything
@@ -51,55 +51,64 @@ class Acts:
         resource, is_own = tool.resource, tool.name in guide.simulation.overridden
         # The trial does not run the user's own handlers. Each write's effect is checked as it is drawn.
         usable = [x for x in (*tool.needed, *tool.optional) if x in tool.proven or (is_own and x in resource.fields)]
-        plain = guide.plain_fields(resource)
+        # The policy forbids other ways to a state that an action may reach only from some others.
+        guarded = {name for each in guide.of(resource, "act") if each.plan.only_from for name in each.plan.sets}
+        plain = set(guide.plain_fields(resource)).difference(guarded)
         self._fields = [each for each in usable if each in plain]
         self._links = [x for x in usable if x in resource.links and resource.links[x].target.key and x != resource.key]
+        self._above = last_parent(tool.location)
 
-    def add_to(self, parts: Parts, sequels: Sequence["Acts"]) -> None:
+    def add_to(self, parts: Parts, sequels: Sequence["Acts"], delete_weight: float) -> None:
         guide, tool, plan, resource, action = self._guide, self._tool, self._plan, self._resource, self._plan.action
-        above = last_parent(tool.location)
-        if above and not above.resource.key:
+        if self._above and not self._above.resource.key:
             return
-        under = above and guide.kinds[above.resource]
+        add_under = partial(parts.act, self._above and guide.kinds[self._above.resource], when=self._has_room)
         if resource.key and (action == "create" or plan.creates):
-            parts.act(under, when=partial(self._has_room, above))(part(self.create, tool.name))
+            add_under(joins=True)(part(self.create, tool.name))
             if sequels := [each for each in sequels if action == "create" and each.follows(tool)]:
-                parts.act(under, when=partial(self._has_room, above))(part(self.create_and_link, tool.name, sequels))
-        kind, when = (guide.kinds[resource], self._suits) if resource.key else (under, partial(self._has_room, above))
-        add = partial(parts.act, kind, when=when, rules=self._rules())
-        same_job = guide.of(resource, *(("update", "replace", "act") if action == "act" else (str(action),)))
-        is_one_way = not plan.params and not any(
-            x is not tool and (action != "act" or plan.sets.keys() & x.plan.params or plan.sets == x.plan.sets)
-            for x in same_job
+                add_under(weight=0.5)(part(self.create_and_link, tool.name, sequels))
+        add = partial(parts.act, guide.kinds[resource], when=self._suits) if resource.key else add_under
+        add = partial(add, rules=self._rules(), each=True, joins=action != "delete")
+        alike = guide.of(resource, *(["delete"] if action == "delete" else ["update", "replace", "act"]))
+        changed = {*plan.params, *plan.sets}
+        is_one_way = not any(
+            x is not tool and (action == "delete" or changed & {*x.plan.params, *x.plan.sets}) for x in alike
         )
         if action in ("update", "replace"):
-            numbers = [x for x in self._fields if guide.is_number(resource, x) and guide.reader(resource, [x])]
-            copied = [x for x in self._fields if label_rank(x) not in (0, 1) and guide.reader(resource, [x])]
-            states = [each for each in self._fields if guide.choices(resource, each)]
-            for function, names, is_for_each in (
-                (self.set_field, self._fields, False),
-                (self.set_state, states, True),
-                (self.raise_number, numbers, True),
-                (self.copy_field, [x for x in copied if x not in states] if resource.key else [], False),
-                (self.relink, [x for x in self._links if not resource.links[x].many], True),
-                (self.edit_links, [x for x in self._links if resource.links[x].many], True),
-            ):
-                if names:
-                    add(each=is_for_each, joins=True)(part(function, tool.name, names))
+            edits = self._edits()
+            for function, names in edits:
+                is_refusable = is_one_way and action == "update" and not tool.needed and function == self.set_state
+                weight = min((3 if function == self.set_field else 1) * 1.5 / (len(edits) + 2), 1)
+                is_for_each = function not in (self.set_field, self.copy_field)
+                add(each=is_for_each, refusable=is_refusable, weight=weight)(part(function, tool.name, names))
         elif action == "act":
-            add(each=True, joins=True, refusable=is_one_way)(part(self.take_action, tool.name))
+            add(refusable=is_one_way and not plan.params)(part(self.take_action, tool.name))
         elif action == "delete" and resource.key:
-            add(each=True, refusable=is_one_way)(part(self.delete, tool.name))
+            add(refusable=is_one_way and not plan.params, weight=delete_weight)(part(self.delete, tool.name))
         elif plan.members and (action != "set_members" or tool.takes_many):
-            add(each=action == "add_members", joins=True)(part(self.change_members, tool.name))
+            add(each=action == "add_members")(part(self.change_members, tool.name))
+
+    def _edits(self) -> list[tuple[Callable[..., str], list[str]]]:
+        """The acts that suit an update, each with the fields that it may change."""
+        guide, resource = self._guide, self._resource
+        states = [each for each in self._fields if guide.choices(resource, each)]
+        texts = [each for each in self._fields if each not in states]
+        edits: list[tuple[Callable[..., str], list[str]]] = [
+            (self.set_field, texts),
+            (self.set_state, states),
+            (self.raise_number, [x for x in texts if guide.is_number(resource, x) and guide.reader(resource, [x])]),
+            (self.copy_field, [each for each in texts if self._can_copy(each)]),
+            (self.relink, [each for each in self._links if not resource.links[each].many]),
+            (self.edit_links, [each for each in self._links if resource.links[each].many]),
+        ]
+        return [each for each in edits if each[1]]
 
     def create(self, draft: Draft, parent: Named | None = None) -> str:
-        scope, where = self._scope(draft, parent)
-        return self._create(draft, scope, where)[1]
+        return self._create(draft, *self._scope(draft, parent), {})[1]
 
     def create_and_link(self, sequels: Sequence["Acts"], draft: Draft, parent: Named | None = None) -> str:
         resource, sequel = self._resource, draft.one(sequels)
-        made, words = self._create(draft, *self._scope(draft, parent))
+        made, words = self._create(draft, *self._scope(draft, parent), {})
         place = (*(self._plan.shown_at or ()), *resource.places.get(resource.key, (resource.key,)))
         shown = value_at(draft.results[draft.last.path], place)
         draft.require(str(shown) == str(made[resource.key]) and not re.search(r"[.{}\s]", "".join(place)))
@@ -108,7 +117,7 @@ class Acts:
 
     def follows(self, first: Tool) -> bool:
         """Whether its new record can be under, or link to, one that another tool has just made."""
-        resource, above = self._resource, last_parent(self._tool.location)
+        resource, above = self._resource, self._above
         # A goal can match a new id with another only where that id is not part of a longer one.
         is_simple = all(each.id_fields == (each.key,) for each in (resource, first.resource))
         if self._plan.action != "create" or resource is first.resource or not is_simple:
@@ -119,30 +128,27 @@ class Acts:
         return is_beside and any(resource.links[name].target is first.resource for name in self._links)
 
     def create_for(self, draft: Draft, target: Resource, made: Named, new: Values) -> str:
-        location, above = self._tool.location, last_parent(self._tool.location)
+        location, above = self._tool.location, self._above
         if above and above.resource is target:
             scope = draft.one(as_list(scope_under(self._guide.shapes, location, made)))
-            return self._create(draft, scope, f"{free_words(location, scope)} in {made}", new=new)[1]
+            return self._create(draft, scope, f"{free_words(location, scope)} {under(target, 'for')} {made}", {}, new)[
+                1
+            ]
         name = draft.one(each for each in self._links if self._resource.links[each].target is target)
         scope = {each: made[each] for each in location.scope_fields}
         return self._create(draft, scope, " in the same place" * bool(scope), {name: made}, new)[1]
 
     def set_field(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
         record, named = self._record(draft, subject)
-        name = self._guide.ranked(draft, self._resource, (x for x in names if x != self._resource.key))[:1]
-        name, value = name[0] if name else "", None
-        draft.require(name and self._guide.choices(self._resource, name) != (True, False), "that is for `set_state`")
-        value = self._value(draft, name, record)
-        words, field = self._dictated(name, value), self._field(name)
-        if not self._guide.choices(self._resource, name):
-            words = draft.given(words, f"the new {field} that I have in mind")
+        name = self._guide.ranked(draft, self._resource, names)[0]
+        value, field = self._value(draft, name, record), self._field(name)
+        words = draft.given(self._dictated(name, value), f"the new {field} that I have in mind")
         rest = self._change(draft, record, {name: value}, is_probed=True)
-        if label_rank(name) == 0 and field.endswith("name") and self._resource.key:
-            wordings = (f"rename {named} to", f"change the {field} of {named} to", f"update the {field} of {named} to")
-        else:
-            wordings = (f"set the {field} of {named} to", f"change the {field} of {named} to")
-            wordings += (f"update the {field} of {named} to",)
-        return f"{draft.say(*wordings)} {words}{rest}"
+        is_renamed = subject and label_rank(name) == 0 and field.endswith("name") and self._has_one_name()
+        first = f"rename {named}" if is_renamed else f"set the {field} of {named}"
+        return (
+            f"{draft.say(first, f'change the {field} of {named}', f'update the {field} of {named}')} to {words}{rest}"
+        )
 
     def set_state(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
         record, named = self._record(draft, subject)
@@ -169,15 +175,9 @@ class Acts:
         return f"{verb} the {self._field(name)} of {named} by {abs(step)}{rest}"
 
     def copy_field(self, names: Sequence[str], draft: Draft, record: Named) -> str:
-        guide, resource = self._guide, self._resource
-        name = guide.ranked(draft, resource, names)[0]
-        others = guide.within(draft, resource, {each: record[each] for each in resource.scope_fields})
-        source = draft.one(
-            x for x in others if x.get(name) not in (None, "") and not is_alike(x[name], record.get(name))
-        )
-        other, field = draft.find(guide.kinds[resource], source), self._field(name)
-        guide.look(draft, resource, source, [name])
-        rest = self._change(draft, record, {name: source[name]}, is_probed=True, is_dictated=False)
+        name = self._guide.ranked(draft, self._resource, names)[0]
+        other, field = self._source(draft, name, record), self._field(name)
+        rest = self._change(draft, record, {name: other[name]}, is_probed=True, is_dictated=False)
         wordings = (f"give {record} the same {field} as {other}", f"copy the {field} of {other} to {record}")
         return draft.say(*wordings, f"make the {field} of {record} match that of {other}") + rest
 
@@ -214,7 +214,7 @@ class Acts:
         self._write(draft, self._tool.arguments(record, {name: record.get(name) for name in self._tool.needed}))
         removed = [(name, id) for name, id, _, after in draft.world.written() if after is None]
         draft.require(draft.breaking or removed == [(self._collection.name, resource.id_of(record))], "it does more")
-        return draft.say(f"delete {record}", f"delete {record} for good", f"permanently delete {record}")
+        return draft.say(f"delete {record}", f"go ahead and delete {record}", f"permanently delete {record}")
 
     def change_members(self, draft: Draft, subject: Named | None = None) -> str:
         guide, tool, plan, members = self._guide, self._tool, self._plan, self._plan.members
@@ -225,7 +225,7 @@ class Acts:
         others = guide.within(draft, target, guide.records.shared_scope(self._resource, owner, target))
         chosen = draft.one(others if adds else held)
         draft.require(chosen != owner and (chosen in held) != adds, "it is a member already")
-        member = draft.find(guide.kinds[target], chosen)
+        member = guide.find(draft, target, chosen)
         guide.reach(draft, tool.location, owner)
         if plan.member_key != target.key:
             guide.look(draft, target, chosen, [plan.member_key])
@@ -242,7 +242,7 @@ class Acts:
         for reader in lists[:1]:
             draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(owner)))
         self._write(draft, tool.member_arguments(owner, sent))
-        now = draft.world.get(self._collection, self._resource.id_of(owner)) or {**owner, members.field: []}
+        now: Values = draft.world.get(self._collection, self._resource.id_of(owner)) or {**owner, members.field: []}
         keys = {each[target.key] for each in guide.records.members(draft.world, self._resource, now, members)}
         draft.require(draft.breaking or keys == {each[target.key] for each in held} ^ {chosen[target.key]})
         words = members_words(tool)
@@ -262,9 +262,10 @@ class Acts:
 
         return [Rule("wrong_state", "the record's state does not allow that.", policy, forbids=forbids)]
 
-    def _has_room(self, above: Any, draft: Draft, parent: Record) -> bool:
+    def _has_room(self, draft: Draft, parent: Record) -> bool:
+        assert self._above is not None
         is_there = scope_under(self._guide.shapes, self._tool.location, parent) is not None
-        return is_there and self._guide.may_be_subject(above.resource, draft, parent)
+        return is_there and self._guide.may_be_subject(self._above.resource, draft, parent)
 
     def _suits(self, draft: Draft, record: Record) -> bool:
         guide, resource, sets = self._guide, self._resource, self._plan.sets
@@ -279,9 +280,10 @@ class Acts:
         """The values of the path's parameters under a parent, and the words for that place."""
         location = self._tool.location
         scope = draft.one(as_list(scope_under(self._guide.shapes, location, parent or {})))
-        if parent is not None and (above := last_parent(location)):
-            self._guide.reach(draft, above, parent)
-        return scope, free_words(location, scope) + (f" in {parent}" if parent else "")
+        if parent is None or self._above is None:
+            return scope, free_words(location, scope)
+        self._guide.reach(draft, self._above, parent)
+        return scope, f"{free_words(location, scope)} {under(self._above.resource, 'for')} {parent}"
 
     def _record(self, draft: Draft, subject: Named | None) -> tuple[Record, str]:
         """The record that the tool changes, and the words for it."""
@@ -295,16 +297,20 @@ class Acts:
     def _field(self, name: str) -> str:
         return field_words(self._plan.params[name].name if name in self._plan.params else name)
 
-    def _value(self, draft: Draft, name: str, record: Values) -> Any:
+    def _sampler(self, draft: Draft) -> Sampler:
+        return TaskSampler(self._guide.shapes, self._resource.noun, draft.random)
+
+    def _value(self, draft: Draft, name: str, record: Values, sampler: Sampler | None = None) -> Any:
         """A new value for a field. A label is one that no other record has."""
         guide, resource = self._guide, self._resource
         schema = self._plan.params[name].schema if name in self._plan.params else resource.key_schemas[-1]
-        value = Sampler(guide.shapes, resource.noun, draft.random).sendable(resource, name, schema, record.get(name))
+        value = (sampler or self._sampler(draft)).sendable(resource, name, schema, record.get(name))
         draft.require(value is not None and not is_alike(value, record.get(name)), f"no value suits {name}")
         if name == resource.key or (label_rank(name) in (0, 1) and guide.is_text(resource, name)):
-            siblings = guide.within(draft, resource, {x: record[x] for x in resource.scope_fields if x in record})
+            scope = {each: record[each] for each in resource.scope_fields if each in record}
+            siblings = guide.within(draft, resource, scope)
             draft.require(not any(is_alike(each.get(name), value) for each in siblings), "that name is taken")
-            draft.claim((resource.name, str(value).casefold()))
+            draft.claim((resource.name, *scope.values(), str(value).casefold()))
         return value
 
     def _dictated(self, name: str, value: Any) -> str:
@@ -323,60 +329,85 @@ class Acts:
         for _ in found if link.target is resource else ():
             draft.require(above != record, "the links would form a circle")
             above = above and guide.records.linked(draft.world, resource, above, link, above.get(name))
-        return draft.find(guide.kinds[link.target], target)
+        return guide.find(draft, link.target, target)
+
+    def _can_copy(self, name: str) -> bool:
+        """Whether two records might well share a field's value, and a read shows it."""
+        is_own = label_rank(name) in (0, 1) or name == self._resource.key
+        return bool(self._resource.key and not is_own and self._guide.reader(self._resource, [name]))
+
+    def _source(self, draft: Draft, name: str, record: Values) -> Named:
+        """Find and read another record, whose value of a field is to be copied."""
+        guide, resource = self._guide, self._resource
+        others = guide.within(draft, resource, {x: record[x] for x in resource.scope_fields if x in record})
+        found = draft.one(
+            x for x in others if x.get(name) not in (None, "") and not is_alike(x[name], record.get(name))
+        )
+        named = guide.find(draft, resource, found)
+        guide.look(draft, resource, found, [name])
+        return named
+
+    def _has_one_name(self) -> bool:
+        return sum(snake(each).endswith("name") for each in self._plan.params) == 1
 
     def _details(
-        self, draft: Draft, names: Sequence[str], record: Values, linked: Mapping[str, Named] | None = None
+        self, draft: Draft, names: Sequence[str], record: Values, sampler: Sampler, linked: Mapping[str, Named]
     ) -> tuple[dict[str, Any], list[str]]:
         """New values for some fields, and a phrase for each. The links come last, since their words are long."""
         fields, phrases, links = {}, [], self._resource.links
         for name in sorted(names, key=lambda each: each in links):
             if link := links.get(name):
-                target = (linked or {}).get(name) or self._target(draft, name, record)
+                target, role = linked.get(name) or self._target(draft, name, record), link_words(name)
                 fields[name] = [target[link.target.key]] if link.many else target[link.target.key]
-                phrases.append(f"{link_words(name)}: {target}" if link.many else f"{target} as its {link_words(name)}")
+                phrases.append(
+                    f"{target} {'alone in' if link.many else 'in' if role.endswith(' field') else 'as'} its {role}"
+                )
             else:
-                fields[name] = value = self._value(draft, name, record)
+                fields[name] = value = self._value(draft, name, record, sampler)
                 phrases.append(f"the {self._field(name)} {self._dictated(name, value)}")
         return fields, phrases
 
     def _create(
-        self,
-        draft: Draft,
-        scope: Values,
-        where: str,
-        linked: Mapping[str, Named] | None = None,
-        new: Values | None = None,
+        self, draft: Draft, scope: Values, where: str, linked: Mapping[str, Named], new: Values | None = None
     ) -> tuple[Record, str]:
+        """Make a record. `new` has the placeholder for the key of one that the same request has just made."""
         guide, resource, tool, key = self._guide, self._resource, self._tool, self._resource.key
-        names = list(dict.fromkeys([*([key] if self._plan.creates else []), *tool.needed, *(linked or ())]))
+        names = list(dict.fromkeys([*([key] if self._plan.creates else []), *tool.needed, *linked]))
         labels = [x for x in (*names, *self._fields) if label_rank(x) == 0 and guide.is_text(resource, x)][:1]
+        names = [each for each in names if each not in labels]
         optional = guide.ranked(draft, resource, (x for x in self._fields if x not in (*names, *labels)))
-        names += optional[: max(draft.random.randint(1, 3) - len(names) - len(labels), not (names or labels))]
-        fields, phrases = self._details(draft, [x for x in names if x not in labels], scope, linked)
+        names += optional[: max(draft.random.randint(1, 3) - len(names), not labels)]
         free = [each for each in self._links if each not in names and not resource.links[each].owns]
-        with suppress(UnsuitableDraw):
-            more, said = self._details(
-                draft, [draft.one(free)] if draft.random.random() < 0.5 and not new else [], scope
-            )
-            fields, phrases = fields | more, phrases + said
-        label = ""
+        names += [draft.one(free)] if free and not new and draft.random.random() < 0.5 else []
+        # Where nothing else has to be looked up, a value often comes from another record.
+        borrows = not (new or self._above or resource.links.keys() & names) and draft.random.random() < 0.7
+        copied = [each for each in names if borrows and each in self._fields and self._can_copy(each)][:1]
+        sampler, label = self._sampler(draft), ""
+        said, phrases = self._details(draft, [x for x in names if x not in copied], scope, sampler, linked)
         for name in labels:
-            fields[name] = self._value(draft, name, scope)
-            words = quoted(fields[name])
-            label = f" {described(name, words if new else draft.given(words, f'the {self._field(name)} I chose'))}"
+            said[name] = self._value(draft, name, scope, sampler)
+            words, withheld = quoted(said[name]), f"the {self._field(name)} that I have in mind"
+            label = (
+                f" {described(name, words)}" if new or draft.given(words, withheld) == words else f" with {withheld}"
+            )
+        fields = dict(said)
+        for name in copied:
+            fields[name] = (other := self._source(draft, name, scope))[name]
+            phrases.append(f"the same {self._field(name)} as {other}")
         draft.require(fields or scope, "nothing can be said of it")
-        known = {id for name, id, _, _ in draft.world.written() if name == self._collection.name}
-        self._write(draft, tool.arguments({**scope, key: fields.get(key)}, fields), fields, new)
-        made = [x for x in draft.world.written() if x[0] == self._collection.name and x[1] not in known]
-        draft.require(len(made) == 1 and made[0][2] is None and _holds(made[0][3], fields), "it does something else")
-        # A goal matches new ids up to renaming, but not a new number that is only a part of the id, or beside it.
-        minted = {key, "id"}.intersection(made[0][3]).difference(
-            fields, resource.id_fields * (len(resource.id_fields) < 2)
-        )
-        draft.accept(self._collection, dict.fromkeys(sorted(minted), Anything()))
+        known = {each[:2] for each in draft.world.written()}
+        self._write(draft, tool.arguments({**scope, key: fields.get(key)}, fields), said, new)
+        made = [each for each in draft.world.written() if each[:2] not in known]
+        name, _, before, record = draft.one(made)
+        if len(made) > 1 or name != self._collection.name or before or not record or not _holds(record, fields):
+            raise UnsuitableDraw("it does something else")
+        # A goal matches a new id with any other, but not a new number that is only a part of the id, or beside it.
+        minted = [
+            x for x in dict.fromkeys([key, "id"]) if x in record and x not in fields and (x,) != resource.id_fields
+        ]
+        draft.accept(self._collection, dict.fromkeys(minted, Anything()))
         verb = draft.say("create a new", "add a new", "set up a new")
-        return made[0][3], f"{verb} {self._noun}{label}{where}" + f", with {listed(phrases)}" * bool(phrases)
+        return record, f"{verb} {self._noun}{label}{where}" + f", with {listed(phrases)}" * bool(phrases)
 
     def _change(
         self,
@@ -393,7 +424,9 @@ class Acts:
         needed = [each for each in tool.needed if each not in fields]
         kept = [x for x in (*needed, *cleared_by(guide.records, plan)) if x not in fields and record.get(x) is not None]
         kept = [x for x in dict.fromkeys(kept) if x in needed or record[x] != []]
-        more, phrases = self._details(draft, [each for each in needed if each not in kept], record)
+        more, phrases = self._details(
+            draft, [each for each in needed if each not in kept], record, self._sampler(draft), {}
+        )
         guide.reach(draft, tool.location, record, [*reads, *kept, *plan.only_from])
         if kept:
             # What is sent back must not be what another request changes.

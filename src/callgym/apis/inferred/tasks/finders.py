@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any
 
 from callgym.apis.inferred.service.model import Location, Resource, as_list
 from callgym.apis.inferred.service.naming import PARAM, segments, snake
-from callgym.apis.inferred.service.records import is_within
 from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike, is_seen
-from callgym.apis.inferred.tasks.wording import described, field_words, in_words, label_rank, link_words, quoted
+from callgym.apis.inferred.tasks.wording import described, field_words, in_words, label_rank, link_words, quoted, under
 from callgym.sim.api.replies import ToolError
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named, Parts
+from callgym.tasks.composer.draft import Subject
 from callgym.tasks.generated import UnsuitableDraw
 
-_LONGEST_LABEL = 120
+_LONGEST_LABEL, _LARGEST_GROUP = 120, 4
 _UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
 
@@ -42,23 +44,15 @@ def free_words(location: Location, record: Values) -> str:
     return "".join(f" for the {in_words(name.removesuffix('_2'))} {quoted(record[name])}" for name in names)
 
 
-class _Shelf(NamedTuple):
-    """A list that holds a record: the fields that all its entries share, the entries, and the words for where it is."""
-
-    tool: Tool
-    fixed: Values
-    held: Sequence[Record]
-    arguments: Values
-    words: str
-
-
 class Finders:
     """The ways to name the records of one resource. After each, the record's key and its usual parents are known."""
 
     def __init__(self, guide: Guide, resource: Resource) -> None:
         self._guide, self._resource, self._noun = guide, resource, guide.nouns[resource]
-        self._lists = [each for each in guide.of(resource, "list") if guide.shows(each, resource.key)]
-        self._fields = guide.plain_fields(resource)
+        lists = [each for each in guide.of(resource, "list") if guide.shows(each, resource.key)]
+        # A list that must be given ids finds nothing.
+        self._lists = [each for each in lists if resource.key not in self._fixed(each, Record())]
+        self._fields = [each for each in guide.plain_fields(resource) if guide.is_telling(resource, each)]
         texts = [x for x in self._fields if label_rank(x) is not None and guide.is_text(resource, x)]
         self._labels = sorted(texts, key=lambda name: label_rank(name) or 0)
         self._states = [each for each in self._fields if guide.choices(resource, each)]
@@ -78,7 +72,7 @@ class Finders:
         holders = [(holder, field) for holder, field in holders if guide.reader(holder, [field])]
         for function, is_hard, suits, *arguments in (
             (self.by_label, False, labels),
-            (self.by_details, False, len(details) > bool(labels)),
+            (self.by_details, False, details),
             (self.by_id, False, not details),
             (self.by_link, True, self._links),
             (self.by_superlative, True, any(map(self._is_listed, [*self._numbers, *self._births]))),
@@ -93,20 +87,17 @@ class Finders:
             parts.condition(kind)(part(self.has_value, name))
 
     def by_label(self, draft: Draft, record: Record) -> str:
-        for name in filter(self._is_listed, self._labels):
-            if words := self._by_fields(draft, record, [name]):
-                return words
-        return self.by_details(draft, record)
+        labels = [[name] for name in self._labels if self._is_listed(name)]
+        return self._by_fields(draft, record, [*labels, *self._pairs(draft)]) or self.by_id(draft, record)
 
     def by_details(self, draft: Draft, record: Record) -> str:
-        """By a second label such as an email, or else by one or two other fields."""
+        """By a second label such as an email, by a word of its name, or by one or two other fields."""
         labels = list(filter(self._is_listed, self._labels))
-        others = self._guide.ranked(draft, self._resource, filter(self._is_listed, [*self._states, *self._numbers]))
-        pairs = [[first, second] for first in (*labels[:1], *others[:2]) for second in others[:3] if first != second]
-        for names in [*([x] for x in (*draft.random.sample(labels[1:], len(labels[1:])), *others[:3])), *pairs]:
-            if words := self._by_fields(draft, record, names):
-                return words
-        return self.by_id(draft, record)
+        seconds = [[name] for name in draft.random.sample(labels[1:], len(labels[1:]))]
+        states = [[name] for name in self._guide.ranked(draft, self._resource, filter(self._is_listed, self._states))]
+        ways = [partial(self._by_fields, draft, record, seconds), partial(self._by_word, draft, record, labels[:1])]
+        ways = [*draft.random.sample(ways, 2), partial(self._by_fields, draft, record, states[:2] + self._pairs(draft))]
+        return next(filter(None, (way() for way in ways)), None) or self.by_id(draft, record)
 
     def by_id(self, draft: Draft, record: Record) -> str:
         resource = self._resource
@@ -119,9 +110,7 @@ class Finders:
         name = draft.one(each for each in self._links if record.get(each) is not None)
         tool = self._list_for(draft, record, [name])
         draft.require(self._is_alone(draft, tool, record, [name]), "another has that link")
-        shelf = self._open(draft, tool, record, [name], [record])
-        where = f" ({shelf.words.strip()})" * bool(shelf.words)
-        return f"the {self._noun}{where} whose {link_words(name)} is {self._linked(draft, record, name)}"
+        return f"the {self._linking(draft, tool, record, name, [record])}"
 
     def by_superlative(self, draft: Draft, record: Record) -> str:
         tool = self._list_for(draft, record, [])
@@ -133,7 +122,7 @@ class Finders:
             if can_compare and self._guide.shows(tool, name) and values.count(record[name]) == 1:
                 ordered = sorted(each[name] for each in held)
                 if (is_top := record[name] == ordered[-1]) or record[name] == ordered[0]:
-                    where = self._open(draft, tool, record, [], held, shown=[name]).words
+                    where = self._open(draft, tool, record, [], held, shown=[name])
                     if name in self._births:
                         return f"the {'most recently created' if is_top else 'earliest created'} {self._noun}{where}"
                     return f"the {self._noun} with the {'highest' if is_top else 'lowest'} {in_words(name)}{where}"
@@ -145,10 +134,11 @@ class Finders:
         holder, name, other = draft.one(each for each in linking if each[:2] in holders)
         shared = guide.records.shared_scope(holder, other, resource)
         draft.require(shared.keys() >= set(resource.scope_fields), "its parents would be unknown")
-        named = draft.find(guide.kinds[holder], other)
+        named = self._via(draft, holder, other)
         guide.look(draft, holder, other, [name])
-        words = link_words(name)
-        return f"the {words} of {named}" if words in self._noun else f"the {self._noun} that is the {words} of {named}"
+        if (words := link_words(name)) in self._noun:
+            return f"the {words} of {named}"
+        return f"the {self._noun} {'in' if words.endswith(' field') else 'that is'} the {words} of {named}"
 
     def through_members(self, lists: Sequence[Tool], draft: Draft, record: Record) -> str:
         guide, resource, tool = self._guide, self._resource, draft.one(lists)
@@ -161,7 +151,7 @@ class Finders:
         # Every namesake is watched, since another request could make it a member.
         alike = guide.select(draft, resource, shared, partial(self._fits, record, names))
         draft.only(record, (each for each in held if each in alike))
-        named = draft.find(guide.kinds[tool.resource], owner)
+        named = self._via(draft, tool.resource, owner)
         guide.reach(draft, tool.location, owner)
         views = guide.scan(draft, tool, tool.arguments(owner) | tool.showing(record), held, [record])
         draft.require(all(is_seen(resource, views[str(record[resource.key])], record, x) for x in names))
@@ -175,15 +165,15 @@ class Finders:
         names = draft.one(options + [[]] * bool(resource.scope))
         tool = self._list_for(draft, record, names)
         found = self._guide.select(draft, resource, self._fixed(tool, record), partial(self._fits, record, names))
-        draft.require(1 < len(found) <= 6 and not self._strangers(draft, record, names), "no group of a good size")
-        where = self._open(draft, tool, record, names, found).words
+        draft.require(
+            1 < len(found) <= _LARGEST_GROUP and not self._strangers(draft, record, names), "no group of a good size"
+        )
         if names and names[0] in resource.links:
-            where = f" ({where.strip()})" * bool(where)
-            return (
-                found,
-                f"each {self._noun}{where} whose {link_words(*names)} is {self._linked(draft, record, *names)}",
-            )
-        return found, f"each {self._noun}{self._qualities(record, names)}{where}"
+            return found, f"each {self._linking(draft, tool, record, names[0], found)}"
+        return (
+            found,
+            f"each {self._noun}{self._qualities(record, names)}{self._open(draft, tool, record, names, found)}",
+        )
 
     def has_value(self, draft: Draft, record: Named) -> tuple[bool, str]:
         guide, resource = self._guide, self._resource
@@ -235,31 +225,55 @@ class Finders:
         return found
 
     def _is_alone(self, draft: Draft, tool: Tool, record: Record, names: Sequence[str]) -> bool:
-        fixed, fits = self._fixed(tool, record), partial(self._fits, record, names)
-        # Looked at before it is watched, so that words which are not used tie up nothing.
-        if sum(is_within(x, fixed) and fits(x) for x in self._guide.within(draft, self._resource, fixed)) != 1:
-            return False
-        return bool(self._guide.select(draft, self._resource, fixed, fits)) and not self._strangers(
-            draft, record, names
-        )
+        found = self._guide.select(draft, self._resource, self._fixed(tool, record), partial(self._fits, record, names))
+        return len(found) == 1 and not self._strangers(draft, record, names)
 
-    def _by_fields(self, draft: Draft, record: Record, names: Sequence[str]) -> str | None:
-        if not all(_is_sayable(record.get(name)) for name in names):
-            return None
+    def _pairs(self, draft: Draft) -> list[list[str]]:
+        others = self._guide.ranked(draft, self._resource, filter(self._is_listed, [*self._states, *self._numbers]))
+        return [list(pair) for pair in combinations([*filter(self._is_listed, self._labels[:1]), *others[:3]], 2)]
+
+    def _by_fields(self, draft: Draft, record: Record, options: Sequence[Sequence[str]]) -> str | None:
+        """The words for the first of some sets of fields that fits this record alone."""
         mark = len(draft.log)
-        try:
-            tool = self._list_for(draft, record, names)
-            draft.require(self._is_alone(draft, tool, record, names))
-            where = self._open(draft, tool, record, names, [record]).words
-        except UnsuitableDraw:
+        for names in (each for each in options if all(_is_sayable(record.get(name)) for name in each)):
+            with suppress(UnsuitableDraw):
+                tool = self._list_for(draft, record, names)
+                draft.require(self._is_alone(draft, tool, record, names))
+                where = self._open(draft, tool, record, names, [record])
+                return f"the {self._noun}{self._qualities(record, names)}{where}"
             del draft.log[mark:]
-            return None
-        return f"the {self._noun}{self._qualities(record, names)}{where}"
+        return None
+
+    def _by_word(self, draft: Draft, record: Record, names: Sequence[str]) -> str | None:
+        mark, guide = len(draft.log), self._guide
+        with suppress(UnsuitableDraw):
+            name = draft.one(each for each in names if _is_sayable(record.get(each)) and not self._namesakes())
+            tool, words = self._list_for(draft, record, [name]), re.findall(r"[^\W\d_]{4,}", record[name])
+            fixed = self._fixed(tool, record)
+            texts = [str(each.get(name)).casefold() for each in guide.within(draft, self._resource, fixed)]
+            word = draft.one(x for x in words if x != record[name] and sum(x.casefold() in y for y in texts) == 1)
+            guide.select(draft, self._resource, fixed, lambda each: word.casefold() in str(each.get(name)).casefold())
+            where = self._open(draft, tool, record, [], [record], shown=[name])
+            return f"the {self._noun} with {quoted(word)} in its {field_words(name)}{where}"
+        del draft.log[mark:]
+        return None
 
     def _qualities(self, record: Record, names: Sequence[str]) -> str:
-        labels = [f" {described(x, quoted(record[x]))}" for x in names if x in self._labels]
-        others = [f"{field_words(x)} is {quoted(record[x])}" for x in names if x not in self._labels]
-        return "".join(labels) + f" whose {' and whose '.join(others)}" * bool(others)
+        if len(names) == 1 and names[0] in self._labels:
+            return f" {described(names[0], quoted(record[names[0]]))}"
+        # In "each pet of the owner named X whose city is Y", the city could be taken for the pet's.
+        return " and".join(f" whose {field_words(name)} is {quoted(record[name])}" for name in names)
+
+    def _linking(self, draft: Draft, tool: Tool, record: Record, name: str, wanted: Sequence[Record]) -> str:
+        linked, where = self._linked(draft, record, name), self._open(draft, tool, record, [name], wanted).strip()
+        return f"{self._noun}{f' ({where})' * bool(where)} whose {link_words(name)} is {linked}"
+
+    def _via(self, draft: Draft, resource: Resource, record: Record) -> Named:
+        """Find another record, but not by way of this kind, as in "the owner of the pet whose owner is ..."."""
+        before, kind = len(draft.entries(Subject)), self._guide.kinds[self._resource]
+        named = self._guide.find(draft, resource, record)
+        draft.require(all(each.kind is not kind for each in draft.entries(Subject)[before:-1]), "it goes in a circle")
+        return named
 
     def _open(
         self,
@@ -269,21 +283,21 @@ class Finders:
         names: Sequence[str],
         wanted: Sequence[Record],
         shown: Sequence[str] = (),
-    ) -> _Shelf:
-        """Name a list's parents, and read it with the filters that the words allow until it shows the wanted."""
+    ) -> str:
+        """Read a list, with the filters that the words allow, until it shows the wanted. Returns where it is."""
         guide, resource, listing, form = self._guide, self._resource, tool.listing, tool.plan.form
         assert listing is not None
         fixed, words, query = self._fixed(tool, record), "", tool.arguments(record) | tool.showing(record)
         draft.require(None not in fixed.values(), "the list needs what the record lacks")
         for name in (each for each in fixed if each not in (*tool.location.scope_fields, *names)):
             is_link = name in resource.links
-            words += f" of {self._linked(draft, record, name)}" if is_link else self._qualities(record, [name])
+            words += (
+                f" of {self._linked(draft, record, name)}" if is_link else f" ({self._qualities(record, [name])[1:]})"
+            )
         words += self._where(draft, tool.location, record)
         for argument, name in listing.filters.items():
             options = guide.shapes.flat(form.schemas[argument]).get("enum", ())
             if name in names and guide.shapes.allows(form.schemas[argument], record[name]):
-                if name in resource.links:
-                    self._linked(draft, record, name)
                 query[argument] = record[name]
             elif "all" in options and guide.shapes.default(form.schemas[argument]) not in (None, "all"):
                 query[argument] = "all"
@@ -295,12 +309,12 @@ class Finders:
         views = guide.scan(draft, tool, query, held, wanted)
         needed = [*names, *shown, *(x for x in resource.scope_fields if x not in tool.location.scope_fields)]
         draft.require(all(is_seen(resource, views[str(x[resource.key])], x, name) for x in wanted for name in needed))
-        return _Shelf(tool, fixed, held, query, words)
+        return words
 
     def _linked(self, draft: Draft, record: Record, name: str) -> Named:
         link = self._resource.links[name]
         found = self._guide.records.linked(draft.world, self._resource, record, link, record[name])
-        return draft.find(self._guide.kinds[link.target], draft.one(as_list(found)))
+        return self._via(draft, link.target, draft.one(as_list(found)))
 
     def _where(self, draft: Draft, location: Location, record: Record) -> str:
         """The words that say under which parents a record is, with the reads that find those."""
@@ -313,9 +327,9 @@ class Finders:
                     parent = self._guide.records.require(draft.world, step.parent, values)
                 except ToolError:
                     raise UnsuitableDraw("its parent is missing") from None
-                named = draft.find(self._guide.kinds[step.parent.resource], parent)
+                named = self._via(draft, step.parent.resource, parent)
                 self._guide.reach(draft, step.parent, parent)
-                return f"{words} in {named}"
+                return f"{words} {under(step.parent.resource, 'of')} {named}"
         return words
 
 

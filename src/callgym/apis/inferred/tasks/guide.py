@@ -13,12 +13,13 @@ from callgym.apis.inferred.service.naming import is_id, is_secret
 from callgym.apis.inferred.service.records import is_within
 from callgym.apis.inferred.service.shapes import SCALARS
 from callgym.apis.inferred.service.tools import Tool
-from callgym.apis.inferred.tasks.wording import appeal, is_prose, nouns
+from callgym.apis.inferred.tasks.wording import TECHNICAL, appeal, is_prose, nouns
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.state.diff import ABSENT
 from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.task import PLACEHOLDER, fill
-from callgym.tasks.composer import Draft, Kind
+from callgym.tasks.composer import Draft, Kind, Named
+from callgym.tasks.composer.parts import Part
 from callgym.tasks.generated import UnsuitableDraw
 from callgym.values.walk import map_leaves
 
@@ -26,6 +27,7 @@ Values = Mapping[str, Any]
 
 _LARGEST_PAGE = 100
 _ENOUGH_HELD_OUT = 3
+_PLAINLY = 0.7
 
 
 class Guide:
@@ -41,6 +43,8 @@ class Guide:
             self._by_resource[tool.resource].append(tool)
         self._test_only = {kind: {kind.id_of(x) for x in own[4::5]} for kind, own in given.items()}
         self.shows = cache(self._shows)
+        self.plainest: dict[Resource, list[Part]] = {}
+        """Each resource's most direct finder."""
         self.kinds = {each: self._kind(each) for each in simulation.resources if each.key}
 
     def of(self, resource: Resource, *actions: str) -> list[Tool]:
@@ -94,8 +98,12 @@ class Guide:
         """Whether a field holds a quantity, and not a time or a code."""
         schema = resource.fields.get(name)
         is_number = (kinds := self.shapes.kinds(schema)) and kinds <= {"integer", "number"} and name != resource.key
-        is_time = self.shapes.flat(schema).get("format") == "unix-time" or appeal(name, kinds) < 1
+        is_time = self.shapes.flat(schema).get("format") == "unix-time" or appeal(name, kinds) == TECHNICAL
         return bool(is_number) and not is_time and not self.choices(resource, name)
+
+    def is_telling(self, resource: Resource, name: str) -> bool:
+        """Whether a person might tell records apart by a field."""
+        return appeal(name, self.shapes.kinds(resource.fields[name])) > TECHNICAL
 
     def ranked(self, draft: Draft, resource: Resource, names: Iterable[str]) -> list[str]:
         """Some fields in a random order, in which the meaningful ones tend to come first."""
@@ -121,6 +129,11 @@ class Guide:
     def select(self, draft: Draft, resource: Resource, fixed: Values, test: Callable[[Record], object]) -> list[Record]:
         """The records that some words fit, which no other request may then touch."""
         return list(draft.select(self.records.collections[resource], lambda x: is_within(x, fixed) and test(x)))
+
+    def find(self, draft: Draft, resource: Resource, record: Record) -> Named:
+        """Name a record that is not the subject. Mostly that is done plainly, or sentences would grow too long."""
+        is_plain = draft.random.random() < _PLAINLY
+        return draft.find(self.kinds[resource], record, self.plainest[resource] if is_plain else None)
 
     def checked(self, draft: Draft, tool: Tool, arguments: Values, special: Values | None = None) -> dict[str, Any]:
         """Arguments as a reference holds them, with each `special` text replaced. Invalid ones spoil the draw."""

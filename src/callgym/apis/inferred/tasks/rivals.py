@@ -41,7 +41,7 @@ def _are_rivals(guide: Guide, first: Tool, second: Tool) -> bool:
         return True
     # A DELETE is often described as what an action does, such as "Cancel a subscription".
     return any(
-        b.plan.action == "delete" and verb_of(a) and verb_of(a) in guide.operations[b.name].description.lower()
+        b.plan.action == "delete" and verb_of(a) and verb_of(a) in str(guide.operations[b.name].description).lower()
         for a, b in ((first, second), (second, first))
     )
 

@@ -32,6 +32,7 @@ _POLICY = (
 )
 _ALL_TOOLS_UP_TO = 24
 _DRAWS_A_STEP = 25
+_DELETES_TO_OTHERS = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -129,9 +130,15 @@ def _parts(guide: Guide) -> Parts:
                 member_lists[tool.plan.listed].append(tool)
     for resource in guide.kinds:
         Finders(guide, resource).add_to(parts, holders[resource], member_lists[resource])
-    acts = [Acts(guide, tool) for tool in guide.tools if tool.plan.writes]
+    resources: dict[object, Resource] = {kind: resource for resource, kind in guide.kinds.items()}
+    for finder in (each for each in parts if each.role == "finder"):
+        guide.plainest.setdefault(resources[finder.about], [finder])
+    writes = [tool for tool in guide.tools if tool.plan.writes]
+    acts, deletes = [Acts(guide, tool) for tool in writes], sum(tool.plan.action == "delete" for tool in writes)
+    # A delete is the easiest request to make, and many APIs have one for each resource.
+    delete_weight = min(_DELETES_TO_OTHERS * (len(writes) - deletes) / max(deletes, 1), 1) or 1
     for each in acts:
-        each.add_to(parts, acts)
+        each.add_to(parts, acts, delete_weight)
     return parts
 
 

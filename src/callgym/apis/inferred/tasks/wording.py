@@ -1,17 +1,18 @@
 """A spec's resources, fields and values in a person's words, and which fields a person would speak of."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import msgspec
-
 from callgym.apis.inferred.service.model import Resource
-from callgym.apis.inferred.service.naming import PARAM, role, segments, singular, snake
+from callgym.apis.inferred.service.naming import PARAM, is_id, role, segments, singular, snake
 from callgym.tasks.generated import UnsuitableDraw
 
+TECHNICAL = 0.1
+"""The appeal of a field such as a URL."""
 _LABELS = (
     r"((friendly|display|full)_)?name|title|subject",
     r"(.*_)?(name|title|email|login|username|sku|slug|nickname|alias|label)",
@@ -26,33 +27,44 @@ _MEANINGFUL = re.compile(
 _TECHNICAL = re.compile(r"(.*_)?(ur[il]s?|href|method|version|etag|sha|hash|fingerprint|callback|object|at|timestamp)")
 _NO_NOUN = re.compile(r"search|query|list|all|index|find|me|my|user|api|rest|v?\d.*")
 _SETTINGS = re.compile(r"(settings?|config(uration)?|preferences?|profile|policy|permissions?)$")
-_MOST_ITEMS = 5
+_PREPOSITION = re.compile(r"(.* )?(to|from|in|on|by|for|of)")
+_CONTAINER = re.compile(
+    r"(.*_)?(account|repo(sitory)?|org(ani[sz]ation)?|project|folder|workspace|list|group|team|space|environment"
+    r"|channel|database|cluster|zone|queue|board|collection|store|site|network|domain|conference)"
+)
+_LONGEST_OBJECT = 100
 
 
 def in_words(name: str) -> str:
     return snake(name).replace("_", " ") or name
 
 
+def field_words(name: str) -> str:
+    """What a field is called. A name such as `to` or `created_by` is no noun, and so is quoted."""
+    words = in_words(name)
+    return f"{quoted(words)} field" if _PREPOSITION.fullmatch(words) else words
+
+
 def link_words(name: str) -> str:
     """What a link is called, without `id`: "owner" for `owner_id`, and "tags" for `tag_ids`."""
-    return in_words(
-        role(name) + "s" * snake(name).endswith("s") if role(name) != singular(name) and role(name) else name
-    )
+    return field_words(role(name) + "s" * snake(name).endswith("s") if is_id(name) and role(name) else name)
+
+
+def under(parent: Resource, otherwise: str) -> str:
+    """The preposition before a parent: a record is in a project, but of a customer."""
+    return "in" if _CONTAINER.fullmatch(parent.noun) else otherwise
 
 
 def quoted(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return json.dumps(value, ensure_ascii=False)
 
 
-def value_words(value: Any, depth: int = 0) -> str:
-    """A value as a request gives it. A large or deep one cannot be put in a sentence."""
-    if not isinstance(value, dict | list):
-        return quoted(value)
-    if not 0 < len(value) <= _MOST_ITEMS or depth > 1 or (depth and isinstance(value, list)):
-        raise UnsuitableDraw("the value is too complex for words")
-    if isinstance(value, list):
-        return "just " * (len(value) == 1) + ", then ".join(value_words(each, 1) for each in value)
-    return f"({', '.join(f'{name}: {value_words(each, 2)}' for name, each in value.items())})"
+def value_words(value: Any) -> str:
+    """A value as a request gives it. A large object has no place in a sentence."""
+    words = quoted(value)
+    if isinstance(value, dict | list) and len(words) > _LONGEST_OBJECT:
+        raise UnsuitableDraw("the value is too large for words")
+    return words
 
 
 def listed(phrases: Sequence[str]) -> str:
@@ -64,12 +76,6 @@ def described(name: str, words: str) -> str:
     if label_rank(name) == 0:
         return f"named {words}" if snake(name).endswith("name") else f"titled {words}"
     return f"{name.lower()} {words}" if name.lower() in ("to", "from") else f"with the {in_words(name)} {words}"
-
-
-def field_words(name: str) -> str:
-    return (
-        quoted(name.lower()) + " field" if name.lower() in ("to", "from", "in", "on", "by", "for") else in_words(name)
-    )
 
 
 @cache
@@ -86,7 +92,7 @@ def is_prose(name: str) -> bool:
 def appeal(name: str, kinds: frozenset[str]) -> float:
     """How likely a request is to speak of a field, beside the record's other fields."""
     if _TECHNICAL.fullmatch(snake(name)):
-        return 0.2
+        return TECHNICAL
     return 0.5 if "boolean" in kinds else 8 if _MEANINGFUL.fullmatch(snake(name)) else 1
 
 
