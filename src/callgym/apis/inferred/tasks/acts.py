@@ -158,7 +158,7 @@ class Acts:
         draft.require(value is not False or record.get(name), "it is off already")
         rest = self._change(draft, record, {name: value}, is_probed=True)
         if isinstance(value, bool):
-            flag, state = quoted(field), "on" if value else "off"
+            flag, state = quoted(in_words(self._plan.params[name].name)), "on" if value else "off"
             wordings = (f"turn {state} {flag} for {named}", f"set {flag} to {quoted(value)} for {named}")
             return draft.say(*wordings, f"switch {flag} {state} for {named}") + rest
         wordings = (f"set the {field} of {named} to", f"change the {field} of {named} to")
@@ -359,12 +359,13 @@ class Acts:
             if link := links.get(name):
                 target, role = linked.get(name) or self._target(draft, name, record), link_words(name)
                 fields[name] = [target[link.target.key]] if link.many else target[link.target.key]
-                phrases.append(
-                    f"{target} {'alone in' if link.many else 'in' if role.endswith(' field') else 'as'} its {role}"
-                )
+                joint = "as the only one of" if link.many else "in" if role.endswith(" field") else "as"
+                phrases.append(f"{target} {joint} its {role}")
             else:
                 fields[name] = value = self._value(draft, name, record, sampler)
-                phrases.append(f"the {self._field(name)} {self._dictated(name, value)}")
+                field, words = self._field(name), self._dictated(name, value)
+                is_noun = not isinstance(value, bool) and not field.endswith('" field')
+                phrases.append(f"the {field} {words}" if is_noun else f"{quoted(in_words(name))} set to {words}")
         return fields, phrases
 
     def _create(
@@ -460,5 +461,5 @@ def _holds(record: Values, fields: Values) -> bool:
 
 def _membership(draft: Draft, member: Named, group: str, *, adds: bool) -> str:
     if adds:
-        return draft.say(f"add {member} to {group}", f"put {member} among {group}", f"include {member} in {group}")
+        return draft.say(f"add {member} to {group}", f"put {member} in {group}", f"include {member} in {group}")
     return draft.say(f"remove {member} from {group}", f"take {member} out of {group}", f"drop {member} from {group}")

@@ -15,10 +15,11 @@ from callgym.apis.inferred.tasks.wording import described, field_words, in_words
 from callgym.sim.api.replies import ToolError
 from callgym.sim.state.frozen import Record
 from callgym.tasks.composer import Draft, Named, Parts
-from callgym.tasks.composer.draft import Subject
+from callgym.tasks.composer.draft import Note, Subject
 from callgym.tasks.generated import UnsuitableDraw
 
 _LONGEST_LABEL, _LARGEST_GROUP = 120, 4
+_SAID = "said field"
 _UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
 
@@ -58,10 +59,11 @@ class Finders:
         self._states = [each for each in self._fields if guide.choices(resource, each)]
         self._numbers = [each for each in self._fields if guide.is_number(resource, each)]
         self._births = [x for x, moves in resource.timestamps.items() if not moves and "creat" in snake(x)][:1]
+        above = {step.parent.resource for step in resource.scope if step.parent}
         self._links = [
             name
             for name, link in resource.links.items()
-            if not link.many and link.target.key and name not in resource.scope_fields and self._is_listed(name)
+            if not link.many and link.target.key and link.target not in above and self._is_listed(name)
         ]
         self._namesakes = cache(lambda: [x for x, y in guide.nouns.items() if y == self._noun and x is not resource])
 
@@ -147,16 +149,16 @@ class Finders:
         owner = draft.one(each for each in guide.within(draft, tool.resource, {}) if record in members(each))
         shared, held = guide.records.shared_scope(tool.resource, owner, resource), members(owner)
         draft.require(shared.keys() >= set(resource.scope_fields), "its parents would be unknown")
-        names = [x for x in self._labels if guide.shows(tool, x) and _is_sayable(record.get(x))][:1]
+        name = draft.one([x for x in self._labels if guide.shows(tool, x) and _is_sayable(record.get(x))][:1])
         # Every namesake is watched, since another request could make it a member.
-        alike = guide.select(draft, resource, shared, partial(self._fits, record, names))
+        alike = guide.select(draft, resource, shared, partial(self._fits, record, [name]))
         draft.only(record, (each for each in held if each in alike))
         named = self._via(draft, tool.resource, owner)
         guide.reach(draft, tool.location, owner)
         views = guide.scan(draft, tool, tool.arguments(owner) | tool.showing(record), held, [record])
-        draft.require(all(is_seen(resource, views[str(record[resource.key])], record, x) for x in names))
-        label = "".join(f" {described(name, quoted(record[name]))}" for name in names)
-        return f"the {'only ' * (not label)}{self._noun}{label} among the {members_words(tool)} of {named}"
+        draft.require(is_seen(resource, views[str(record[resource.key])], record, name))
+        # Without the brackets, a request to delete it could be taken for one to remove it from that list.
+        return f"the {self._noun} {described(name, quoted(record[name]))} (one of the {members_words(tool)} of {named})"
 
     def matching(self, draft: Draft) -> tuple[list[Record], str]:
         resource, record = self._resource, draft.sample(self._guide.kinds[self._resource])
@@ -172,14 +174,13 @@ class Finders:
             return found, f"each {self._linking(draft, tool, record, names[0], found)}"
         return (
             found,
-            f"each {self._noun}{self._qualities(record, names)}{self._open(draft, tool, record, names, found)}",
+            f"each {self._noun}{self._qualities(draft, record, names)}{self._open(draft, tool, record, names, found)}",
         )
 
     def has_value(self, draft: Draft, record: Named) -> tuple[bool, str]:
         guide, resource = self._guide, self._resource
-        known = (
-            x for x in (*self._states, *self._numbers) if record.get(x) is not None and guide.reader(resource, [x])
-        )
+        unsaid = (each for each in (*self._states, *self._numbers) if each not in draft.notes(_SAID))
+        known = (each for each in unsaid if record.get(each) is not None and guide.reader(resource, [each]))
         name = draft.one(guide.ranked(draft, resource, known)[:1])
         guide.look(draft, resource, record, [name])
         other = draft.one(each[name] for each in guide.within(draft, resource, {}) if each.get(name) is not None)
@@ -187,7 +188,7 @@ class Finders:
             draft.require(other != record[name] and {type(other), type(record[name])} <= {int, float})
             return record[name] > other, f"its {in_words(name)} is above {quoted(other)}"
         value = draft.one([record[name], other, other])
-        return is_alike(record[name], value), f"its {field_words(name)} is {quoted(value)}"
+        return is_alike(record[name], value), f"its {_statement(name, value)}"
 
     def _is_listed(self, name: str) -> bool:
         return any(self._guide.shows(each, name) for each in self._lists)
@@ -240,7 +241,7 @@ class Finders:
                 tool = self._list_for(draft, record, names)
                 draft.require(self._is_alone(draft, tool, record, names))
                 where = self._open(draft, tool, record, names, [record])
-                return f"the {self._noun}{self._qualities(record, names)}{where}"
+                return f"the {self._noun}{self._qualities(draft, record, names)}{where}"
             del draft.log[mark:]
         return None
 
@@ -258,15 +259,23 @@ class Finders:
         del draft.log[mark:]
         return None
 
-    def _qualities(self, record: Record, names: Sequence[str]) -> str:
+    def _qualities(self, draft: Draft, record: Record, names: Sequence[str]) -> str:
         if len(names) == 1 and names[0] in self._labels:
             return f" {described(names[0], quoted(record[names[0]]))}"
         # In "each pet of the owner named X whose city is Y", the city could be taken for the pet's.
-        return " and".join(f" whose {field_words(name)} is {quoted(record[name])}" for name in names)
+        return " and".join(f" {self._whose(draft, record, name)}" for name in names)
+
+    def _whose(self, draft: Draft, record: Record, name: str) -> str:
+        if link := self._resource.links.get(name):
+            found = self._guide.records.linked(draft.world, self._resource, record, link, record[name])
+            return f"whose {link_words(name)} is {self._via(draft, link.target, draft.one(as_list(found)))}"
+        draft.log.append(Note(_SAID, name))
+        return f"whose {_statement(name, record[name])}"
 
     def _linking(self, draft: Draft, tool: Tool, record: Record, name: str, wanted: Sequence[Record]) -> str:
-        linked, where = self._linked(draft, record, name), self._open(draft, tool, record, [name], wanted).strip()
-        return f"{self._noun}{f' ({where})' * bool(where)} whose {link_words(name)} is {linked}"
+        draft.require(name not in tool.location.scope_fields, "the link is to the list's parent")
+        whose, where = self._whose(draft, record, name), self._open(draft, tool, record, [name], wanted).strip()
+        return f"{self._noun} {f'({where}) ' if where and not where.startswith('(') else f'{where} '.lstrip()}{whose}"
 
     def _via(self, draft: Draft, resource: Resource, record: Record) -> Named:
         """Find another record, but not by way of this kind, as in "the owner of the pet whose owner is ..."."""
@@ -289,11 +298,8 @@ class Finders:
         assert listing is not None
         fixed, words, query = self._fixed(tool, record), "", tool.arguments(record) | tool.showing(record)
         draft.require(None not in fixed.values(), "the list needs what the record lacks")
-        for name in (each for each in fixed if each not in (*tool.location.scope_fields, *names)):
-            is_link = name in resource.links
-            words += (
-                f" of {self._linked(draft, record, name)}" if is_link else f" ({self._qualities(record, [name])[1:]})"
-            )
+        if others := [each for each in fixed if each not in (*tool.location.scope_fields, *names)]:
+            words = f" ({' and '.join(self._whose(draft, record, name) for name in others)})"
         words += self._where(draft, tool.location, record)
         for argument, name in listing.filters.items():
             options = guide.shapes.flat(form.schemas[argument]).get("enum", ())
@@ -311,11 +317,6 @@ class Finders:
         draft.require(all(is_seen(resource, views[str(x[resource.key])], x, name) for x in wanted for name in needed))
         return words
 
-    def _linked(self, draft: Draft, record: Record, name: str) -> Named:
-        link = self._resource.links[name]
-        found = self._guide.records.linked(draft.world, self._resource, record, link, record[name])
-        return self._via(draft, link.target, draft.one(as_list(found)))
-
     def _where(self, draft: Draft, location: Location, record: Record) -> str:
         """The words that say under which parents a record is, with the reads that find those."""
         words = free_words(location, record)
@@ -331,6 +332,10 @@ class Finders:
                 self._guide.reach(draft, step.parent, parent)
                 return f"{words} {under(step.parent.resource, 'of')} {named}"
         return words
+
+
+def _statement(name: str, value: Any) -> str:
+    return f"{f'{quoted(in_words(name))} flag' if isinstance(value, bool) else field_words(name)} is {quoted(value)}"
 
 
 def _is_sayable(value: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from callgym.apis.inferred.seeding.own import Fields
 from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.service.layouts import ok_schema, schema_at
+from callgym.apis.inferred.service.links import unlinked
 from callgym.apis.inferred.service.model import Location, Resource, as_list
 from callgym.apis.inferred.service.naming import is_id, is_secret
 from callgym.apis.inferred.service.records import is_within
@@ -42,7 +43,7 @@ class Guide:
         for tool in sorted(self.tools, key=lambda each: len(each.location.scope)):
             self._by_resource[tool.resource].append(tool)
         self._test_only = {kind: {kind.id_of(x) for x in own[4::5]} for kind, own in given.items()}
-        self.shows = cache(self._shows)
+        self.shows, self.plain_fields = cache(self._shows), cache(self._plain_fields)
         self.plainest: dict[Resource, list[Part]] = {}
         """Each resource's most direct finder."""
         self.kinds = {each: self._kind(each) for each in simulation.resources if each.key}
@@ -72,9 +73,10 @@ class Guide:
             return resource.id_of(record) in held
         return self.may_be_subject(resource, draft, record)
 
-    def plain_fields(self, resource: Resource) -> list[str]:
+    def _plain_fields(self, resource: Resource) -> list[str]:
         """The fields that hold one text, number or flag which a person might speak of."""
         others = {*resource.links, *resource.derived, *resource.timestamps, *resource.stamps, *resource.scope_fields}
+        others |= {*resource.outside, *unlinked(self.shapes, resource)}
         return [
             name
             for name, schema in resource.fields.items()
