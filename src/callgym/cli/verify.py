@@ -21,7 +21,7 @@ _SHOWN = 25
 
 
 def command(
-    service: Annotated[str, Argument(metavar="SERVICE", help="A name from `callgym list`, or module:attr.")],
+    service: Annotated[str, Argument(metavar="SERVICE", help="A name from `callgym list`, a spec, or module:attr.")],
     specs: Annotated[
         list[str] | None, Option("--spec", help="The vendor's spec, or a folder or archive of sample responses.")
     ] = None,
@@ -96,6 +96,9 @@ def _show_replay(title: str, level: "Replay") -> None:
         share = level.matched / level.replayed
         say(f"  {share:.1%} of those replayed match, {level.matched_on_seeded} of them mostly on seeded values.")
         say(f"  In the matches, {level.values:,} values agree, and {level.seeded_values:,} seeded ones besides.")
+        say(f"  Of {level.usable} usable exchanges, simulated or not, {level.same_status} get the real status.")
+        if level.sent_values:
+            say(f"  Of {level.sent_values} values that writes sent and got back, {level.sent_values_shown} come back.")
     else:
         say("  Nothing could be replayed.")
     for reason, count in level.skip_reasons.items():

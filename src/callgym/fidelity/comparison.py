@@ -1,12 +1,14 @@
 """Comparing a real response with the simulator's, up to the renaming of ids."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from callgym.fidelity.differences import Difference
 from callgym.fidelity.traffic import Exchange, replaced
 from callgym.fidelity.vendor import ReplayState, Vendor
 from callgym.openapi.schemas import kind_of
+from callgym.values.walk import leaves
 
 _SHORTEST_ID = 8
 """A shorter id is not searched for inside text, where it could match by chance."""
@@ -15,6 +17,21 @@ _SHORTEST_ID = 8
 def id_mapping(state: ReplayState, text: str) -> dict[str, str]:
     """The simulator's id for each recorded one in a text."""
     return {real: state.ids[real] for real in state.ids if real in text and len(real) >= _SHORTEST_ID}
+
+
+def echoes_in(exchange: Exchange) -> dict[tuple[Any, ...], Any]:
+    """The sent values that the response shows under the same name, each by the path of its outermost showing."""
+
+    def named(path: tuple[Any, ...], value: Any) -> tuple[str, str]:
+        words = [word for step in path for word in re.findall(r"[^\[\]]+", str(step)) if not word.isdigit()]
+        return "".join(words[-1:]), str(value).lower()
+
+    wanted, found = Counter(named(*each) for each in leaves(exchange.sent)), {}
+    for path, value in sorted(leaves(exchange.answer), key=lambda each: len(each[0])):
+        if isinstance(value, str | int | float) and wanted[pair := named(path, value)]:
+            wanted[pair] -= 1
+            found[path] = value
+    return found
 
 
 class Comparison:

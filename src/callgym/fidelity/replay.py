@@ -10,14 +10,14 @@ from urllib.parse import quote, unquote, unquote_plus
 import msgspec
 from msgspec import Struct
 
-from callgym.fidelity.comparison import Comparison, id_mapping
+from callgym.fidelity.comparison import Comparison, echoes_in, id_mapping
 from callgym.fidelity.differences import Acceptance, Difference, with_reasons
 from callgym.fidelity.simulator import Simulator
 from callgym.fidelity.traffic import Exchange, Recording, replaced, replaced_bytes
 from callgym.fidelity.vendor import ReplayState, Skip, Vendor
 from callgym.sim.api.http import Request
 from callgym.sim.api.replies import ToolError
-from callgym.values.walk import objects
+from callgym.values.walk import leaves, objects
 
 _PLACEHOLDER = re.compile(r"<[A-Z][A-Z0-9_]{3,}>")
 
@@ -32,8 +32,15 @@ class ExchangeResult(Struct):
     """Why it was skipped."""
     operations: list[str] = []
     succeeded: bool = False
+    is_usable: bool = False
+    """Whether it shows what the API does. If not, it is skipped whatever the simulator."""
+    same_status: bool = False
     values: int = 0
     seeded_values: int = 0
+    sent_values: int = 0
+    """The values that a write sent, and that the real response shows."""
+    sent_values_shown: int = 0
+    """Those of them that the simulator shows in the same place."""
     differences: list[Difference] = []
 
     @property
@@ -57,6 +64,12 @@ class Replay(Struct):
     accepted: int
     """The different exchanges whose differences are all accepted."""
     skipped: int
+    usable: int
+    """The exchanges that show what the API does, even those that are skipped as not simulated."""
+    same_status: int
+    sent_values: int
+    """The values that usable writes sent, and that their real responses show."""
+    sent_values_shown: int
     values: int
     """The values of matched exchanges that agree outside seeded objects. Ids and volatile values do not count."""
     seeded_values: int
@@ -81,6 +94,10 @@ def replay(vendor: Vendor, recordings: Iterable[Recording], accepted: Sequence[A
         different=len(different),
         accepted=sum(not each.fails for each in different),
         skipped=reasons.total(),
+        usable=sum(each.is_usable for each in outcomes),
+        same_status=sum(each.same_status for each in outcomes),
+        sent_values=sum(each.sent_values for each in outcomes),
+        sent_values_shown=sum(each.sent_values_shown for each in outcomes),
         values=sum(each.values for each in matched),
         seeded_values=sum(each.seeded_values for each in matched),
         skip_reasons=dict(reasons.most_common()),
@@ -131,6 +148,8 @@ class _Replayer:
         vendor, state = self._vendor, self._state
         if reason := self._skip_reason(real):
             raise Skip(reason)
+        echoes = echoes_in(real) if outcome.succeeded and vendor.writes(real) else {}
+        outcome.is_usable, outcome.sent_values = True, len(echoes)
         if placeholder := _placeholder_in_a_name(real):
             raise Skip(f"The placeholder {placeholder} hides part of a name. --restore says what it stands for.")
         if self._skipped_subjects and not self._skipped_subjects.isdisjoint(vendor.shown_by(real)):
@@ -142,12 +161,15 @@ class _Replayer:
         if self._simulator.crash:
             differences = [Difference("status", f"The simulator crashed: {self._simulator.crash}")]
         elif differences and not vendor.succeeded(simulated.response) and b"not simulated" in simulated.response.body:
-            is_route = self._simulator.calls[-1].failure == "unknown_tool"
+            is_route = self._simulator.calls[-1].failure == "unknown_tool" or simulated.response.status == 501
             raise Skip(f"Its {'operation' if is_route else 'parameter or value'} is not simulated.")
         outcome.operations = list(vendor.operations_of(self._simulator.calls[-1], simulated))
         accepted = [each for each in self._accepted if fnmatchcase(self._recording.name, each.recording)]
         outcome.differences = with_reasons(differences, "recordings", ",".join(outcome.operations), accepted)
         outcome.verdict = "different" if differences else "matched"
+        outcome.same_status = real.response.status == simulated.response.status
+        ours = dict(leaves(simulated.answer)) if echoes and outcome.same_status else {}
+        outcome.sent_values_shown = sum(ours.get(at) in (x, state.ids.get(str(x), x)) for at, x in echoes.items())
         outcome.values, outcome.seeded_values = comparison.values, comparison.seeded_values
         self._extra_fields |= comparison.extra_fields
 

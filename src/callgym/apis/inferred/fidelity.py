@@ -1,26 +1,53 @@
 """A service made from an OpenAPI spec, for `verify` and `drift`."""
 
-from typing import Any
+import re
+from typing import TYPE_CHECKING, Any, cast
 
+from callgym.fidelity.traffic import Exchange
 from callgym.fidelity.vendor import ReplayState, Vendor
+from callgym.sim.api.http import Request
+from callgym.sim.api.service import Service
+
+if TYPE_CHECKING:
+    from callgym.apis.inferred.service.simulation import SpecService
 
 PLACEHOLDER_ORIGIN = "https://api.example"
 """The origin of a spec that names no server."""
 
 
 class InferredVendor(Vendor):
-    """A vendor that accepts any host if the spec names none, and gives new records their recorded numeric ids."""
+    """A vendor that knows of its API only what was inferred. It accepts any host if the spec names none."""
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._simulation = cast("SpecService", service).simulation
+        times = {name for each in self._simulation.resources for name in (*each.timestamps, *each.stamps)}
+        self.volatile_fields += "".join(rf"|(^|\.){re.escape(name)}$" for name in sorted(times))
 
     def serves(self, host: str) -> bool:
         return self.origin == PLACEHOLDER_ORIGIN or super().serves(host)
 
+    def prepare(self, state: ReplayState, exchange: Exchange) -> Request:
+        # The service's wire imports this module.
+        from callgym.apis.inferred.history import History
+
+        state.notes.setdefault("history", History(self._simulation, state)).seed(exchange)
+        return self.signed(exchange.request)
+
     def agree(self, state: ReplayState, place: str, real: Any, simulated: Any) -> bool:
-        """Give a new record its recorded numeric id. Such ids repeat across resources, so they cannot be paired."""
-        if place.rpartition(".")[2] != "id" or type(real) is not int or str(simulated) not in state.world.minted():
+        """Give a new record its recorded number. Such keys repeat across resources, so they cannot be paired."""
+        name, world = place.rpartition(".")[2], state.world
+        if type(real) is not int:
             return False
-        for collection in state.world.collections:
-            if str(simulated) in (table := state.world[collection]) and str(real) not in table:
-                table.add({**table.remove(str(simulated)), "id": real})
-                state.world.commit()
-                return True
+        for resource, collection in self._simulation.records.collections.items():
+            if name not in (resource.key, "id") or name not in resource.fields:
+                continue
+            table = world[collection]
+            for record in [each for each in table.scan() if each.get(name) == simulated]:
+                id, renumbered = resource.id_of(record), {**record, name: real}
+                if id in world.minted() and (name != resource.key or resource.id_of(renumbered) not in table):
+                    table.remove(id)
+                    table.add(renumbered, minted=True)
+                    world.commit()
+                    return True
         return False
