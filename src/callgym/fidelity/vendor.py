@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import pkgutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -190,11 +191,11 @@ class Vendor:
 
 
 def find_vendor(name: str | Service) -> Vendor:
-    """The vendor in a built-in API's folder, or else one of its wire's `vendor_class`, or else the defaults."""
+    """The vendor in a built-in API's folder, or else one that its wire's `vendor_class` names, or else the defaults."""
     service = name if isinstance(name, Service) else load_service(name)
     module = f"callgym.apis.{service.name}.fidelity"
     if service.name in SERVICES and importlib.util.find_spec(module):
         vendor: Vendor = importlib.import_module(module).vendor
         return vendor if vendor.service is service else type(vendor)(service)
-    vendor_class: type[Vendor] = getattr(service.wire, "vendor_class", Vendor)
+    vendor_class: type[Vendor] = pkgutil.resolve_name(getattr(service.wire, "vendor_class", f"{__name__}:Vendor"))
     return vendor_class(service)

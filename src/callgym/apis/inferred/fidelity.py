@@ -1,18 +1,15 @@
 """A service made from an OpenAPI spec, for `verify` and `drift`."""
 
 import re
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from callgym.apis.inferred.history import History
+from callgym.apis.inferred.service.simulation import SpecService
+from callgym.apis.inferred.service.wire import PLACEHOLDER_ORIGIN
 from callgym.fidelity.traffic import Exchange
 from callgym.fidelity.vendor import ReplayState, Vendor
 from callgym.sim.api.http import Request
 from callgym.sim.api.service import Service
-
-if TYPE_CHECKING:
-    from callgym.apis.inferred.service.simulation import SpecService
-
-PLACEHOLDER_ORIGIN = "https://api.example"
-"""The origin of a spec that names no server."""
 
 
 class InferredVendor(Vendor):
@@ -20,7 +17,7 @@ class InferredVendor(Vendor):
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
-        self._simulation = cast("SpecService", service).simulation
+        self._simulation = cast(SpecService, service).simulation
         times = {name for each in self._simulation.resources for name in (*each.timestamps, *each.stamps)}
         self.volatile_fields += "".join(rf"|(^|\.){re.escape(name)}$" for name in sorted(times))
 
@@ -28,16 +25,14 @@ class InferredVendor(Vendor):
         return self.origin == PLACEHOLDER_ORIGIN or super().serves(host)
 
     def prepare(self, state: ReplayState, exchange: Exchange) -> Request:
-        # The service's wire imports this module.
-        from callgym.apis.inferred.history import History
-
         state.notes.setdefault("history", History(self._simulation, state)).seed(exchange)
         return self.signed(exchange.request)
 
     def agree(self, state: ReplayState, place: str, real: Any, simulated: Any) -> bool:
         """Give a new record its recorded number. Such keys repeat across resources, so they cannot be paired."""
         name, world = place.rpartition(".")[2], state.world
-        if type(real) is not int:
+        numbered = state.notes.setdefault("numbered", set())
+        if type(real) is not int or (name, simulated) in numbered:
             return False
         for resource, collection in self._simulation.records.collections.items():
             if name not in (resource.key, "id") or name not in resource.fields:
@@ -49,5 +44,6 @@ class InferredVendor(Vendor):
                     table.remove(id)
                     table.add(renumbered, minted=True)
                     world.commit()
+                    numbered.add((name, real))
                     return True
         return False

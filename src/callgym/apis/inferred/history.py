@@ -3,11 +3,12 @@
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.service.layouts import nested
 from callgym.apis.inferred.service.model import Plan, Resource, as_list
+from callgym.apis.inferred.service.wire import SpecWire
 from callgym.fidelity.traffic import Exchange
 from callgym.fidelity.vendor import ReplayState
 from callgym.sim.api.replies import ToolError
@@ -32,7 +33,7 @@ class History:
         service = self._simulation.service
         # The simulator gives its own answer to a request that it cannot read, or whose parent is missing.
         with contextlib.suppress(ToolError):
-            operation, arguments = service.wire.decode(exchange.request, service.operations)
+            operation, arguments = cast(SpecWire, service.wire).decode(exchange.request, service.operations)
             plan = self._simulation.plans[operation.name]
             if operation.listed:
                 self._seed_for(plan, arguments, exchange)
@@ -73,7 +74,8 @@ class History:
         if any(state.ids.get(each, each) != each for _, each in leaves(real)):
             return
         given = {name: value_at(real, resource.places.get(name, (name,))) for name in resource.fields}
-        unshown = {*resource.derived, *((*plan.sets, *plan.stamps) if plan.location and plan.resource is resource else ())}
+        is_subject = plan.location is not None and plan.resource is resource
+        unshown = {*resource.derived, *((*plan.sets, *plan.stamps) if is_subject else ())}
         given = {name: value for name, value in given.items() if value is not ABSENT and name not in unshown}
         table.add(self._records.completed(state.world, resource, given | dict(fixed)))
         # Numeric ids repeat across resources.

@@ -15,6 +15,9 @@ from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT
 
 _STATUS = re.compile(r"(.*_)?(status|state)")
+_ENDED = re.compile(
+    r"(cancell?|clos|complet|declin|delet|disabl|expir|fail|finish|reject|revok|succeed|terminat|archiv|abort)(e|ed)?"
+)
 _SETTERS = re.compile(r"(set|change|update|rename|move|assign|reassign|attach|transfer)(_.*)?")
 _RESULTS = {
     "activate": ("active",),
@@ -38,10 +41,17 @@ _OPPOSITES = {"disable": "enable", "deactivate": "activate", "resume": "pause", 
 def states_of(shapes: Shapes, name: str, schema: Any) -> list[Any]:
     """The values that a field can have: its enum or, for a status, those that its description quotes."""
     flat = shapes.flat(schema)
-    if "enum" in flat or not _STATUS.fullmatch(snake(name)) or shapes.kinds(schema) != {"string"}:
+    if not _STATUS.fullmatch(snake(name)) or shapes.kinds(schema) != {"string"}:
         return list(flat.get("enum", ()))
     quoted = list(dict.fromkeys(re.findall(r"`(\w+)`", str(flat.get("description")))))
-    return quoted if len(quoted) > 1 else []
+    # A new record has the first, and many specs list them by the alphabet, from `canceled` on.
+    return sorted(flat.get("enum", quoted if quoted[1:] else ()), key=lambda x: bool(_ENDED.fullmatch(snake(str(x)))))
+
+
+def first_state(shapes: Shapes, name: str, schema: Any) -> Any:
+    """What a new record has in a status field that lists its values. None for any other field."""
+    is_listed = "enum" in shapes.flat(schema) and _STATUS.fullmatch(snake(name))
+    return next(iter(states_of(shapes, name, schema)), None) if is_listed else None
 
 
 def plan_action(shapes: Shapes, plan: Plan, location: Location, corrections: Corrections) -> None:

@@ -34,6 +34,9 @@ class Handler:
         self._collection = records.collections[plan.resource]
         self._ok_schema = ok_schema(plan.endpoint)
         self._is_form = not any("json" in media for media in plan.endpoint.bodies)
+        answers = {str(status): each for status, each in (plan.endpoint.raw.get("responses") or {}).items()}
+        headers = (self._shapes.spec.resolve(answers.get("201") or {})).get("headers") or ()
+        self._shows_location = plan.resource.has_own_path and "location" in map(str.lower, headers)
         is_list = plan.action == "list" or plan.lists_members
         self.listing = Listing(self._shapes, plan.form, plan.listed) if is_list else None
 
@@ -45,7 +48,12 @@ class Handler:
         return self._shown(world, self._current(world, arguments))
 
     def create(self, world: World, arguments: Arguments) -> Any:
-        return self._shown(world, self._add(world, arguments, self._scope(world, arguments)))
+        record = self._add(world, arguments, self._scope(world, arguments))
+        body = self._shown(world, record)
+        if not self._shows_location:
+            return body
+        key = quote(to_text(record[self._resource.key]), safe="")
+        return Reply(body, headers={"Location": f"{self._url(arguments).rstrip('/')}/{key}"})
 
     def update(self, world: World, arguments: Arguments) -> Any:
         resource, plan = self._resource, self._plan
@@ -182,8 +190,9 @@ class Handler:
         for name, value in sent.items():
             link = resource.links.get(name)
             # Forms have no null, and take an empty string for it.
-            if value == "" and (link or self._records.bad_field(resource, {name: value})) and self._is_form:
-                value = None
+            if value == "" and self._is_form:
+                is_nullable = self._shapes.is_nullable(resource.fields.get(name))
+                value = None if link or is_nullable or self._records.bad_field(resource, {name: value}) else value
             if link and value is not None:
                 keys = [self._key(world, {**record, **fixed}, name, link, each) for each in as_list(value)]
                 keys = [each for at, each in enumerate(keys) if each not in keys[:at]]
@@ -196,8 +205,13 @@ class Handler:
                 fields[name] = value
             elif value is not None and not is_within({name: value}, {name: fixed[name]}):
                 raise invalid(f"{name} is {shown(fixed[name])} here, and changing it is not simulated.")
-        if problem := self._records.bad_field(resource, fields):
-            raise invalid(f"The {problem}.")
+        for name, value in fields.items():
+            if problem := self._records.bad_field(resource, {name: value}):
+                # A word that the request offers, such as `now` for a time, is no mistake of the caller's.
+                options = self._shapes.options(self._plan.params[name].schema) if name in self._plan.params else ()
+                if any(value in each.get("enum", ()) for each in options):
+                    problem = f"value {shown(value)} of {name} is not simulated"
+                raise invalid(f"The {problem}.")
         return fields
 
     def _key(self, world: World, record: Mapping[str, Any], name: str, link: Link, given: Any) -> Any:
@@ -219,16 +233,19 @@ class Handler:
             return wrapped(shapes, schema, (), fields_for(shapes, schema, SUCCESS), SUCCESS)
         return wrapped(shapes, schema, place, self._records.show(world, of or self._resource, record), SUCCESS)
 
-    def _link(self, arguments: Arguments) -> str:
+    def _url(self, arguments: Arguments) -> str:
         path = self._plan.endpoint.path
         for name in self._form.path:
             path = path.replace(f"{{{name}}}", quote(to_text(arguments[name]), safe=""))
+        return self._root + path
+
+    def _link(self, arguments: Arguments) -> str:
         query = []
         for name, parameter in self._form.query.items():
             texts = [to_text(each) for each in as_list(arguments.get(name)) if each is not None]
             texts = [parameter.separator.join(texts)] if parameter.separator and texts else texts
             query += [(parameter.name, text) for text in texts]
-        return f"{self._root}{path}?{urlencode(query)}"
+        return f"{self._url(arguments)}?{urlencode(query)}"
 
 
 def cleared_by(records: Records, plan: Plan) -> list[str]:

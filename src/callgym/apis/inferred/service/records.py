@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from callgym.apis.inferred.service.actions import first_state
 from callgym.apis.inferred.service.layouts import nested
 from callgym.apis.inferred.service.model import Link, Location, Members, Resource, as_list
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes
@@ -216,6 +217,8 @@ class Records:
             return first and first[link.target.key]
         if link:
             return None
+        if name in resource.required and (state := first_state(shapes, name, schema)) is not None:
+            return state
         is_list = shapes.kinds(schema) == {"array"} and not shapes.flat(schema).get("minItems")
         is_fixed = shapes.constant(schema) is not None
         return shapes.blank(schema) if name in resource.required or is_list or is_fixed else None

@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from callgym.apis.inferred.fidelity import PLACEHOLDER_ORIGIN, InferredVendor
 from callgym.apis.inferred.service.arguments import ToolArguments
 from callgym.apis.inferred.service.envelopes import error_facts, fields_for
 from callgym.apis.inferred.service.naming import snake
@@ -26,13 +25,15 @@ from callgym.sim.api.wire import HttpWire, UnknownRouteError
 from callgym.sim.state.diff import ABSENT
 from callgym.sim.state.frozen import to_text
 
+PLACEHOLDER_ORIGIN = "https://api.example"
+"""The origin of a spec that names no server."""
 _CODES = {status.value: snake(status.phrase) for status in http.HTTPStatus}
 
 
 class SpecWire(HttpWire):
     """A spec's wire format. An error's `details` may hold its `endpoint`, and `invalid` for a bad request."""
 
-    vendor_class = InferredVendor
+    vendor_class = "callgym.apis.inferred.fidelity:InferredVendor"
 
     def __init__(self, shapes: Shapes) -> None:
         self._shapes = shapes
@@ -154,8 +155,11 @@ class SpecWire(HttpWire):
         return known | extra if form.is_open or form.is_closed else known
 
     def encode(self, request: Request, result: Result) -> Response:
-        """The response, with its link to the next page pointing at this episode."""
+        """The response, with its link to a new record or the next page pointing at this episode."""
         response = super().encode(request, result)
+        if request.base_url and (made := response.headers.get("Location", "")).startswith(self.origin):
+            headers = {**response.headers, "Location": request.base_url + made.removeprefix(self.origin)}
+            return Response(response.status, headers, response.body)
         link = response.headers.get("Link", "").partition(">")[0].removeprefix("<")
         if not link.startswith(self.origin) or not request.base_url:
             return response
