@@ -5,8 +5,12 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from callgym.fidelity.recordings import read_recordings
+from callgym.fidelity.replay import replay as replay_on
 from callgym.fidelity.vendor import find_vendor
 from callgym.fidelity.verification import verify
+from callgym.tasks.catalogue import load_service
+from tests.fidelity.inference import CAUSES, causes, replays
 from tests.paths import ROOT
 
 PAGE = ROOT / "docs" / "evidence.md"
@@ -57,13 +61,38 @@ INTRODUCTION = """\
 
 This page lists what each simulated operation was checked against. **Nothing was checked against a live service.**
 The evidence is vendors' specs and other people's public recordings, compared by [`callgym verify`](fidelity.md).
-`python -m tests.fidelity.evidence DATA` writes this page.
+`python -m tests.fidelity.evidence DATA` writes this page. It ends with the same test of
+[services inferred from a spec](#inferred-services).
 
 | Evidence | Meaning |
 |---|---|
 | recorded | The simulator gave the real response to at least one recorded request that succeeded |
 | spec only | Its route, parameters and responses fit the spec. Nothing checks its rules. |
 | assumed | Neither |
+"""
+INFERRED = ("stripe", "github")
+INFERENCE = """\
+## Inferred services
+
+A service that is [inferred from a spec](openapi.md) stores what you send it. It knows none of the vendor's rules, so
+few of its responses match the real ones in full. Here it meets the same recordings as the built-in service, with no
+corrections or overrides. A match on seeded values shows little more than that a record is kept and updated.
+
+{figures}
+- *Usable* leaves out other hosts, older API versions, rate limits and rejected tokens. Anything else that is skipped,
+  such as an operation that is not simulated, counts against either service. An accepted difference is no match.
+- Both are compared by the built-in service's rules, and Stripe's on the recording's clock. Only the seeding differs:
+  the inferred service's [knows no vendor](fidelity.md#your-own-service).
+- A *sent value* is one that a write sent, and that its real response shows under the same name.
+- **All of these figures are tuned on these recordings.** The built-in services were written against them, as was the
+  inferred service's seeding. At first sight, with no seeding, no exchange of either API matched. With seeding, and
+  before any fix to the inference, 42 of Stripe's and 11 of GitHub's did.
+
+Each exchange that the inferred service fails to match counts under the first cause that applies:
+
+{causes}
+`callgym verify SPEC --recordings PATH` knows none of the built-in service's rules. It keeps older API versions, pairs
+fewer ids and ignores no field. {own}
 """
 
 
@@ -82,6 +111,33 @@ def page(data):
         rows.append([SOURCES[service][0], len(result.evidence), *(levels[each] for each in LEVELS)])
     summary = table(["Service", "Operations", *map(str.capitalize, LEVELS)], rows)
     return "\n".join([INTRODUCTION, summary, *(section(*each) for each in found.items())])
+
+
+def inference(data):
+    rows, reasons, own = [], [], []
+    for service in INFERRED:
+        title, _, [spec], [file] = SOURCES[service]
+        recordings = list(read_recordings(data / file, {}))
+        built_in = replay_on(find_vendor(service), recordings, [])
+        inferred, plain = replays(service, load_service(str(data / spec)), recordings)
+        assert [x.is_usable for x in built_in.outcomes] == [x.is_usable for x in inferred.outcomes]
+        for kind, x in (("built in", built_in), ("inferred", inferred)):
+            matches = [share(x.matched, x.usable), x.matched_on_seeded, share(x.same_status, x.usable)]
+            sent = f"{x.sent_values_shown} of {x.sent_values} ({x.sent_values_shown / x.sent_values:.0%})"
+            rows.append([f"{title}, {kind}", x.usable, *matches, sent])
+        reasons.append(causes(inferred, recordings))
+        assert sum(reasons[-1]) + inferred.matched == inferred.usable
+        own.append(f"For {title}, {plain.matched} of {plain.usable} match.")
+    headings = ["Service", "Usable exchanges", "Matched", "Of those, on seeded values", "Right status"]
+    return INFERENCE.format(
+        figures=table([*headings, "Sent values shown"], rows),
+        causes=table(["Cause", *(SOURCES[each][0] for each in INFERRED)], zip(CAUSES, *reasons, strict=True)),
+        own=" ".join(own),
+    )
+
+
+def share(part, whole):
+    return f"{part} ({part / whole:.0%})"
 
 
 def section(service, result):
@@ -126,4 +182,5 @@ def table(headings, rows):
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(Path(sys.argv[1]) if sys.argv[1:] else ROOT.parent / "shared" / "data"))
+    folder = Path(sys.argv[1]) if sys.argv[1:] else ROOT.parent / "shared" / "data"
+    PAGE.write_text(f"{page(folder)}\n{inference(folder)}")

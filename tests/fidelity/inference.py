@@ -1,4 +1,4 @@
-"""The part of docs/evidence.md on the services that are inferred from Stripe's and GitHub's specs."""
+"""Replaying the real recordings on the service that is inferred from a built-in API's spec."""
 
 from collections import Counter
 
@@ -9,10 +9,10 @@ from callgym.values.walk import leaves
 
 CAUSES = (
     "Not simulated",
-    "Wrong status, on something that an earlier write showed and the simulator never made",
+    "Wrong status, after an earlier difference: it names something that the simulator never made",
     "Wrong status, otherwise",
-    "Right status, and only fields that are missing or null",
-    "Right status, and a value that differs",
+    "Right status, but fields are missing or null",
+    "Right status, but a value differs, such as one that the service works out",
 )
 
 
@@ -49,15 +49,16 @@ def causes(found, recordings):
     """How many of the usable exchanges fail to match for each of the `CAUSES`. The first that applies counts."""
     counts, outcomes = Counter(), iter(found.outcomes)
     for recording in recordings:
-        shown, named = set(), set()
+        unmade, known = set(), set()
         for exchange, outcome in zip(recording.exchanges, outcomes, strict=False):
-            asked = {*exchange.request.path.split("/"), *(str(x) for _, x in leaves(exchange.sent))}
+            path, sent = set(exchange.request.path.split("/")), _texts(exchange.sent)
             if outcome.is_usable and outcome.verdict != "matched":
-                counts[_cause(outcome, not shown.isdisjoint(asked))] += 1
-            named |= asked
-            if exchange.request.method != "GET":
-                own = exchange.answer.get("id") if isinstance(exchange.answer, dict) and outcome.same_status else None
-                shown |= {x for _, x in leaves(exchange.answer) if isinstance(x, str) and x and x != own} - named
+                counts[_cause(outcome, not unmade.isdisjoint(path | sent))] += 1
+            known |= path
+            if outcome.same_status:
+                known |= sent | _texts(exchange.answer.get("id") if isinstance(exchange.answer, dict) else None)
+            if outcome.verdict != "matched":
+                unmade |= _texts(exchange.answer) - known
     return [counts[each] for each in CAUSES]
 
 
@@ -69,3 +70,7 @@ def _cause(outcome, names_something_unmade):
         return CAUSES[1 if names_something_unmade else 2]
     only_gaps = all(each.detail.endswith(("simulated: absent", "simulated: null")) for each in outcome.differences)
     return CAUSES[3 if only_gaps else 4]
+
+
+def _texts(value):
+    return {each for _, each in leaves(value) if each and isinstance(each, str)}

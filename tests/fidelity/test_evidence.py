@@ -11,9 +11,10 @@ from callgym.fidelity.recordings import read_recordings
 from callgym.fidelity.vendor import find_vendor
 from callgym.sim.api.replies import ToolError
 from callgym.values.walk import objects
-from tests.fidelity.evidence import PAGE, SOURCES, faults, page, verified
+from tests.fidelity.evidence import PAGE, SOURCES, faults, inference, page, verified
 
 STRIPE = "recordings/stripe-pay-rails.jsonl.gz"
+INFERRED = "\n## Inferred services"
 
 
 @pytest.mark.parametrize(
@@ -108,4 +109,10 @@ def test_a_broken_handler_fails(data, cli, monkeypatch, service, operation, brea
 
 @pytest.mark.slow
 def test_the_page_of_evidence_is_current(data):
-    assert PAGE.read_text() == page(data), "Run python -m tests.fidelity.evidence"
+    assert PAGE.read_text().partition(INFERRED)[0] == page(data), "Run python -m tests.fidelity.evidence"
+
+
+@pytest.mark.slow
+def test_the_figures_of_inferred_services_are_current(data):
+    written = "".join(PAGE.read_text().partition(INFERRED)[1:])
+    assert written == f"\n{inference(data)}", "Run python -m tests.fidelity.evidence"
