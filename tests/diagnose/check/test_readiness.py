@@ -5,7 +5,7 @@ import json
 import pytest
 
 import callgym
-from tests.apis.inferred.service.specs import CLINIC, INTEGER, TEXT, array, crud, operation, ref, spec, states, thing
+from tests.apis.inferred.service.specs import CLINIC, INTEGER, TEXT, array, crud, operation, spec, states, thing
 
 NAMED = thing("name", name=TEXT, city=TEXT)
 RECORD = thing("id", "name", id=INTEGER, name=TEXT, city=TEXT)
@@ -33,7 +33,9 @@ def test_a_write_that_does_not_read_back_fails_the_gate_and_gets_no_task(body, s
     source = with_people(crud("/notes", "Note", body), Note=thing("id", id=INTEGER, **fields, **{shown: TEXT}))
     suite = callgym.from_openapi(source)
     assert states(suite)["POST /notes"] == "failed" and "failed" in suite.inferred.headline
-    assert not any(getattr(step, "tool", "") == "create_note" for x in suite.load(size=20).tasks for step in x.reference)
+    assert not any(
+        getattr(step, "tool", "") == "create_note" for x in suite.load(size=20).tasks for step in x.reference
+    )
     assert f"{{fields: {{{sent}: {shown}}}}}" in findings(source)["write_not_read_back"]
     assert findings(source, corrections={"/notes": {"fields": {sent: shown}}}) == {}
 
@@ -58,9 +60,7 @@ def test_a_link_that_leads_nowhere_fails_the_gate():
         assert findings(source, corrections={"/orders": {"links": {"buyer_id": target}}}) == {}
 
 
-@pytest.mark.parametrize(
-    ("method", "cause"), [("DELETE", "writes are of the kind delete"), ("HEAD", "No task can be made")]
-)
+@pytest.mark.parametrize(("method", "cause"), [("DELETE", "are deletes"), ("HEAD", "No task can be made")])
 def test_tasks_of_one_kind_fail_the_gate(cli, tmp_path, method, cause):
     routes = {}
     for name in "people", "teams", "rooms":
@@ -100,6 +100,8 @@ PUT /me/player/repeat: {fields: {state: repeat_state}}
 @pytest.mark.slow
 def test_spotify_is_ready_after_a_few_lines_of_corrections(data, tmp_path):
     source, file = data / "own-api" / "spotify.yaml.gz", tmp_path / "spotify.yaml"
-    assert [each[:61] for each in findings(source).values()] == ["transfer-a-users-playback: no response shows what it is sent "]
+    assert [each[:61] for each in findings(source).values()] == [
+        "transfer-a-users-playback: no response shows what it is sent "
+    ]
     file.write_text(f"spec: {source}{SPOTIFY}")
     assert callgym.check(file, size=15).findings == []

@@ -19,7 +19,7 @@ from callgym.sim.state.diff import ABSENT, value_at
 from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.state.world import World
 
-_RECORDS, _SUBJECTS, _FIELDS_ALONE = 4, 4, 12
+_RECORDS, _SUBJECTS = 4, 3
 _BY_SERVICE = re.compile(r"(^|_)(ur[il]|href|self|etag|node_id|object|kind|type|count|at|on|status|state)$")
 _FEW_FIELDS = 8
 _SYNONYMS = (
@@ -196,7 +196,7 @@ class _Trial:
                 yield reader, None if reader.plan.action == "read" else ABSENT
 
     def _write(self, tool: Tool, subject: Record) -> None:
-        """Create, update or act with every field at once, or else with each by itself."""
+        """Create, update or act, with a new value for each field that a response shows."""
         resource, is_new = tool.resource, tool.plan.action == "create"
         sampler = Sampler(self._shapes, resource.noun, random.Random(tool.name))
         shown = [
@@ -206,19 +206,25 @@ class _Trial:
         needed = {name: subject.get(name) if values[name] is None else values[name] for name in tool.needed}
         needed = {x: self._shapes.blank(tool.plan.params[x].schema) if v is None else v for x, v in needed.items()}
         optional = {name: values[name] for name in shown if values[name] is not None}
-        try:
-            self._set(tool, subject, needed | optional)
-        except _Failed:
-            outcomes = []
-            for extra in [{}, *({name: optional[name]} for name in list(optional)[:_FIELDS_ALONE])]:
-                try:
-                    self._set(tool, subject, needed | extra)
-                except _Failed as failed:
-                    outcomes.append(failed)
-            if len(outcomes) > min(len(optional), _FIELDS_ALONE):
-                raise outcomes[0] from None
+        if failure := self._set_some(tool, subject, needed, optional):
+            raise failure
+        if unread := [x for x in needed if is_shown(resource, x) and x not in tool.proven and not is_secret(x)]:
+            raise _Failed(f"what it is sent as {tool.plan.params[unread[0]].name} is not read back")
         if not tool.proven and not is_new and not tool.plan.sets and not tool.plan.unshown and not tool.plan.creates:
             raise _Failed("nothing that it was sent was read back")
+
+    def _set_some(
+        self, tool: Tool, subject: Record, needed: Mapping[str, Any], optional: Mapping[str, Any]
+    ) -> _Failed | None:
+        """Set all the fields at once or, since some may exclude others, each half. Gives a failure if all fail."""
+        try:
+            self._set(tool, subject, {**needed, **optional})
+        except _Failed as failure:
+            items = list(optional.items())
+            halves = [items[: len(items) // 2], items[len(items) // 2 :]] if len(items) > 1 else [[]] * len(items)
+            tries = [self._set_some(tool, subject, needed, dict(half)) for half in halves]
+            return None if None in tries else next(iter(tries), failure)
+        return None
 
     def _new_value(self, tool: Tool, name: str, subject: Record, sampler: Sampler, is_new: bool) -> Any:
         resource, schema = tool.resource, tool.plan.params[name].schema
@@ -319,6 +325,7 @@ def _is_same(sent: Any, shown: Any) -> bool:
     if isinstance(sent, dict):
         return isinstance(shown, dict) and all(_is_same(value, shown.get(name)) for name, value in sent.items())
     if isinstance(sent, list):
+        shown = shown.get("data", shown.get("items")) if isinstance(shown, dict) else shown
         return isinstance(shown, list) and len(sent) == len(shown) and all(map(_is_same, sent, shown))
     if isinstance(shown, dict):
         return any(_is_same(sent, shown[name]) for name in HOLDERS if name in shown)

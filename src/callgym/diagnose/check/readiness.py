@@ -4,27 +4,36 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from callgym.apis.inferred.service import Simulation, SpecService
 from callgym.apis.inferred.service.corrections import LEAVE_OUT, line
+from callgym.apis.inferred.service.inference import LEFT_OUT
 from callgym.apis.inferred.service.links import unlinked
-from callgym.apis.inferred.service.model import Resource, as_list
+from callgym.apis.inferred.service.model import Plan, Resource, as_list
 from callgym.apis.inferred.service.naming import is_id, snake
+from callgym.apis.inferred.tasks.suite import SpecSuite
 from callgym.diagnose.check_result import CheckResult
 from callgym.diagnose.finding import Finding
+from callgym.rollout import Change, ReferenceCall
 from callgym.sim.patterns import shown
 from callgym.sim.state.diff import ABSENT, value_at
 from callgym.sim.state.frozen import same, to_text
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
 from callgym.sim.task import Do, Task
+from callgym.values.walk import nodes
 
 # A large API always has a few parts that no spec explains, and tasks keep off those. More than this share is a fault.
 _TOLERATED = 0.25
-_MOST_OF_ONE_TOOL, _MOST_OF_ONE_KIND, _SAMPLE = 0.6, 0.8, 40
-_KINDS = {"replace": "update", "act": "action"} | {
-    f"{x}_members": "change of members" for x in ("add", "remove", "set")
+_MOST_OF_ONE_KIND, _SAMPLE = 0.85, 30
+_KINDS: dict[str | None, str] = {
+    "create": "creates",
+    "update": "updates",
+    "replace": "updates",
+    "delete": "deletes",
+    "act": "actions",
+    "add_members": "additions to a list",
+    "set_members": "updates",
+    "remove_members": "removals from a list",
 }
 
 
@@ -109,45 +118,47 @@ def _dangling(simulation: Simulation, world: World, resource: Resource) -> Itera
 
 
 def _one_kind(simulation: Simulation, suite: Suite) -> Iterator[_Flaw]:
-    # A sample of its own, so that checking one task, or one level, does not decide it.
-    tasks = suite.load(size=_SAMPLE).tasks if hasattr(suite, "load") else suite.tasks
-    steps = (step.tool for task in tasks for step in task.reference if isinstance(step, Do))
-    tools = Counter(name for name in steps if simulation.plans[name].writes)
-    kinds: Counter[str] = Counter()
-    for name, count in tools.items():
-        kinds[_KINDS.get(action := str(simulation.plans[name].action), action)] += count
-    idle = sum(plan.endpoint.method != "GET" and name not in tools for name, plan in simulation.plans.items())
-    change = f"{idle} of the spec's writes get no task. `callgym infer` lists those that a correction can add."
-    change = change if idle else "Write tasks of your own for an API that does so little."
-    if not tools:
+    # A sample of its own, so that checking one task does not decide it. At level 1 a task is one request.
+    tasks = suite.load(size=_SAMPLE, level=1).tasks if isinstance(suite, SpecSuite) else suite.tasks
+    plans = [{simulation.plans[step.tool] for step in task.reference if isinstance(step, Do)} for task in tasks]
+    kinds = Counter(kind for used in plans for kind in {_KINDS[x.action] for x in used if x.action in _KINDS})
+    idle = sum(x.endpoint.method != "GET" and not x.action and x.reason != LEFT_OUT for x in simulation.plans.values())
+    change = f"{idle} of the spec's writes are not simulated. Correct or override some, or write tasks of your own."
+    change = change if idle else "Give it more records, or write tasks of your own."
+    if not kinds:
         yield _Flaw("No task can be made, since nothing can be looked up and then changed.", change)
-    for counts, most, what in (tools, _MOST_OF_ONE_TOOL, "a call of"), (kinds, _MOST_OF_ONE_KIND, "of the kind"):
-        for name, count in counts.most_common(1):
-            if count > most * counts.total():
-                yield _Flaw(f"In {len(tasks)} tasks, {count} of {counts.total()} writes are {what} {name}.", change)
-                return
+    for kind, count in kinds.most_common(1):
+        if count > _MOST_OF_ONE_KIND * kinds.total():
+            yield _Flaw(f"Of {kinds.total()} requests that change something, {count} are {kind}.", change)
 
 
 def unnamed_losses(suite: Suite, task: Task, seed: int) -> Iterator[str]:
     """What a task's reference erases by leaving it out of a request, though the instruction does not speak of it."""
     solution, words = suite.solution(task, seed=seed), snake(task.instruction)
-    for call in solution.calls:
-        service = suite.operations[call.tool].service if call.tool in suite.operations else None
-        plan = service.simulation.plans[call.tool] if isinstance(service, SpecService) else None
-        if plan is None or plan.action not in ("update", "replace"):
-            continue
-        assert isinstance(service, SpecService)
-        collection = service.simulation.records.collections[plan.resource].name
-        sent = msgspec.json.decode(call.arguments)
-        omitted = [name for name, each in plan.params.items() if value_at(sent, each.place) is ABSENT]
-        for change in (
-            each for each in call.changes or () if each.collection == collection and each.before and each.after
-        ):
-            before, after = change.before or {}, change.after or {}
-            lost = [x for x in omitted if before.get(x) not in (None, "", [], {}) and not same(before[x], after.get(x))]
-            if lost := [x for x in lost if snake(x) not in words and x not in plan.sets]:
+    for change in (each for each in solution.world.diff() if each.before and each.after):
+        before, after = change.before or {}, change.after or {}
+        lost = [x for x, old in before.items() if old not in ("", [], {}) and not same(old, after.get(x))]
+        updates = []
+        for call in solution.calls:
+            if plan := _plan_on(suite, call, change):
+                given = [x for x, each in plan.params.items() if value_at(call.arguments, each.place) is not ABSENT]
+                given += [*plan.sets, *([plan.members.field] if plan.members else [])]
+                lost = [name for name in lost if name not in given and snake(name) not in words]
+                updates += [(call.tool, plan)] * (plan.action in ("update", "replace"))
+        for tool, plan in updates:
+            if erased := [name for name in lost if name in plan.params]:
                 correction = line(plan.endpoint.route, {"replaces": False})
                 yield (
-                    f"Its goal demands that {call.tool} erase {', '.join(lost)}, which the request never names. "
+                    f"Its goal demands that {tool} erase {', '.join(erased)}, which the request never names. "
                     f"Send the old values in the reference or, if the API keeps them, say `{correction}`"
                 )
+
+
+def _plan_on(suite: Suite, call: ReferenceCall, change: Change) -> Plan | None:
+    """The plan of a call that is an inferred write to the changed record."""
+    service = suite.operations[call.tool].service
+    if not isinstance(service, SpecService) or not (plan := service.simulation.plans[call.tool]).writes:
+        return None
+    is_its_kind = service.simulation.records.collections[plan.resource].name == change.collection
+    given = {str(value) for _, value in nodes(call.arguments, ())}
+    return plan if is_its_kind and (not plan.resource.key or change.id.rpartition(":")[2] in given) else None

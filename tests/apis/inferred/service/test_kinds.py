@@ -55,6 +55,20 @@ def test_a_write_may_give_its_fields_in_the_query():
     assert api.ok(f"GET /cards/{id}")["name"] == "Moved" and api(f"PATCH /cards/{id}?notify=true")[0] == 400
 
 
+def test_a_list_that_is_sent_may_come_back_as_a_page():
+    line = thing(sku=TEXT)
+    cart = thing("id", id=TEXT, lines=thing("data", "has_more", data=array(line), has_more=FLAG))
+    api = Api(spec(crud("/carts", "Cart", thing("lines", lines=array(line))), Cart=cart))
+    id = api.ok("POST /carts", {"lines": [{"sku": "A"}]})["id"]
+    assert api.ok(f"GET /carts/{id}")["lines"] == {"data": [{"sku": "A"}], "has_more": False} and stateful(api)
+
+
+def test_a_required_field_that_comes_back_as_something_else_fails_its_operation():
+    cart = thing("id", id=TEXT, name=TEXT, lines=thing(count=INTEGER))
+    routes = crud("/carts", "Cart", thing("lines", name=TEXT, lines=array(TEXT)))
+    assert states(callgym.from_openapi(spec(routes, Cart=cart)))["POST /carts"] == "failed"
+
+
 def test_each_operation_may_have_its_own_envelope():
     routes = {
         "POST /servers": operation(thing(server=ref("Server"), action=RECORD, password=TEXT), NAMED, status=201),

@@ -122,6 +122,11 @@ class Corrections:
         """Whether there is an entry for a route, or for a collection's path or its resource's name."""
         return key in self._by_route or (key.startswith("/") and self.of_path(segments(key), name) is not NOTHING)
 
+    def acts_under(self, parts: Place) -> bool:
+        """Whether an operation just below a path is said to set something, so that the path must hold a record."""
+        acts = (self._spec.endpoints[route] for route, entry in self._by_route.items() if entry.sets or entry.fields)
+        return any(segments(each.path)[:-1] == parts for each in acts)
+
     def leaves_out(self, endpoint: Endpoint) -> bool:
         parts = segments(endpoint.path)
         return self.of_operation(endpoint).leave_out or any(parts[: len(each)] == each for each in self._left_out)

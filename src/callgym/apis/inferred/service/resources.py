@@ -79,7 +79,8 @@ class Resources:
             raise NoResource("it seems to link records, and a spec does not say which")
         is_single = not group.each and not self._lists(group)
         only_creates = is_single and "GET" not in group.whole and group.noun in (each.noun for each in self.all)
-        is_set = "GET" in group.whole and group.whole.keys() & {"PUT", "PATCH", "POST"}
+        is_set = group.whole.keys() & {"PUT", "PATCH", "POST"} or self._corrections.acts_under(group.segments)
+        is_set = is_set and "GET" in group.whole
         if is_single and not (only_creates or is_set or entry.separate):
             raise NoResource(AN_ACTION)
         found = self._resource(group, is_single and not only_creates, entry)

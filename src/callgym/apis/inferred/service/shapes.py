@@ -195,6 +195,12 @@ class Shapes:
             return self._fit_object(value, schema) if "object" in kinds else self.fit(value.get("id"), schema)
         if isinstance(value, list):
             option = self.of_kind(schema, "array")
+            # A request's list may come back as a page: `{"object": "list", "data": [...]}`.
+            page = next(
+                (x for x in ("data", "items") if not option and self.of_kind(shape.properties.get(x), "array")), None
+            )
+            if page:
+                return self._fit_object({page: value}, schema)
             items = [fitted for item in value if (fitted := self.fit(item, option.get("items"))) is not ABSENT]
             return items if option and len(items) >= option.get("minItems", 0) else ABSENT
         if shape.allows(value):
