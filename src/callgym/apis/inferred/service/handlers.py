@@ -8,7 +8,7 @@ from callgym.apis.inferred.service.envelopes import SUCCESS, fields_for, page_fa
 from callgym.apis.inferred.service.layouts import nested, ok_schema, schema_at
 from callgym.apis.inferred.service.listing import Listing
 from callgym.apis.inferred.service.model import Link, Plan, Resource, as_list
-from callgym.apis.inferred.service.records import Records, is_within
+from callgym.apis.inferred.service.records import Records, Seen, is_within
 from callgym.apis.inferred.service.shapes import SCALARS
 from callgym.sim.api.replies import Reply, ToolError
 from callgym.sim.patterns import shown
@@ -112,7 +112,8 @@ class Handler:
 
         page = self.listing.page(found, arguments, later)
         link = self._link({**arguments, **page.next_arguments}) if page.next_arguments else None
-        views = (self._records.show(world, resource, each) for each in page.records)
+        seen: Seen = {}
+        views = (self._records.show(world, resource, each, seen=seen) for each in page.records)
         content = [nested({item_at: view}) if item_at else view for view in views]
         body = wrapped(self._shapes, self._ok_schema, self._plan.shown_at, content, page_facts(page, link))
         return Reply(body, headers={"Link": f'<{link}>; rel="next"'}) if link else body

@@ -19,6 +19,9 @@ from callgym.sim.state.diff import ABSENT
 from callgym.sim.state.frozen import Record, same
 from callgym.sim.state.world import World
 
+Seen = dict[tuple[int, int], tuple[object, dict[str, Any]]]
+"""The records that one response has shown so far, by identity and depth. Many of a page link to the same few."""
+
 _TEXT = {"type": "string"}
 _EMBED_DEPTH = 2
 """How deep a response shows linked records. Below that they have their keys alone."""
@@ -119,28 +122,40 @@ class Records:
     ) -> Record | None:
         return self.find(world, link.target, {**self.shared_scope(resource, record, link.target), link.target.key: key})
 
-    def show(self, world: World, resource: Resource, record: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
+    def show(
+        self, world: World, resource: Resource, record: Mapping[str, Any], depth: int = 0, seen: Seen | None = None
+    ) -> dict[str, Any]:
         """The fields that responses hold, with linked records in place of their keys where the spec has them so."""
+        seen = {} if seen is None else seen
+        if (known := seen.get((id(record), depth))) is None:
+            known = seen[id(record), depth] = (record, self._view(world, resource, record, depth, seen))
+        return known[1]
+
+    def _view(
+        self, world: World, resource: Resource, record: Mapping[str, Any], depth: int, seen: Seen
+    ) -> dict[str, Any]:
         view = {name: value for name, value in record.items() if name in resource.fields}
         embedded = {name: name for name, link in resource.links.items() if link.embedded and name in resource.fields}
         for name, source in (embedded | resource.mirrors).items():
             link, value = resource.links[source], record.get(source)
             if value is not None:
-                whole = [self._embed(world, resource, record, link, key, depth) for key in as_list(value)]
+                whole = [self._embed(world, resource, record, link, key, depth, seen) for key in as_list(value)]
                 view[name] = whole if isinstance(value, list) else whole[0]
         for name, (child, through) in resource.children.items() if depth < _EMBED_DEPTH else ():
             found = self._linking(world, child, through, resource, record)
             is_whole = "object" in self.shapes.kinds(self.shapes.item(resource.fields[name]))
-            view[name] = [self.show(world, child, each, depth + 1) if is_whole else each[child.key] for each in found]
+            view[name] = [
+                self.show(world, child, each, depth + 1, seen) if is_whole else each[child.key] for each in found
+            ]
         return nested({resource.places.get(x, (x,)): value for x, value in view.items()}) if resource.places else view
 
     def _embed(
-        self, world: World, resource: Resource, record: Mapping[str, Any], link: Link, key: Any, depth: int
+        self, world: World, resource: Resource, record: Mapping[str, Any], link: Link, key: Any, depth: int, seen: Seen
     ) -> Any:
         if isinstance(key, dict):
             return key
         found = self.linked(world, resource, record, link, key) if depth < _EMBED_DEPTH else None
-        return {link.target.key: key} if found is None else self.show(world, link.target, found, depth + 1)
+        return {link.target.key: key} if found is None else self.show(world, link.target, found, depth + 1, seen)
 
     def _linking(
         self, world: World, holder: Resource, name: str, target: Resource, record: Mapping[str, Any]
