@@ -19,6 +19,7 @@ from callgym.sim.state.world import DEFAULT_NOW, World
 # How many records each resource gets. A spec with many resources gets fewer.
 _RECORDS, _FEWER_RECORDS, _MANY_RESOURCES = 30, 12, 40
 _LABEL = re.compile(r"(.*_)?(name|title|subject|email|login|slug)")
+_FROM_THE_START = re.compile(r"((friendly|display|full)_)?name|title|description|status|state|amount|price|ur[il]")
 _TRIES, _LOOK_ALIKES, _SUFFIXES = 4, 0.15, (" 2", " II", " (old)")
 
 
@@ -129,8 +130,7 @@ class _Seeding:
         for name, schema in resource.fields.items():
             is_own = name not in {*resource.links, *resource.derived, *resource.stamps, *resource.timestamps}
             is_needed = name in resource.required and not shapes.is_nullable(schema)
-            # What the service fills in later, such as `closed_at`, would contradict the rest if it were drawn.
-            is_later = resource.inputs and name not in resource.inputs and shapes.is_nullable(schema)
+            is_later = self._is_later(resource, name)
             is_used = name in resource.states or (resource, name) in self._named_by
             if (
                 is_own
@@ -139,6 +139,10 @@ class _Seeding:
             ):
                 found.append(name)
         return found
+
+    def _is_later(self, resource: Resource, name: str) -> bool:
+        """Whether the service fills a field in later, as with `closed_at`. A drawn value would contradict the rest."""
+        return bool(resource.inputs) and name not in resource.inputs and self._shapes.is_nullable(resource.fields[name])
 
     def _fields(self, resource: Resource, names: Iterable[str], draw: random.Random, position: int) -> Fields:
         sampler = self._sampler(self._shapes, resource.noun, draw)
@@ -185,6 +189,9 @@ class _Seeding:
 
 class _TaskSeeding(_Seeding):
     _sampler, _most_links, _children = TaskSampler, 3, (3, 6)
+
+    def _is_later(self, resource: Resource, name: str) -> bool:
+        return super()._is_later(resource, name) and not _FROM_THE_START.fullmatch(snake(name))
 
     def _parents(self, resource: Resource) -> list[Fields]:
         """A few, from anywhere among those that links lead to. All resources choose the same, so that they can link."""

@@ -12,7 +12,7 @@ from callgym.apis.inferred.service.model import Resource, as_list
 from callgym.apis.inferred.service.naming import is_id, segments, snake
 from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.finders import free_words, members_words, part
-from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike
+from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike, is_open
 from callgym.apis.inferred.tasks.wording import (
     described,
     field_words,
@@ -230,17 +230,17 @@ class Acts:
         if plan.member_key != target.key:
             guide.look(draft, target, chosen, [plan.member_key])
         lists = [x for x in guide.of(self._resource, "list_members") if x.plan.members == members]
-        lists = [x for x in lists if x.location == tool.location and guide.shows(x, target.key) and not x.showing({})]
+        lists = [x for x in lists if x.location == tool.location and guide.shows(x, target.key) and is_open(x)]
         sent = [chosen]
         if plan.action == "set_members":
             reader = draft.one(each for each in lists if guide.shows(each, plan.member_key))
-            guide.scan(draft, reader, reader.arguments(owner), held, held)
+            guide.scan(draft, reader, reader.arguments(owner) | reader.showing({}), held, held)
             guide.select(draft, target, {}, lambda each: members.is_inverse or each in held)
             sent = [*held, chosen] if adds else [each for each in held if each != chosen]
             draft.require(sent, "no member would be left")
             draft.claim((self._resource.name, self._resource.id_of(owner)))
         for reader in lists[:1]:
-            draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(owner)))
+            draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(owner) | reader.showing({})))
         self._write(draft, tool.member_arguments(owner, sent))
         now: Values = draft.world.get(self._collection, self._resource.id_of(owner)) or {**owner, members.field: []}
         keys = {each[target.key] for each in guide.records.members(draft.world, self._resource, now, members)}

@@ -175,8 +175,7 @@ class Guide:
         """A tool that shows these fields of a record whose key and parents are known."""
         for tool in (each for action in actions or ("read", "list") for each in self.of(resource, action)):
             is_known = set(tool.location.scope_fields) <= set(resource.scope_fields)
-            is_free = tool.plan.action == "read" or set(tool.plan.form.required) <= set(tool.plan.form.path)
-            if is_known and is_free and all(self.shows(tool, name) for name in names):
+            if is_known and is_open(tool) and all(self.shows(tool, name) for name in names):
                 return tool
         return None
 
@@ -198,6 +197,12 @@ class Guide:
         draft.require(all(record.get(name) is not None for name in location.scope_fields), "it is not at that path")
         if unknown := [x for x in (*location.scope_fields, *names) if x not in (*resource.scope_fields, resource.key)]:
             self.look(draft, resource, record, unknown)
+
+
+def is_open(tool: Tool) -> bool:
+    """Whether a read can be made by someone who knows only its path."""
+    listing, required = tool.listing, tool.plan.form.required
+    return not listing or not any(each in listing.filters or each == listing.roles.get("search") for each in required)
 
 
 def is_seen(resource: Resource, view: Any, record: Values, name: str) -> bool:

@@ -13,7 +13,7 @@ from callgym.apis.inferred.service import Simulation
 from callgym.apis.inferred.service.model import Resource
 from callgym.apis.inferred.tasks.acts import Acts
 from callgym.apis.inferred.tasks.finders import Finders
-from callgym.apis.inferred.tasks.guide import Guide
+from callgym.apis.inferred.tasks.guide import Guide, is_open
 from callgym.apis.inferred.tasks.rivals import find_rivals
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
@@ -32,7 +32,7 @@ _POLICY = (
 )
 _ALL_TOOLS_UP_TO = 24
 _DRAWS_A_STEP = 25
-_DELETES_TO_OTHERS = 0.1
+_DELETES_TO_OTHERS = 0.07
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,7 +126,7 @@ def _parts(guide: Guide) -> Parts:
             if not link.many and name not in resource.scope_fields:
                 holders[link.target].append((resource, name))
         for tool in guide.of(resource, "list_members"):
-            if guide.shows(tool, tool.plan.listed.key):
+            if is_open(tool) and guide.shows(tool, tool.plan.listed.key):
                 member_lists[tool.plan.listed].append(tool)
     for resource in guide.kinds:
         Finders(guide, resource).add_to(parts, holders[resource], member_lists[resource])
