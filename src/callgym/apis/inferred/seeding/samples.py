@@ -71,10 +71,10 @@ class Sampler:
             r"sku|code|reference|number": f"{slug[:3].upper()}-{draw.randrange(1000, 10_000)}",
             r"[gs]?id|uuid|token|key|sha|hash|secret|password": f"{draw.getrandbits(48):012x}",
         }
-        self._texts = self._more_texts(f"{first} {last}", home) | self._texts
+        self._texts = self._more_texts(f"{first} {last}", job, home) | self._texts
         self._patterns = tuple(self._texts)
 
-    def _more_texts(self, person: str, home: dict[str, str]) -> dict[str, str]:
+    def _more_texts(self, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
         return {}
 
     def sendable(self, resource: Resource, name: str, schema: Any, other_than: Any = None) -> Any:
@@ -167,10 +167,11 @@ class TaskSampler(Sampler):
     _kinds = (*_KINDS, "Autumn", "Bright", "Cedar", "Crimson", "Eastern", "Golden", "Granite", "Indigo", "Polar")
     _things = (*_THINGS, "Anchor", "Bridge", "Comet", "Delta", "Garden", "Heron", "Island", "Otter", "Willow")
 
-    def _more_texts(self, person: str, home: dict[str, str]) -> dict[str, str]:
+    def _more_texts(self, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
         draw = self._draw
         return {
             r"(customer|contact|holder|owner|author|recipient|sender|legal)_name": person,
+            r"topic|purpose|headline|agenda|comments|memo|remarks|details|instructions|prompt": job,
             r"region|province": home["state"],
             r"domain(_name)?|host_?name": f"{draw.choice(self._things).lower()}{draw.randrange(10, 100)}.example.com",
             r"ip(_address)?": f"192.0.2.{draw.randrange(1, 255)}",
@@ -183,7 +184,10 @@ class TaskSampler(Sampler):
         # Only its description says what a field such as `to` holds.
         if word in ("to", "from", "caller", "recipient", "sender") and "enum" not in option:
             word = "phone" if "phone" in str(option.get("description")).lower() else "email"
-        return super()._candidates(word, option)
+        yield from super()._candidates(word, option)
+        if "pattern" in option and word.endswith(("name", "slug")):
+            words = self._draw.choice(self._kinds).lower(), self._draw.choice(self._things).lower()
+            yield from ("-".join(words), "_".join(words), "_".join(words).upper(), "".join(words))
 
     def _numbers(self, word: str, option: Schema, moment: int) -> Iterator[float]:
         if word.endswith(("_ms", "bytes")):

@@ -208,6 +208,8 @@ class _TaskSeeding(_Seeding):
         for _ in range(_TRIES):
             if any(each.get(name) == record.get(name) for each in made.values() for name in labels):
                 record |= self._fields(resource, labels, draw, len(made))
+        if resource.key in labels:
+            record[resource.key] = str(record.get(resource.key)).lower().replace(" ", "-")
         siblings = [each for each in made.values() if is_within(each, scope)]
         if labels and siblings and labels[0] != resource.key and draw.random() < _LOOK_ALIKES:
             name, model = labels[0], str(draw.choice(siblings).get(labels[0]))

@@ -10,7 +10,7 @@ from typing import Any
 from callgym.apis.inferred.service.model import Location, Resource, as_list
 from callgym.apis.inferred.service.naming import PARAM, segments, snake
 from callgym.apis.inferred.service.tools import Tool
-from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike, is_seen
+from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike, is_searchable, is_seen
 from callgym.apis.inferred.tasks.wording import described, field_words, in_words, label_rank, link_words, quoted, under
 from callgym.sim.api.replies import ToolError
 from callgym.sim.state.frozen import Record
@@ -50,7 +50,7 @@ class Finders:
 
     def __init__(self, guide: Guide, resource: Resource) -> None:
         self._guide, self._resource, self._noun = guide, resource, guide.nouns[resource]
-        lists = [each for each in guide.of(resource, "list") if guide.shows(each, resource.key)]
+        lists = [each for each in guide.of(resource, "list") if guide.shows(each, resource.key) and is_searchable(each)]
         # A list that must be given ids finds nothing.
         self._lists = [each for each in lists if resource.key not in self._fixed(each, Record())]
         self._fields = [each for each in guide.plain_fields(resource) if guide.is_telling(resource, each)]

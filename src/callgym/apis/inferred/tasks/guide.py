@@ -199,10 +199,17 @@ class Guide:
             self.look(draft, resource, record, unknown)
 
 
+def is_searchable(tool: Tool) -> bool:
+    """Whether an agent can get past each of a list's default filters, by trying the few values that it takes."""
+    shapes, schemas = tool.shapes, [tool.plan.form.schemas[x] for x in (tool.listing.filters if tool.listing else ())]
+    items = (shapes.item(each) for each in schemas if shapes.default(each) not in (None, "all"))
+    return all("enum" in shapes.flat(each) or shapes.kinds(each) == {"boolean"} for each in items)
+
+
 def is_open(tool: Tool) -> bool:
     """Whether a read can be made by someone who knows only its path."""
-    listing, required = tool.listing, tool.plan.form.required
-    return not listing or not any(each in listing.filters or each == listing.roles.get("search") for each in required)
+    asked = {*tool.listing.filters, tool.listing.roles.get("search")} if tool.listing else set()
+    return asked.isdisjoint(tool.plan.form.required) and is_searchable(tool)
 
 
 def is_seen(resource: Resource, view: Any, record: Values, name: str) -> bool:

@@ -15,7 +15,7 @@ TECHNICAL = 0.1
 """The appeal of a field such as a URL."""
 _LABELS = (
     r"((friendly|display|full)_)?name|title|subject",
-    r"(.*_)?(name|title|email|login|username|sku|slug|nickname|alias|label)",
+    r"(.*_)?(name|title|email|login|username|sku|slug|nickname|alias|label|topic)",
     r"(.*_)?(description|summary|notes?|body|text|content|message|comment|reason|memo|bio)",
     r"(.*_)?(code|reference|number|phone|address|domain)|to|from",
 )
