@@ -2,6 +2,7 @@
 
 import json
 
+from callgym.runner.reference import Branch, reference_script
 from callgym.sim.state.frozen import to_text
 from callgym.sim.task import Do, Propose
 from callgym.values.walk import nodes
@@ -9,6 +10,11 @@ from callgym.values.walk import nodes
 
 def writes_of(suite, task):
     return [step.tool for step in task.reference if isinstance(step, Do) and suite.operations[step.tool].writes]
+
+
+def passes(suite, task):
+    episode = suite.start(task)
+    return Branch(episode).play(reference_script(task, episode.solution)).finish().success
 
 
 def unknowable(suite, task):

@@ -1,62 +1,43 @@
-"""The Box, GitHub and Stripe specs, with their thousands of schemas and their cycles."""
+"""Tasks from real vendors' specs, with no corrections."""
 
-import random
+from collections import Counter
 
 import pytest
-from callgym.apis.inferred.tasks.samples import Sampler
-from callgym.apis.inferred.tasks.seeding import seeded_world
 
 import callgym
-from callgym.apis.inferred.service import Simulation
-from callgym.diagnose.check import check
-from callgym.openapi import read_spec
-from tests.apis.inferred.service.specs import CLINIC, flaws
-from tests.paths import ROOT
+from tests.apis.inferred.tasks.fairness import passes, passes_backwards, unknowable, writes_of
 
-BOX, GITHUB, STRIPE = "box-openapi-2026-06-29", "github-openapi-23.0.2", "stripe-spec3-2026-08-26"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", [BOX, GITHUB, STRIPE])
-def test_a_vendors_spec_gives_the_documented_share_and_sound_tasks(data, name):
-    suite = callgym.load(data / "specs" / f"{name}.json.gz", size=7)
-    states = [each.state for each in suite.inferred.operations]
-    stateful, rest = states.count("stateful"), [states.count(each) for each in ("read-only", "not simulated")]
-    row = f"| {len(states):,} | {stateful} ({stateful / len(states):.0%}) | {rest[0]} | {rest[1]} |"
-    assert row in (ROOT / "docs" / "openapi.md").read_text()
-    assert check(suite).findings == []
+SPECS = {
+    "twilio": "own-api/twilio.json.gz",
+    "box": "specs/box-openapi-2026-06-29.json.gz",
+    "github": "specs/github-openapi-23.0.2.json.gz",
+    "stripe": "specs/stripe-spec3-2026-08-26.json.gz",
+}
 
 
-def drive(parsed):
-    """Each inferred operation, on a seeded record and with invented values for what it requires."""
-    simulation = Simulation(parsed, "vendor", {})
-    suite = callgym.Suite("vendor", simulation.service, records=seeded_world(simulation, {}))
-    for tool in simulation.tools:
-        resource, sampler = tool.resource, Sampler(simulation.shapes, "", random.Random(0))
-        record = next(iter(suite.world[resource.name]), {})
-        fields = [*tool.location.scope_fields, resource.key]
-        known = dict(record) | {
-            name: record.get(field) for name, field in zip(tool.arguments.path, fields, strict=False)
-        }
-        arguments = {}
-        for name in tool.arguments.required:
-            schema, is_known = tool.arguments.schemas[name], name in tool.arguments.path or name in resource.links
-            value = simulation.shapes.fit(known.get(name), schema) if is_known else None
-            arguments[name] = value if isinstance(value, str | int | dict) else sampler.value(name, schema)
-        yield tool.plan.endpoint, suite.start().call(tool.name, arguments)
+def mix(suite):
+    """The writes of a suite's references by tool, and their share by action."""
+    tools, actions = Counter(tool for task in suite.tasks for tool in writes_of(suite, task)), Counter()
+    for tool, count in tools.items():
+        actions[suite.service.simulation.plans[tool].action] += count / tools.total()
+    return tools, actions
 
 
 @pytest.mark.slow
-def test_boxs_operations_answer_on_its_schemas(data):
-    parsed = read_spec(data / "specs" / f"{BOX}.json.gz")
-    results = list(drive(parsed))
-    assert sum(result.ok for _, result in results) > 0.8 * len(results)
-    assert not [endpoint.route for endpoint, result in results if result.failure == "internal"]
-    assert [flaw for endpoint, x in results for flaw in flaws(parsed, endpoint, x.status, x.body)] == []
+@pytest.mark.parametrize("name", SPECS)
+def test_200_tasks_use_many_write_tools_and_every_reference_passes(data, name):
+    suite = callgym.load(data / SPECS[name], size=200)
+    tools, actions = mix(suite)
+    assert len(tools) >= 50 and max(tools.values()) <= tools.total() / 10
+    assert actions["delete"] < 0.3 and min(actions["create"], actions["update"]) > 0.1
+    assert [task.id for task in suite.tasks if not passes(suite, task)] == []
+    assert [x.id for x in suite.tasks[:40] if unknowable(suite, x) or passes_backwards(suite, x) is False] == []
+    assert max(len(task.tools) for task in suite.tasks) < 60
 
 
-def test_the_clinics_operations_answer_on_its_schemas():
-    parsed = read_spec(CLINIC)
-    results = list(drive(parsed))
-    assert [endpoint.id for endpoint, result in results if not result.ok] == ["delete_owner"]
-    assert [flaw for endpoint, x in results for flaw in flaws(parsed, endpoint, x.status, x.body)] == []
+@pytest.mark.slow
+def test_spotifys_tasks_are_a_mix(data):
+    suite = callgym.load(data / "own-api" / "spotify.yaml.gz", size=30)
+    _, actions = mix(suite)
+    assert max(actions.values()) < 0.6 and actions.keys() >= {"update", "add_members", "remove_members"}
+    assert all(passes(suite, task) for task in suite.tasks)
