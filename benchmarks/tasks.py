@@ -1,6 +1,7 @@
 """How varied the composed suites are, whether a fixed policy passes them, and what drawing a task costs.
 
 python benchmarks/tasks.py [SUITE ...] [--tasks 1000] [--parts]
+python benchmarks/tasks.py SPEC ... [--tasks 200]
 """
 
 import argparse
@@ -15,6 +16,7 @@ from functools import partial
 
 import callgym
 from callgym import Do, Suite, Task
+from callgym.openapi import is_spec
 from callgym.runner.reference import Branch, CallStep, reference_script
 from callgym.tasks.catalogue import GENERATED, _generator
 from callgym.tasks.generated import ALL_LEVELS
@@ -97,11 +99,33 @@ def measure(name: str, size: int, shows_parts: bool) -> None:
         print("  tasks by part:", ", ".join(f"{part} {count}" for part, count in sorted(counts.items())))
 
 
+def measure_specs(paths: Sequence[str], size: int) -> None:
+    kinds = {"create": ["create"], "update": ["update", "replace"], "delete": ["delete"], "action": ["act"]}
+    kinds["members"] = ["add_members", "remove_members", "set_members"]
+    columns = ["Spec", "References pass", "Write tools used", "Most used", *map(str.title, kinds), "First match passes"]
+    print("|", " | ".join([*columns, "Load", "Draw"]), "|\n" + "|---" * (len(columns) + 2) + "|")
+    for path in paths:
+        loading, suite = timed(partial(callgym.load, path, size=size))
+        first, _ = timed(partial(len, suite.tasks))
+        drawing, tasks = timed(partial(list, suite.tasks))
+        simulation = suite.service.simulation
+        used = Counter(tool for task in tasks for tool in tools_of(task) if suite.operations[tool].writes)
+        usable, total = sum(x.plan.writes and not x.failure for x in simulation.tools.values()), used.total() or 1
+        shares = [sum(n for tool, n in used.items() if simulation.plans[tool].action in x) for x in kinds.values()]
+        cells = [suite.name, f"{sum(bool(play(suite, task)) for task in tasks)} of {len(tasks)}"]
+        cells += [f"{len(used)} of {usable}", *(f"{n / total:.0%}" for n in (max(used.values(), default=0), *shares))]
+        cells += [f"{sum(bool(takes_first_match(suite, task)) for task in tasks) / (len(tasks) or 1):.0%}"]
+        print("|", " | ".join([*cells, f"{loading + first:.1f} s", f"{drawing:.0f} s"]), "|", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("suites", nargs="*", default=list(GENERATED))
-    parser.add_argument("--tasks", type=int, default=1000, help="in each split")
+    parser.add_argument("--tasks", type=int, help="in each split: 1,000, or 200 of a spec")
     parser.add_argument("--parts", action="store_true", help="count the tasks that each part is in")
     options = parser.parse_args()
-    for suite_name in options.suites:
-        measure(suite_name, options.tasks, options.parts)
+    specs = [each for each in options.suites if is_spec(each)]
+    for suite_name in (each for each in options.suites if each not in specs):
+        measure(suite_name, options.tasks or 1000, options.parts)
+    if specs:
+        measure_specs(specs, options.tasks or 200)

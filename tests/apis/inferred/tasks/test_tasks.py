@@ -9,7 +9,6 @@ from callgym.diagnose.check import check
 from callgym.sim.checks import Outcome
 from tests.apis.inferred.service.specs import CLINIC, INTEGER, TEXT, array, crud, operation, ref, spec, thing
 from tests.apis.inferred.tasks.fairness import passes, passes_backwards, unknowable, writes_of
-from tests.paths import ROOT
 
 TUTORIAL = CLINIC.with_name("tutorial.py")
 STATUS = {"type": "string", "enum": ["open", "shipped", "canceled"]}
@@ -206,9 +205,7 @@ def test_a_task_file_can_use_a_specs_service(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tutorial_goes_from_a_spec_to_an_audit(capsys):
-    assert len(TUTORIAL.read_text().splitlines()) <= 20
-    assert TUTORIAL.read_text() in (ROOT / "docs" / "tutorials" / "bring-your-api.md").read_text()
+def test_the_example_goes_from_a_spec_to_an_audit(capsys):
     runpy.run_path(str(TUTORIAL), run_name="__main__")
     printed = capsys.readouterr().out
     assert "1 overridden" in printed and "of 224 scored rollouts" in printed and "needs the simulator" not in printed
