@@ -345,15 +345,30 @@ def test_records_for_a_spec_give_the_world_that_they_give_in_python(load, clinic
     assert held.items() >= callgym.from_openapi(clinic, records=records).world.records().items()
 
 
-@pytest.mark.parametrize(
-    "records",
-    [{"owners": [ADA | {"emial": "x"}]}, {"owner": [ADA]}, {"owners": [ADA], "pets": [REX | {"owner_id": 2}]}],
-)
-def test_records_for_a_spec_give_the_errors_that_they_give_in_python(load, clinic, records):
+REJECTED = [{"owners": [ADA | {"emial": "x"}]}, {"owners": [ADA], "pets": [REX | {"owner_id": 999}]}]
+
+
+@pytest.mark.parametrize("records", REJECTED)
+@pytest.mark.parametrize("are_the_tasks", [False, True])
+def test_records_that_a_spec_rejects_are_added_as_written_with_one_warning(load, clinic, records, are_the_tasks):
+    with pytest.raises(CallgymError) as in_python:
+        callgym.from_openapi(clinic, records=records)
+    document = json.loads(at_clinic(None if are_the_tasks else records))
+    document["tasks"] = [
+        document["tasks"][0] | {"id": id, "records": records if are_the_tasks else None} for id in "ab"
+    ]
+    with pytest.warns(UserWarning, match=re.escape(str(in_python.value))) as caught:
+        suite = load(json.dumps(document))
+    expected = callgym.from_openapi(clinic).world.starting_with(records)
+    assert len(caught) == 1 and all(list(suite.start("b").world[name]) == list(expected[name]) for name in records)
+
+
+@pytest.mark.parametrize(("records", "task"), [({"owner": [ADA]}, {}), (REJECTED[0], {"parameters": {"n": [1]}})])
+def test_an_unknown_resource_is_an_error_and_beside_a_family_so_is_a_rejected_record(load, clinic, records, task):
     with pytest.raises(CallgymError) as in_python:
         callgym.from_openapi(clinic, records=records)
     with pytest.raises(CallgymError, match=re.escape(f"tasks.yaml: {in_python.value}")):
-        load(at_clinic(records))
+        load(at_clinic(records, **task))
 
 
 def test_a_tasks_own_records_for_a_spec_take_the_same_form(load, clinic):
@@ -364,9 +379,6 @@ def test_a_tasks_own_records_for_a_spec_take_the_same_form(load, clinic):
 
     expected = callgym.from_openapi(clinic, records={"owners": [ADA], "pets": [REX]}).world["pets"]
     assert list(with_pet(REX).start("a").world["pets"]) == list(expected) and "updated_at" in expected["7"]
-    for fault, message in [({"owner_id": 2}, "is not in owners"), ({"species": "newt"}, "cannot be")]:
-        with pytest.raises(CallgymError, match=f"Task a: .*{message}"):
-            with_pet(REX | fault)
 
 
 @pytest.mark.slow
@@ -379,6 +391,17 @@ def test_a_file_that_relies_on_invented_records_keeps_them_with_a_warning(load, 
     else:
         arguments |= {"name": "Bo", "email": "bo@example.com"} if by == "replace_owner" else {}
         reference = [{"call": by, "arguments": arguments}]
-    with pytest.warns(UserWarning, match="relies on records that were invented"):
+    with pytest.warns(UserWarning, match="beside those that were invented"):
         suite = load(at_clinic(records, reference=reference, goal=[{"like_reference": True}]))
     assert len(suite.world["owners"]) == len(invented) + 1 and all(call.ok for call in suite.solution("a").calls)
+
+
+@pytest.mark.slow
+def test_a_task_has_the_same_world_whichever_split_is_loaded(clinic):
+    invented = list(callgym.from_openapi(clinic).world["owners"])
+    document = json.loads(at_clinic({"owners": [ADA]}, split="train"))
+    reference = [{"call": "get_owner", "arguments": {"owner_id": invented[0]["id"]}}]
+    document["tasks"].append(document["tasks"][0] | {"id": "b", "split": "test", "reference": reference})
+    (path := clinic.with_name("tasks.json")).write_text(json.dumps(document))
+    with pytest.warns(UserWarning, match="relies on an invented record"):
+        assert len(callgym.load(path, split="train").world["owners"]) == len(invented) + 1

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,13 +68,30 @@ def read_suite(
     with _place(path):
         if bool(names) == bool(given.world):
             raise CallgymError("Give either `services`, or `world` with the name of a built-in suite to start from.")
-        make, records = partial(_suite, given, path, split, size, seed), given.records or {}
-        if given.world:
-            return make(load_suite(given.world), records)
-        load = partial(load_services, names, folder=path.parent, load=load_service)
-        if not records or any(entry.parameters for entry in given.tasks):
-            return make(*load(records))
-        return _with_needed_records(path, lambda: make(*load(records)), lambda: make(load({})[0], records))
+        records = given.records or {}
+
+        @cache
+        def base(as_written: bool) -> tuple[Suite | list[Service], WorldRecords]:
+            if given.world:
+                return load_suite(given.world), records
+            services, left = load_services(names, {} if as_written else records, path.parent, load_service)
+            return services, records if as_written else left
+
+        @cache
+        def make(split: str | None, as_written: bool) -> Suite:
+            return _suite(given, path, split, size, seed, *base(as_written), as_written=as_written)
+
+        has_records = bool(records) or any(entry.records for entry in given.tasks)
+        # All splits decide together, so that a task has one world however the file is loaded.
+        cause = has_records and not any(each.parameters for each in given.tasks) and _misfit(partial(make, None))
+        suite = make(split, bool(cause))
+    if cause:
+        warnings.warn(
+            f"{path}: {cause} So the file's records are used as they are written, beside those that were invented for "
+            "the spec, which may change. Correct them, and write all that the tasks need under `records`.",
+            stacklevel=2,
+        )
+    return suite
 
 
 @contextmanager
@@ -85,27 +102,18 @@ def _place(place: object) -> Iterator[None]:
         raise CallgymError(f"{place}: {error}") from None
 
 
-def _with_needed_records(path: Path, replaced: Callable[[], Suite], added: Callable[[], Suite]) -> Suite:
-    """The suite in which the file's records replace a spec's invented ones, unless the file needs those too."""
-    suite, failure = None, None
+def _misfit(make: Callable[[bool], Suite]) -> str | None:
+    """Why a file works only with its records as they are written, added to a spec's invented ones, if that is so."""
     try:
-        suite = replaced()
-        if not _failed_calls(suite) or not any(service.stored_form for service in suite.services.values()):
-            return suite
+        suite, cause = make(False), "A reference relies on an invented record."
+        if not any(each.stored_form for each in suite.services.values()) or not (failed := _failed_calls(suite)):
+            return None
     except CallgymError as error:
-        failure = error
+        failed, cause = None, str(error)
     with suppress(CallgymError):
-        fuller = added()
-        if suite is None or _failed_calls(fuller) < _failed_calls(suite):
-            warnings.warn(
-                f"{path} relies on records that were invented for its spec, so its `records` are added to those and "
-                "do not replace them. Invented records may change: write the ones that it needs under `records`.",
-                stacklevel=4,
-            )
-            return fuller
-    if suite is None:
-        raise failure or AssertionError
-    return suite
+        left = _failed_calls(make(True))
+        return cause if failed is None or left < failed else None
+    return None
 
 
 def _failed_calls(suite: Suite) -> set[tuple[str, int]]:
@@ -120,6 +128,8 @@ def _suite(
     seed: int,
     base: Suite | list[Service],
     added: WorldRecords,
+    *,
+    as_written: bool,
 ) -> Suite:
     """The file's suite, on the suite or the services that it names, with some records added to theirs."""
     written, families = [], []
@@ -142,17 +152,19 @@ def _suite(
     reasons: Reasons | None = given.reasons
     outlines = [*(task for _, task in written), *(family.outline for family in families)]
     named = named_reasons(check for task in outlines for check in task.checks)
+    services = list(base.services.values()) if isinstance(base, Suite) else base
+    store = partial(as_stored, [] if as_written else services)
     records: Any
     if isinstance(base, Suite):
-        services, policy = list(base.services.values()), policy or base.policy
+        policy = policy or base.policy
         plain_policy = without_report(policy) if policy and not given.policy else None
         reasons = reasons or (base.reasons if named and not given.policy else None)
         # The file's tasks change with that world, though the file and its version stay as they are.
         data_hash = "/".join(filter(None, (f"{base.name}-{base.version}", base.data_hash)))
-        records = base.world.starting_with(as_stored(services, base.world, added))
+        records = base.world.starting_with(store(base.world, added))
         records.now = base.world.now if given.now is None else now
     else:
-        services, records = base, starting_records(base, added, now)
+        records = starting_records(services, added, now, store)
     if families:
         if not reasons and any("${" in name for name in named):
             raise CallgymError("A family draws a `reason`, so the file needs its list of `reasons`.")
@@ -177,7 +189,7 @@ def _suite(
     def settled(task: Task) -> Task:
         """A task with the policy and the records that it has in this world."""
         own_policy = task.policy or (None if task.has_report else plain_policy)
-        return replace(task, policy=own_policy, records=task.records and as_stored(services, empty.world, task.records))
+        return replace(task, policy=own_policy, records=task.records and store(empty.world, task.records))
 
     for at, (label, task) in enumerate(written):
         with _place(f"Task {task.id}"):

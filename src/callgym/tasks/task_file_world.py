@@ -26,12 +26,14 @@ def load_services(
     return services, left
 
 
-def starting_records(services: Sequence[Service], records: Records, now: int) -> Records:
-    """The services' own first records, with these added."""
+def starting_records(
+    services: Sequence[Service], records: Records, now: int, store: Callable[[World, Records], Records]
+) -> Records:
+    """The services' own first records, with these added in the form that `store` gives them."""
     if not (initial := {name: held for each in services for name, held in each.initial_records.items()}):
         return records
     world = World([collection for each in services for collection in each.collections.values()], initial, now=now)
-    return world.starting_with(as_stored(services, world, records)).records()
+    return world.starting_with(store(world, records)).records()
 
 
 def as_stored(services: Iterable[Service], world: World, records: Records) -> Records:

@@ -1,6 +1,5 @@
 """The user's own starting records: checking them against the spec, and putting them in their stored form."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -61,15 +60,10 @@ def _own_record(simulation: Simulation, resource: Resource, key: Any, record: An
 def stored_form(simulation: Simulation, world: World, own: Records) -> Records:
     """Records to add to a world, converted from the form that responses show."""
     records = simulation.records
-    try:
-        given = own_records(simulation, own)
-        whole = {kind: [records.completed(world, kind, record) for record in each] for kind, each in given.items()}
-        stored = {records.collections[kind].name: each for kind, each in whole.items()}
-        require_links(simulation, world.starting_with(stored), whole)
-    except CallgymError as error:
-        # Task files have always opened with such records.
-        warnings.warn(f"{error} The records are used as they are written.", stacklevel=2)
-        return own
+    given = own_records(simulation, own)
+    whole = {kind: [records.completed(world, kind, record) for record in each] for kind, each in given.items()}
+    stored = {records.collections[kind].name: each for kind, each in whole.items()}
+    require_links(simulation, world.starting_with(stored), whole)
     return stored
 
 
