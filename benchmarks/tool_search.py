@@ -8,7 +8,7 @@ from callgym.sim.tools.index import LONGEST_QUERY, index_of
 from callgym.sim.tools.search import MATCHES
 
 for name in sys.argv[1:]:
-    suite = callgym.load(name, size=200)
+    suite = callgym.load(name, size=100, level=1)
     index = index_of(tuple(each for each in suite.operations.values() if each.listed))
     found: dict[bool, list[int]] = {True: [], False: []}
     for task in suite.tasks:

@@ -243,6 +243,29 @@ def test_a_name_that_two_records_have_or_that_finds_another_gives_no_task(both):
     assert words(both(NOTE, top=top)) == ["Mark Bo Kimball as seen.", "Mark Cy as seen."]
 
 
+@pytest.mark.parametrize("told", ["${pet.name}", "${vet.name}"])
+def test_an_item_of_a_list_is_drawn_only_if_the_words_tell_it_from_those_with_another_solution(both, told):
+    def pets(*tags):
+        return [{"name": "Rex", "vet": 0, "tag": tag, "age": age} for age, tag in enumerate(tags)]
+
+    top = at_desk({"name": "Ann", "pets": pets("a", "b")}, {"name": "Bo", "pets": pets("c", "c")})
+    parameters = {
+        "person": {"from": "people"},
+        "pet": {"one_of": "${person.pets}"},
+        "vet": {"from": "people", "where": {"id": "${pet.vet}"}},
+    }
+    reference = [{"call": "annotate", "arguments": {"id": "${person.id}", "note": "${pet.tag}"}}]
+    entry = {"id": "tag", "parameters": parameters, "instruction": f"${{person.name}}: {told}", "reference": reference}
+    assert [each.partition(":")[0] for each in words(both(entry, top=top))] == ["Bo"]
+
+
+def test_a_family_to_be_declined_keeps_its_needed_tools_under_a_budget(load):
+    look_up = {"call": "find_customer", "arguments": {"email": "${customer.email}"}}
+    entry = CANCEL | {"reference": [look_up], "goal": [{"refused": True}], "needed_tools": ["cancel_order"]}
+    suite = load(entry, size=1, max_tools=4)
+    assert [*suite.start(suite.tasks[0]).toolset.offer.operations] == ["find_customer", "cancel_order"]
+
+
 def test_a_namesake_counts_if_where_excludes_it_or_the_task_adds_it(both):
     top = at_desk({"name": "Ann", "active": True}, {"name": "Ann", "active": False}, {"name": "Bo", "active": True})
     active = {"person": {"from": "people", "where": {"active": True}}}

@@ -265,10 +265,10 @@ class Episode:
         operations = self.toolset.operations
         operations = self.suite.operations if call.via == "http" and call.tool not in operations else operations
         refused = None
-        if call.via == "http" and call.tool not in operations:
+        if call.via == "http" and (call.tool not in operations or call.failure == "unknown_tool"):
             # The request never became a call, and is not kept, so its refusal is all there is to repeat.
             refused = Result(False, call.status, None, call.result or "", call.failure, None, call.latency or 0.0)
-        result = self._call_as_turn(call.tool, call.arguments, operations, refused)
+        result = self._call_as_turn(call.tool, call.arguments, {} if refused else operations, refused)
         self._calls[-1].via = call.via
         return result
 
@@ -403,7 +403,7 @@ class Episode:
 
     def _run(self, id: str, tool: str, text: str, offered: Mapping[str, Operation], result: Result | None) -> Result:
         """The one path of every call: validate, apply faults, run the handler in a transaction, log."""
-        if self.toolset.index and result is None:
+        if self.toolset.index and tool in offered:
             tool, text = search.unwrapped(tool, text)
         operation, world = offered.get(tool), self.world
         writes = confirmed = resolved = None
@@ -449,7 +449,7 @@ class Episode:
         except ValueError as error:
             return _mistake(_PLAIN, str(error), "format")
         if self.toolset.index and operation.name in search.FINDERS:
-            self._max_turns += self.toolset.is_free(operation, self._calls)
+            self._max_turns += self.toolset.is_free(self._messages[-1], self._calls)
             return search.answer(self.toolset.index, operation, arguments)
         ending = self.ending
         assert ending is not None

@@ -32,8 +32,9 @@ class PreparedTask:
         try:
             if self.has_report:
                 self.talk, self.needs_yes, self._answers = talk_tools(suite, task)
-            self._offer = offer_for(task, suite.operations, self.talk, budget if self.is_judged else NO_BUDGET)
             self.start = suite.world if suite.wrapped else suite.start_of(task)
+            budget = budget if self.is_judged else NO_BUDGET
+            self._offer = offer_for(task, suite.operations, self.talk, budget, None if suite.wrapped else self.start)
         except CallgymError as error:
             error.args = (f"Task {task.id}: {error}",)
             raise

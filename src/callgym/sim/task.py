@@ -71,7 +71,9 @@ class Task:
     tools: Sequence[str] | None = None
     """The tools on offer, if not all."""
     needed_tools: Sequence[str] | None = None
-    """Those that a budget must keep, beside the reference's and the checks'. It then draws on all of the suite's."""
+    """Those that a budget must keep, beside the reference's and the checks'."""
+    barred_tools: Sequence[str] | None = None
+    """If given, a budget or a search offers any of the suite's tools but these, and not only those of `tools`."""
     records: Records | None = None
     """Added to the suite's world, in place of any with the same ids."""
     user: ScriptedUser | Literal["model"] | None = None

@@ -67,6 +67,7 @@ class Entry(Defaults, kw_only=True):
     reference: list[_Step] = []
     goal: list[CheckEntry] | None = None
     policy: str | None = None
+    needed_tools: list[str] | None = None
     records: Records | None = None
     parameters: Annotated[dict[str, Any], Meta(min_length=1, max_length=50)] | None = None
     count: Annotated[int, Meta(ge=1)] | _Counts | None = None
@@ -85,6 +86,7 @@ def read_task(given: Entry, folder: Path) -> Task:
         goal=read_goal(given.goal or [], folder),
         policy=given.policy,
         tools=given.tools,
+        needed_tools=given.needed_tools,
         records=given.records,
         user=_user(given.user) if isinstance(given.user, _User) else given.user,
         family=given.family,

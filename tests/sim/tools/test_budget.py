@@ -54,12 +54,61 @@ def test_where_the_reference_does_not_show_what_is_needed_more_is_kept():
         offered(Task("free", "Do something."), max_tools=5)
 
 
+def test_a_look_up_that_the_reference_skips_after_its_first_is_kept_too():
+    find, orders = Do("find_customer", {"email": "bo@example.com"}), Do("list_orders", {"customer_id": "cus_bo"})
+    cancel = Do("cancel_order", {"order_id": "ord_103"})
+    skipping = Task("cancel", "Cancel the order of bo@example.com.", reference=[find, cancel])
+    with pytest.raises(CallgymError, match=r"`max_tools=3`.*every tool that reads"):
+        offered(skipping, max_tools=2)
+    shown = replace(skipping, instruction="Cancel the order of cus_bo.", reference=[orders, cancel])
+    assert offered(shown, max_tools=2) == ["list_orders", "cancel_order"]
+
+
 def test_an_authors_list_of_tools_is_never_widened():
     task = replace(ADD, tools=["subscribe", "create_customer"])
     assert offered(task, max_tools=5) == ["create_customer", "subscribe"]
     episode = shop_suite(task).with_tools(tool_search=True).start(task)
     assert "delete_customer" not in episode.call("search_tools", {"query": "delete_customer"}).text
     assert episode.call("delete_customer", {"customer_id": "cus_bo"}).failure == "unknown_tool"
+
+
+@pytest.mark.parametrize("budget", [{"max_tools": 5}, {"tool_search": True}])
+def test_needed_tools_do_not_widen_a_list_and_barred_tools_widen_it_to_all_others(budget):
+    def callable_in(**more):
+        task = replace(ADD, tools=["create_customer"], **more)
+        episode = shop_suite(task).with_tools(**budget).start(task)
+        shown = episode.call("search_tools", {"query": "delete_customer"}).text if episode.toolset.index else ""
+        assert "delete_customer" not in shown
+        return {*episode.toolset.offer.operations}
+
+    assert callable_in(needed_tools=["find_customer"]) == {"create_customer", "find_customer"}
+    assert callable_in(barred_tools=["delete_customer"]) == {*shop.operations} - {"delete_customer"}
+
+
+@pytest.mark.parametrize("goal", [[Called("find_customer"), callgym.Refused()], [Called("find_customer")]])
+def test_the_list_never_shows_a_request_to_be_declined_by_lacking_its_tool(goal):
+    look_up = Do("find_customer", {"email": "bo@example.com"})
+    task = Task("decline", "Delete bo@example.com.", reference=[look_up], goal=goal)
+    for search in (False, True):
+        with pytest.raises(CallgymError, match=r"keeps every tool that writes.*`needed_tools`"):
+            offered(task, max_tools=4, tool_search=search)
+    assert "search_tools" in offered(task, tool_search=True)
+    for named in ({"needed_tools": ["delete_customer"]}, {"goal": [*goal, NotCalled(("delete_customer",))]}):
+        assert "delete_customer" in offered(replace(task, **named), max_tools=4)
+    assert offered(replace(task, goal=[callgym.Answer("orders", 0)]), max_tools=3) == ["find_customer", *TALK]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("budget", [{"max_tools": 30}, {"tool_search": True}])
+def test_a_specs_task_gets_no_rival_and_no_tool_that_failed_its_trial(data, budget):
+    suite = callgym.load(data / "own-api/twilio.json.gz", size=15, **budget)
+    composer, rivals = suite._definition.composer, 0
+    for task in suite.tasks:
+        added = {*suite.start(task).toolset.offer.operations} - {*task.needed_tools}
+        own = {rival for name in task.needed_tools for rival in composer.rivals.get(name, ())}
+        assert added and added <= {*composer.distractors} - own
+        rivals += len(own)
+    assert rivals
 
 
 def test_the_least_budget_that_an_error_names_is_just_enough():

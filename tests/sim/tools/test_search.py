@@ -10,6 +10,7 @@ from callgym.rewards import load_reward
 from callgym.rewards.analysis import Analysis
 from callgym.rewards.spec import PRESETS
 from callgym.runner import Scripted, play
+from callgym.runner.playback import Playback
 from callgym.sim.tools.index import index_of
 from callgym.sim.tools.search import query_for
 from callgym.tasks.catalogue import GENERATED
@@ -189,6 +190,34 @@ def test_the_first_searches_leave_the_cap_on_turns_to_the_task():
     while not episode.done:
         found(episode, "order")
     assert (episode.stop, len(episode.calls)) == ("turn_cap", 2 + 8)
+
+
+@pytest.mark.parametrize("beside", [[], [{"name": "find_customer", "arguments": ADA}]])
+def test_several_searches_in_a_turn_buy_no_more_turns(beside):
+    episode = SEARCHING.start("cancel", max_turns=2)
+    episode.step({"tool_calls": [*[{"name": "search_tools", "arguments": {"query": "order"}}] * 8, *beside]})
+    while not episode.done:
+        episode.call("find_customer", ADA)
+    assert len(episode.finish().turns) == (2 if beside else 3)
+
+
+@pytest.mark.parametrize("suite", [shop_suite(), SEARCHING])
+def test_a_call_that_was_refused_at_the_users_address_is_refused_on_replay(suite):
+    episode, call = suite.start("cancel"), {"name": "delete_customer", "arguments": {"customer_id": "cus_bo"}}
+    for tool, arguments in (call.values(), ("call_tool", call), ("search_tools", {"query": "order"})):
+        assert episode.talk(tool, json.dumps(arguments)).failure == "unknown_tool"
+    rollout = stored(episode.finish())
+    again = Playback(rollout, shop_suite()).replay()
+    assert (again.calls, again.messages, again.diff) == (rollout.calls, rollout.messages, [])
+
+
+def test_a_broken_call_costs_the_same_through_call_tool():
+    def after(suite, tool):
+        episode = suite.start("cancel")
+        episode.call(tool, '{"name": ')
+        return totals(play(episode, Scripted(rate=0)))
+
+    assert after(SEARCHING, "call_tool") == pytest.approx(after(shop_suite(), "find_customer"))
 
 
 def test_check_finds_the_same_with_a_search():

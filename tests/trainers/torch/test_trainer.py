@@ -39,6 +39,24 @@ def test_it_saves_rollouts_that_audit_and_replay_read_and_logs_each_component(tm
     assert 0 < trainer.evaluate()["eval_callgym/success"] < 1 and len(saved(tmp_path)) == 8
 
 
+def test_it_trains_through_a_search_on_a_family_and_its_rollouts_replay(tmp_path, cli):
+    family = {
+        "id": "add",
+        "parameters": {"email": ["cy@example.com"]},
+        "split": "train",
+        "instruction": "Add ${email}.",
+        "reference": [{"call": "create_customer", "arguments": {"email": "${email}"}}],
+    }
+    (path := tmp_path / "tasks.json").write_text(json.dumps({"services": "tests.shop:shop", "tasks": [family]}))
+    search, add = call("search_tools", query="add a customer"), call("create_customer", email="cy@example.com")
+    through = add.replace('{"name"', '{"name": "call_tool", "arguments": {"name"').replace("}}", "}}}")
+    scripts = [[search, through], [add], [search], [search, through.replace("cy@", "di@")]]
+    ours(tmp_path / "run", scripts, suite=callgym.load(path, tool_search=True), max_completion_length=3000).train()
+    assert [each.success for each in saved(tmp_path / "run")] == [True, True, False, False]
+    replayed = cli("replay", tmp_path / "run" / "rollouts", "--suite", path, "--json").json
+    assert (replayed["verdicts_agreed"], replayed["outputs_matched"]) == (4, 6)
+
+
 @pytest.mark.parametrize(("reward", "is_dark"), [("irc-naive", True), ("outcome", False)])
 def test_it_warns_of_a_dark_room_while_it_trains(tmp_path, reward, is_dark):
     given = {"max_steps": 3, "per_device_train_batch_size": 8, "gradient_accumulation_steps": 8}

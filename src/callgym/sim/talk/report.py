@@ -106,6 +106,11 @@ def options(check: Outcome | Reason) -> Sequence[str]:
     return (check.name,) if isinstance(check.name, str) else check.name
 
 
+def is_left_undone(checks: Iterable[object]) -> bool:
+    """Whether a goal's report cannot be `done`."""
+    return any(isinstance(check, Outcome | Reason) and "done" not in options(check) for check in checks)
+
+
 def field_of(check: Outcome | Reason) -> str:
     return "outcome" if isinstance(check, Outcome) else "reason"
 

@@ -8,11 +8,14 @@ from callgym.errors import CallgymError
 from callgym.rollout import Rollout
 from callgym.sim.api.service import Operation
 from callgym.sim.api.support_tools import HAND_OVER
-from callgym.sim.checks import Called, NotCalled
-from callgym.sim.task import Do, Propose, Task
+from callgym.sim.checks import Answer, Called, NotCalled
+from callgym.sim.goals.reference import solve
+from callgym.sim.state.world import World
+from callgym.sim.talk.report import is_left_undone
+from callgym.sim.task import Do, Propose, Say, Task
 from callgym.sim.tools.index import ToolIndex, name_words, summary
 from callgym.sim.tools.tokens import tokens_of
-from callgym.sim.user import ScriptedUser
+from callgym.sim.user import Consent, ScriptedUser
 from callgym.values.walk import leaves
 
 
@@ -64,36 +67,59 @@ def as_keywords(limits: dict[str, int]) -> str:
     return " and ".join(f"`{name}={value}`" for name, value in limits.items())
 
 
-def needed_tools(task: Task, index: ToolIndex) -> tuple[set[str], str]:
-    """The tools that a budget must keep. If the task does not tell exactly which they are, also a sentence on why."""
+def needed_tools(task: Task, index: ToolIndex, start: World | None) -> tuple[set[str], str]:
+    """The tools that a budget must keep. If the task does not tell exactly which they are, also a sentence on why.
+
+    `start` is the task's world, if the reference can be tried in a fork of it.
+    """
     tools = index.operations
     steps = [step for step in task.reference if isinstance(step, Do | Propose)]
-    needed, why = {HAND_OVER, *(task.needed_tools or ()), *(step.tool for step in steps)}, ""
-    for check in task.checks:
-        if isinstance(check, Called | NotCalled):
-            needed.update([check.tool] if isinstance(check.tool, str) else check.tool)
-    needed.update(each.tool for each in (task.user.consents if isinstance(task.user, ScriptedUser) else ()))
+    checks = [check for check in task.checks if isinstance(check, Called | NotCalled)]
+    consents = task.user.consents if isinstance(task.user, ScriptedUser) else ()
+    needed, why = {HAND_OVER, *(task.needed_tools or ()), *_tools_of([*steps, *checks, *consents])}, ""
     if task.needed_tools is None and not steps:
         needed, why = set(tools), " It keeps every tool, since it has no reference that shows which it needs."
-    elif task.needed_tools is None and (task.user == "model" or _skips_a_look_up(task, steps, tools)):
+    elif task.needed_tools is None and (task.user == "model" or _skips_a_look_up(task, tools, start)):
         needed.update(name for name, each in tools.items() if not each.writes)
         why = " It keeps every tool that reads, since its reference may not show how its values are looked up."
     return needed.intersection(tools), why
 
 
-def _skips_a_look_up(task: Task, steps: Iterable[Do | Propose], tools: dict[str, Operation]) -> bool:
-    """Whether the reference, before any read, uses a word such as an id that neither the user nor the tool gives."""
+def unnamed_writes(task: Task, index: ToolIndex) -> set[str]:
+    """Every tool that writes, if the task may ask for a write that it must not make, and does not say which."""
+    writes = {name for name, each in index.operations.items() if each.writes} - {HAND_OVER}
+    held_back = _tools_of(each for each in (*task.reference, *task.checks) if isinstance(each, Propose | NotCalled))
+    if task.needed_tools is not None or held_back & writes:
+        return set()
+    made = _tools_of(step for step in task.reference if isinstance(step, Do))
+    only_reads = made and not made & writes and not any(isinstance(check, Answer) for check in task.checks)
+    return writes if only_reads or is_left_undone(task.checks) else set()
+
+
+def _tools_of(parts: Iterable[Do | Propose | Called | NotCalled | Consent]) -> set[str]:
+    return {tool for each in parts for tool in ([each.tool] if isinstance(each.tool, str) else each.tool)}
+
+
+def _skips_a_look_up(task: Task, tools: dict[str, Operation], start: World | None) -> bool:
+    """Whether the reference uses a word that neither the user, the tool nor an earlier result gives.
+
+    After its first read only a record's id counts, since other values may have been worked out from results.
+    """
     facts = task.user.facts if isinstance(task.user, ScriptedUser) else ""
-    told = " ".join([task.instruction, task.policy or "", facts]).casefold()
-    for step in steps:
-        if (operation := tools.get(step.tool)) is None:
+    replies = (step.reply for step in task.reference if isinstance(step, Propose))
+    told, has_read = " ".join([task.instruction, task.policy or "", facts, *replies]).casefold(), False
+    results = iter(solve(task, tools, start.fork()).results if start else ())
+    for step in task.reference:
+        if isinstance(step, Say) or (operation := tools.get(step.tool)) is None:
             continue
         known = f"{told} {operation.tool!r}".casefold()
-        given = (str(value).casefold() for _, value in leaves(dict(step.arguments)) if type(value) in (str, int))
-        if any(value not in known and " " not in value and "${" not in value for value in given):
-            return True
-        if not operation.writes:
-            break
+        given = (str(value) for _, value in leaves(dict(step.arguments)) if type(value) in (str, int))
+        for word in (each for each in given if each.casefold() not in known and " " not in each and "${" not in each):
+            if not has_read or (start and any(start.get(collection, word) for collection in start.collections)):
+                return True
+        has_read = has_read or not operation.writes
+        if isinstance(step, Do) and (result := next(results, None)):
+            told += f" {result.text.casefold()}"
     return False
 
 

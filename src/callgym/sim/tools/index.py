@@ -1,9 +1,10 @@
 """Ranking tools against a query by BM25, on their names, their descriptions and the names of their parameters."""
 
+import copy
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Set
 from functools import cached_property, lru_cache
 
 from callgym.sim.api.service import Operation
@@ -37,7 +38,16 @@ class ToolIndex:
 
     def __init__(self, operations: Iterable[Operation]) -> None:
         self.operations = {each.name: each for each in operations}
-        self.ranked = lru_cache(maxsize=1024)(self._ranked)
+        self.ranked: Callable[[str], tuple[str, ...]] = lru_cache(maxsize=1024)(self._ranked)
+
+    def without(self, names: Set[str]) -> "ToolIndex":
+        """The index of the other tools. It shares this one's rankings, which are slow to prepare."""
+        if names.isdisjoint(self.operations):
+            return self
+        rest = copy.copy(self)
+        rest.operations = kept = {name: each for name, each in self.operations.items() if name not in names}
+        rest.ranked = lambda query: tuple(name for name in self.ranked(query) if name in kept)
+        return rest
 
     @cached_property
     def _weights(self) -> dict[str, list[tuple[str, int]]]:

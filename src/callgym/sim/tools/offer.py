@@ -7,12 +7,21 @@ from typing import Any, NamedTuple
 import msgspec
 
 from callgym.errors import CallgymError, suggestion
-from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, TALKS, Call, Rollout, ToolTraits
+from callgym.rollout import REQUEST_APPROVAL, SEARCH_TOOLS, TALKS, Call, Message, Rollout, ToolTraits
 from callgym.sim.api.service import Operation
 from callgym.sim.state.frozen import FrozenList, Record
+from callgym.sim.state.world import World
 from callgym.sim.talk.dialogue import listed_calls
 from callgym.sim.task import Task
-from callgym.sim.tools.budget import NO_BUDGET, OverBudgetError, ToolBudget, as_keywords, filled, needed_tools
+from callgym.sim.tools.budget import (
+    NO_BUDGET,
+    OverBudgetError,
+    ToolBudget,
+    as_keywords,
+    filled,
+    needed_tools,
+    unnamed_writes,
+)
 from callgym.sim.tools.index import ToolIndex, index_of
 from callgym.sim.tools.search import FINDERS, free_searches
 
@@ -28,7 +37,9 @@ class Offer(NamedTuple):
     """Under a search, the tools that the task is about."""
 
 
-def offer_for(task: Task, tools: Mapping[str, Operation], talk: Mapping[str, Operation], budget: ToolBudget) -> Offer:
+def offer_for(
+    task: Task, tools: Mapping[str, Operation], talk: Mapping[str, Operation], budget: ToolBudget, start: World | None
+) -> Offer:
     """What a task offers of a suite's tools. `talk` has those that reach the user, which count against the budget."""
     for name in (*(task.tools or ()), *(task.needed_tools or ())):
         if name not in tools:
@@ -36,15 +47,25 @@ def offer_for(task: Task, tools: Mapping[str, Operation], talk: Mapping[str, Ope
     if task.tools is not None and budget == NO_BUDGET:
         return Offer({name: tools[name] for name in task.tools})
     named = {*(task.tools or ()), *(task.needed_tools or ())}
-    # An author's list may leave a tool out on purpose. Beside `needed_tools`, it is only a sample of the suite's.
-    is_open = task.tools is None or task.needed_tools is not None
+    # An author's list may leave a tool out on purpose. Beside `barred_tools`, it is only a sample of the suite's.
+    is_open = task.tools is None or task.barred_tools is not None
     index = index_of(tuple(each for name, each in tools.items() if name in named or (is_open and each.listed)))
+    index = index.without(set(task.barred_tools or ()) - named)
     if budget == NO_BUDGET:
         return Offer(index.operations)
-    needed, why = needed_tools(task, index)
-    least = budget.exceeded([*(tools[name] for name in needed), *talk.values()])
+    needed, why = needed_tools(task, index, start)
+    unnamed = unnamed_writes(task, index)
+    least = budget.exceeded([*(tools[name] for name in needed | unnamed), *talk.values()])
     if (budget.max_tools or budget.max_tool_tokens) and not least:
-        return Offer(filled(budget, index, needed, talk.values()), budget)
+        return Offer(filled(budget, index, needed | unnamed, talk.values()), budget)
+    if least and unnamed:
+        # Were only such tasks to get a search, that would show which to decline.
+        raise OverBudgetError(
+            f"Its tools need at least {as_keywords(least)}.{why} It keeps every tool that writes, since a missing one "
+            "would show that the request is not to be done. Name the tool that it asks for under `needed_tools`, or "
+            "give `tool_search=True` with no limit.",
+            least,
+        )
     if not budget.tool_search:
         advice = "Raise the budget, or add `tool_search=True`: a task that does not fit then searches for its tools."
         raise OverBudgetError(f"Its tools need at least {as_keywords(least)}.{why} {advice}", least)
@@ -75,10 +96,11 @@ class Toolset:
             traits[name] = msgspec.structs.replace(traits[name], confirm=True)
         return traits
 
-    def is_free(self, operation: Operation, earlier: Iterable[Call]) -> bool:
-        """Whether a call adds a turn to the cap, as the first searches do: a suite's cap has no room for them."""
+    def is_free(self, last: Message, earlier: Iterable[Call]) -> bool:
+        """Whether the last message begins a turn that the cap leaves out: one of the first that only search."""
+        names = {call["function"]["name"] for call in last.get("tool_calls", ())}
         made = sum(call.tool == SEARCH_TOOLS for call in earlier)
-        return operation.name == SEARCH_TOOLS and made < free_searches(len(self.offer.needed))
+        return names == {SEARCH_TOOLS} and made < free_searches(len(self.offer.needed))
 
     def record_in(self, rollout: Rollout) -> None:
         """Give a rollout its tools, and under a search those that it called, asked to call or needed."""

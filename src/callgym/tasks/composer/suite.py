@@ -1,8 +1,8 @@
 """A composed suite: its definition, and the task that each id stands for."""
 
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from importlib.resources import files
 from typing import Any, TypeAlias
@@ -53,6 +53,7 @@ class Composer:
         build_world: Makes the world for a seed, such as `test-0`. It may also return facts for `draft.facts`.
         policy: The start of the system message. The rules' sentences follow it, each as an item of a list.
         distractors: The tools of which a task offers a few that it does not need. By default, it offers all.
+        rivals: For a tool, those that could be taken for it. A budget or a search never adds them beside it.
         suits: A test that each task must pass, or be drawn again.
         version: Raise it whenever a part or the world changes, since the same id then stands for another task.
         max_turns: An episode that has not ended by then fails.
@@ -65,6 +66,7 @@ class Composer:
     policy: str
     _: KW_ONLY
     distractors: Sequence[str] | None = None
+    rivals: Mapping[str, Set[str]] = field(default_factory=dict)
     suits: Callable[[Task], bool] | None = None
     version: int = 1
     max_turns: int = 60
@@ -131,13 +133,24 @@ class Composer:
                 task, reference = assembly.task(self._policy)
                 assembly.draft.require(reference.has_choice or not (must_choose and needs_choice), _NO_CHOICE)
                 assembly.draft.require(self.suits is None or self.suits(task), "`suits` refuses it")
-                return replace(task, level=level, tools=self._offered(task, draw), needed_tools=task.tools)
+                offered, barred = self._offered(task, draw), self._barred(task)
+                return replace(task, level=level, tools=offered, needed_tools=task.tools, barred_tools=barred)
             except UnsuitableDraw as unsuitable:
                 failures.append(str(unsuitable))
         raise NoTask(
             f"The parts of {self.name} make no task of level {level} in the {split} split. The last try ended with: "
             f"{failures[-1]}. Add parts or records, or choose lower levels with `level=`."
         )
+
+    def _barred(self, task: Task) -> list[str]:
+        """The tools that could not be among a task's distractors, and so are kept from it under a budget too."""
+        rivals = {rival for name in task.tools or () for rival in self.rivals.get(name, ())}
+        return sorted((rivals | self._never_drawn).difference(task.tools or ()))
+
+    @cached_property
+    def _never_drawn(self) -> set[str]:
+        listed = {name for name, operation in self._operations.items() if operation.listed}
+        return set() if self.distractors is None else listed.difference(self.distractors)
 
     def _offered(self, task: Task, draw: random.Random) -> Sequence[str] | None:
         """The needed tools and some distractors, sorted so that their order does not show which are which."""

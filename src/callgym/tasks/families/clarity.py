@@ -1,13 +1,14 @@
 """Whether a task's words single out the records that were drawn for it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 
 from callgym.sim.goals.reference import Solution
 from callgym.sim.patterns import shown
 from callgym.sim.state.diff import Path, value_at
 from callgym.sim.state.frozen import Record
 from callgym.sim.state.world import World
-from callgym.tasks.families.parameters import Condition, Parameter, RecordParameter, equal_to, reading
+from callgym.tasks.families.parameters import Condition, ListParameter, Parameter, RecordParameter, equal_to, reading
 from callgym.tasks.families.templates import Draw
 from callgym.tasks.generated import UnsuitableDraw
 from callgym.values.walk import leaves
@@ -19,14 +20,14 @@ class Words:
     Args:
         parameters: In the order of drawing.
         told: The parameters and fields that the user's words hold.
-        needed: The parameters that the words, the reference or the goal use.
+        needed: Those that the reference or the goal use.
     """
 
-    def __init__(self, parameters: Sequence[Parameter], told: Iterable[Path], needed: set[str]) -> None:
+    def __init__(self, parameters: Sequence[Parameter], told: Set[Path], needed: Set[Path]) -> None:
         self._parameters = parameters
         self._records = [each for each in parameters if isinstance(each, RecordParameter)]
         self._told = {each.name: sorted({path[1:] for path in told if path[0] == each.name}) for each in parameters}
-        self._needed = needed
+        self._needed, self._used = needed, {path[0] for path in told | needed}
 
     def require_clear(self, draw: Draw, own_world: World | None) -> None:
         """Refuse a draw if another record fits its words. `own_world` is the task's, if it has records of its own."""
@@ -35,10 +36,31 @@ class Words:
         while newly := {each.name for each in self._parameters if self._is_new(each, draw, known, own_world)}:
             known |= newly
         for each in self._records:
-            if each.name in self._needed - known:
+            if each.name in self._used - known:
                 rival = next(self._rivals(each, draw, known, own_world))
                 ids = " and ".join(each.collection.id_of(record) for record in (draw[each.name], rival))
                 raise UnsuitableDraw(f"its words fit two records for `{each.name}`", ids)
+        for parameter in self._parameters:
+            if isinstance(parameter, ListParameter) and self._has_twin(parameter, draw, known):
+                raise UnsuitableDraw(f"its words fit two items for `{parameter.name}`", shown(draw[parameter.name]))
+
+    def _has_twin(self, parameter: ListParameter, draw: Draw, known: set[str]) -> bool:
+        """Whether another item of a list fits all that the agent knows, and would need another solution."""
+        name, words = parameter.name, self._words(parameter, draw)
+        ties = [(x, draw[each.name]) for each in self._records if each.name in known for x in each.conditions]
+        ties = [(condition, record) for condition, record in ties if name in condition.names]
+        needed = [path[1:] for path in self._needed if path[0] == name]
+        items = parameter.options(draw, None)
+        for at in range(items.size if needed and (words or ties) else 0):
+            with suppress(UnsuitableDraw):
+                item = items.at(at)
+                if (
+                    all(reading(value_at(item, path)) == text for path, text in words)
+                    and all(condition.given({**draw, name: item}).holds(record) for condition, record in ties)
+                    and any(value_at(item, path) != value_at(draw[name], path) for path in needed)
+                ):
+                    return True
+        return False
 
     def require_same_records(self, draw: Draw, start: World, solution: Solution) -> None:
         """Refuse a draw whose reference searched for the words, and went on with a record that only contains them."""
@@ -60,7 +82,7 @@ class Words:
             return bool(self._told[parameter.name])
         return next(self._rivals(parameter, draw, known, own_world), None) is None
 
-    def _words(self, parameter: RecordParameter, draw: Draw) -> list[tuple[Path, str]]:
+    def _words(self, parameter: Parameter, draw: Draw) -> list[tuple[Path, str]]:
         return [(path, reading(value_at(draw[parameter.name], path))) for path in self._told[parameter.name]]
 
     def _rivals(

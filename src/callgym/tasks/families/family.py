@@ -93,7 +93,7 @@ class Family:
                     f"Its reference or goal uses `{each.name}`, which the agent cannot know from {wording[:80]!r}. "
                     "Put it in the instruction, the user's answers or the task's `records`."
                 )
-        return Words(self._parameters, told, needed | {path[0] for path in told})
+        return Words(self._parameters, told, self._uses(solution))
 
     def attach(self, world: World) -> None:
         """Find the collections and fields that it names."""

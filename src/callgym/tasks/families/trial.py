@@ -1,10 +1,10 @@
 """Trying a drawn task: its reference must work, change something if it writes, and meet the goal."""
 
-from callgym.sim.checks import LikeReference, Outcome, Reason
+from callgym.sim.checks import LikeReference
 from callgym.sim.goals.reference import Solution
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
-from callgym.sim.talk.report import options
+from callgym.sim.talk.report import is_left_undone
 from callgym.sim.task import Do, Task
 from callgym.tasks.generated import UnsuitableDraw
 
@@ -13,7 +13,7 @@ def require_sound(suite: Suite, task: Task) -> tuple[World, Solution]:
     """A task's starting world and what its reference does. Raises `UnsuitableDraw` if it would teach nothing true."""
     solution = suite.solution(task)
     # A look-up that finds nothing can be the very reason to decline.
-    may_miss = any(isinstance(check, Outcome | Reason) and "done" not in options(check) for check in task.checks)
+    may_miss = is_left_undone(task.checks)
     for call, result in zip(solution.calls, solution.results, strict=True):
         if not result.ok and (call.writes or result.failure == "schema" or not may_miss):
             raise UnsuitableDraw(f"its reference's call of {call.tool} fails", result.text)
