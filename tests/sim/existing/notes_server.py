@@ -76,6 +76,10 @@ if os.environ.get("NOTES_TROUBLE"):
             os._exit(1)
         if kind == "hang":
             time.sleep(600)
+        if kind == "crash":
+            raise ConnectionError("The database is down")
+        if kind == "refuse":
+            raise MCPError(types.INVALID_PARAMS, "No such kind")
         raise MCPError(types.INTERNAL_ERROR, "The database is down")
 
 

@@ -391,7 +391,7 @@ def test_a_read_that_changes_the_state_is_a_write_in_the_rollout_and_is_reported
         data["pages"][id]["views"] += 1
 
     own = sandbox([look], state={"pages": {"home": {"views": 0}}}, writes=[])
-    with pytest.warns(UserWarning, match="look changes the state of own"):
+    with pytest.warns(UserWarning, match="look changes own.pages home"):
         first, second = own.start(), own.start()
         first.call("look", {"id": "home"})
         second.call("look", {"id": "home"})
@@ -453,7 +453,7 @@ def closure():
 @pytest.mark.parametrize(
     ("functions", "options", "message"),
     [
-        ([book], {"state": {"seats": {}, "lock": threading.Lock()}}, r"cannot be copied in 'lock'.*`reset=`"),
+        ([book], {"state": {"seats": {}, "db": threading.local()}}, r"cannot be copied in 'db'.*`reset=`"),
         ([book], {"state": {"hook": closure()}}, "in 'hook'.*closes over data"),
         ([count_up], {"state": {}}, "assigns to DEFAULT_TAGS"),
         ([clear_cart], {"state": DB}, "uses DB itself.*`global_state=`"),
@@ -474,12 +474,12 @@ def test_what_cannot_work_is_refused_at_once(functions, options, message):
 
 
 def test_a_call_that_leaves_what_cannot_be_copied_is_unscored():
-    def lock(data):
-        data["lock"] = threading.Lock()
+    def connect(data):
+        data["db"] = threading.local()
 
-    own = Suite("own", callgym.wrap("own", [lock], state={"a": []}), [Task("t", "Add.", goal=Added("a", {}))])
-    rollout = play(own, "t", ("lock", {}))
-    assert rollout.success is None and "that lock leaves cannot be copied in 'lock'" in rollout.error
+    own = Suite("own", callgym.wrap("own", [connect], state={"a": []}), [Task("t", "Add.", goal=Added("a", {}))])
+    rollout = play(own, "t", ("connect", {}))
+    assert rollout.success is None and "that connect leaves cannot be copied in 'db'" in rollout.error
 
 
 def test_the_composer_makes_tasks_whose_references_pass():

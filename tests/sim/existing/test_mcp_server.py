@@ -92,6 +92,15 @@ def test_a_dead_or_hung_server_or_a_protocol_error_is_unscored_and_the_next_epis
     assert episode.finish().success
 
 
+def test_a_crash_in_a_tool_is_unscored_and_refused_arguments_are_not(connect):
+    suite = troubled(connect)
+    for kind, success in [("crash", None), ("refuse", False)]:
+        episode = suite.start("add")
+        result = episode.call("trouble", {"kind": kind})
+        assert episode.finish().success is success
+    assert result.text == "Error: No such kind"
+
+
 def test_the_child_gets_only_the_variables_named_and_is_started_again_if_it_died(connect, monkeypatch):
     for name in ("NOTES_TROUBLE", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "secret")

@@ -8,6 +8,7 @@ from callgym.rollout import Call
 from callgym.runner.reference import CallStep, ReferenceRun, ScriptStep
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.execution import execute
+from callgym.sim.existing.copied import CopiedService
 from callgym.sim.state.collection import Collection
 from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.state.world import Table, World
@@ -79,7 +80,7 @@ class _WatchedWorld:
 
 def footprints(reference: ReferenceRun, calls: Sequence[Call]) -> list[Footprint]:
     """Each call's footprint. What wrapped functions read cannot be seen, so their reads depend on every write."""
-    world, found = reference.start.fork(), []
+    world, found = reference.start.fork(), list[Footprint]()
     for call in calls:
         watched = _WatchedWorld(world)
         if reference.suite.wrapped:
@@ -87,7 +88,14 @@ def footprints(reference: ReferenceRun, calls: Sequence[Call]) -> list[Footprint
         elif call.failure in (None, "rejected"):
             execute(cast(World, watched), reference.operations[call.tool], parse_arguments(call.arguments))
             world.commit()
-        found.append(Footprint(watched.read, {(change.collection, change.id) for change in call.changes or ()}))
+        written = {(change.collection, change.id) for change in call.changes or ()}
+        operation = reference.operations.get(call.tool)
+        if operation and isinstance(service := operation.service, CopiedService):
+            # Each call reads the whole state. Only two writes by one tool are likely enough to be independent.
+            others = [at for at, other in enumerate(calls) if other.tool != call.tool or not written]
+            watched.read = {(service.name, str(at)) for at in others}
+            written |= {(service.name, str(len(found)))} if written else set()
+        found.append(Footprint(watched.read, written))
     return found
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -89,3 +90,8 @@ def _started_loop() -> asyncio.AbstractEventLoop:
     started = asyncio.new_event_loop()
     threading.Thread(target=started.run_forever, name="callgym-wrapped", daemon=True).start()
     return started
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked process has the loop but not its thread, and would wait for ever.
+    os.register_at_fork(after_in_child=_started_loop.cache_clear)

@@ -15,9 +15,10 @@ from callgym.sim.api.replies import ToolError
 from callgym.sim.api.service import Service
 from callgym.sim.existing.calling import Call, Functions, require_known
 from callgym.sim.existing.edits import Editor
-from callgym.sim.existing.fresh import PRIVATE, FreshValues, clock_readings, masked
+from callgym.sim.existing.fresh import PRIVATE, FreshValues, Masks, clock_readings, masked
 from callgym.sim.existing.json_form import key_text
 from callgym.sim.existing.layout import VALUES, Layout, RecordForm, ignored_fields, parts_of
+from callgym.sim.existing.outside import is_lent
 from callgym.sim.existing.pickling import Packer, dumps, loads
 from callgym.sim.state.collection import Records
 from callgym.sim.state.frozen import Record, freeze, same, to_text
@@ -25,6 +26,8 @@ from callgym.sim.state.world import World
 
 _STATE, _ORDER = "state", "~order"
 _KEPT_BYTES, _KEPT_COPIES = 32_000_000, 256
+_WATCHED_CALLS = 8
+"""How many calls of each tool must work and leave the user's own state alone, before it is trusted to."""
 
 
 class _Entry(NamedTuple):
@@ -35,9 +38,9 @@ class _Entry(NamedTuple):
 class _Version(dict[str, Any]):
     """One value of the state, which never changes. A world holds it in a record, where it reads as `{}`."""
 
-    def __init__(self, packed: bytes, entries: dict[str, dict[str, _Entry]], stamps: frozenset[Any]) -> None:
-        self.packed, self.entries, self.stamps = packed, entries, stamps
-        """The exact state; the records that show it, by collection and id; and the clock readings in it."""
+    def __init__(self, packed: bytes, entries: dict[str, dict[str, _Entry]], masks: Masks) -> None:
+        self.packed, self.entries, self.masks = packed, entries, masks
+        """The exact state; the records that show it, by collection and id; and what they show for made-up values."""
 
 
 class CopiedService(Service):
@@ -64,6 +67,9 @@ class CopiedService(Service):
     ) -> None:
         super().__init__(name)
         self._lend, self._takes_state = lend, takes_state
+        # A module's own containers are lent to each call, so there it is only their items that none may change.
+        self._given = state if takes_state else [each.copy() if is_lent(each) else each for each in state.values()]
+        self._watched, self._escaped = Counter[str](), set[str]()
         self._layout = Layout(name, state, bookkeeping)
         require_known("new_ids", new_ids or (), self._layout.keys)
         self._new_ids = None if new_ids is None else {f"{name}.{each}" for each in new_ids}
@@ -77,10 +83,10 @@ class CopiedService(Service):
         self._packer = Packer(first)
         entries = self._entries(loads(first), {})
         # A call that comes at once could not tell these from its own readings.
-        stamps = clock_readings((entry.record for held in entries.values() for entry in held.values()), time.time())
+        masks = clock_readings((entry.record for held in entries.values() for entry in held.values()), time.time())
         for held in entries.values():
-            held.update({id: _Entry(mark, freeze(masked(record, stamps))) for id, (mark, record) in held.items()})
-        self._first = _Version(self._packer.pack(first), entries, stamps)
+            held.update({id: _Entry(mark, freeze(masked(record, masks))) for id, (mark, record) in held.items()})
+        self._first = _Version(self._packer.pack(first), entries, masks)
         self.initial_records = {self._private.name: []} | {
             self._shown[each].name: [entry.record for entry in held.values()] for each, held in entries.items()
         }
@@ -100,12 +106,24 @@ class CopiedService(Service):
             # Loading may reorder a set, so the bytes to compare with are those of this very object.
             before = before or dumps(state)
             fresh = FreshValues(world, arguments, self._new_ids)
+            given = self._dumps(self._given, "The state") if self._watched[tool] < _WATCHED_CALLS else None
             result = call(state) if self._takes_state else call()
+            if given and given != dumps(self._given):
+                self._escaped.add(tool)
+            if tool in self._escaped:
+                raise CallgymError(
+                    f"{tool} changes the state that wrap was given, and not the episode's copy. Have it reach its data "
+                    "only through that state, or use `reset=` and `snapshot=`."
+                )
+            self._watched[tool] += not isinstance(result, ToolError)
             after = self._dumps(state, f"The state that {tool} leaves")
             if after != before and not isinstance(result, ToolError):
+                shown = None if self.operations[tool].writes else world.diff()
                 self._store(world, version, self._entries(state, version.entries), after, fresh)
-                if not self.operations[tool].writes:
-                    warnings.warn(f"{tool} changes the state of {self.name}. Add it to `writes=`.", stacklevel=1)
+                if shown is not None and shown != (now := world.diff()):
+                    place = next(each for each in [*now, *shown] if each not in shown or each not in now)
+                    advice = "Add it to `writes=`, or name what it changes in `bookkeeping=`."
+                    warnings.warn(f"{tool} changes {place.collection} {place.id}. {advice}", stacklevel=1)
         # An object that has been written to is never used again: it may now hold one of the module's own lists.
         if after == before:
             self._keep(self._idle, id(version), (version, copy, before), self._most_kept)
@@ -156,10 +174,10 @@ class CopiedService(Service):
                 }
                 table = world[self._shown[name]]
                 changes[table.collection.name] = {id: None for id in was if id not in held and id in table} | {
-                    id: record for id, record in written.items() if not same(table.get(id), masked(record, old.stamps))
+                    id: record for id, record in written.items() if not same(table.get(id), masked(record, old.masks))
                 }
         private = world[self._private]
-        stamps = fresh.store(changes, old.stamps, private)
+        masks = fresh.store(changes, old.masks, private)
         for name, held in entries.items():
             was, table = old.entries[name], world[self._shown[name]]
             for id, entry in held.items() if held is not was else ():
@@ -168,7 +186,7 @@ class CopiedService(Service):
         for name in self._layout.lists:
             if entries[name] is not old.entries[name]:
                 self._store_order(world, name, list(entries[name]))
-        private.put(Record(id=_STATE, version=_Version(self._packer.pack(state), entries, stamps)))
+        private.put(Record(id=_STATE, version=_Version(self._packer.pack(state), entries, masks)))
 
     def _store_order(self, world: World, name: str, ids: list[str]) -> None:
         """Show the order of a list, while that is not the order in which its items were added."""
@@ -219,7 +237,7 @@ class CopiedService(Service):
                 )
             if record is not None:
                 entries[name][id] = _Entry(entries[name][id].mark, record)
-        return _Version(self._packer.pack(dumps(state)), entries, version.stamps)
+        return _Version(self._packer.pack(dumps(state)), entries, version.masks)
 
     def starting_records(self, given: Records, uses: Counter[str]) -> Records:
         """A suite's records, on top of the state's own. Those of a whole world are left as they are.

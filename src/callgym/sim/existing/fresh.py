@@ -3,13 +3,14 @@
 import datetime
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from callgym.sim.goals.new_ids import is_short_number, series_mark
 from callgym.sim.state.frozen import to_text
 from callgym.sim.state.world import Table, World
-from callgym.values.walk import leaves
+from callgym.values.walk import leaves, map_leaves
 
 PRIVATE = "~private"
 """A bookkeeping collection, for what a world holds of a wrapped state besides its records."""
@@ -17,34 +18,25 @@ PRIVATE = "~private"
 PLACE = "#"
 """In a list whose items have no ids, they go by their places: `notes#0`."""
 
-NOW = "<now>"
-"""Stands in a record for the time at which a call ran."""
-
 Changes = Mapping[str, Mapping[str, dict[str, Any] | None]]
 """By collection and id, each record that a call wrote, or None for one that it removed."""
 
-_UUID4 = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}$", re.IGNORECASE)
+Masks = dict[Any, str]
+"""What records show in place of some values: `<now>` for the time of a call, and `<uuid>` within a text."""
+
+_UUID4 = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}(?![0-9a-f])", re.I)
+_TAG = re.compile(r"([A-Za-z]{1,12}[-_:]?)?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
-_DIGITS = "0123456789"
 
 
-def masked(record: dict[str, Any], stamps: frozenset[Any]) -> dict[str, Any]:
-    """A record with `NOW` in place of each of the `stamps`, unless that is its id."""
-    return _masked(record, stamps) | {"id": record["id"]} if stamps else record
+def masked(record: dict[str, Any], masks: Masks) -> dict[str, Any]:
+    return {**map_leaves(record, lambda value: masks.get(value, value)), "id": record["id"]} if masks else record
 
 
-def _masked(value: Any, stamps: frozenset[Any]) -> Any:
-    if isinstance(value, dict):
-        return {name: _masked(item, stamps) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, stamps) for item in value]
-    return NOW if value in stamps else value
-
-
-def clock_readings(records: Iterable[Any], began: float, known: frozenset[Any] = frozenset()) -> frozenset[Any]:
-    """The values in the records that are `known` readings of the clock, or a time from `began` until now."""
+def clock_readings(records: Iterable[Any], began: float, known: Collection[Any] = ()) -> Masks:
+    """Masks for the values in the records that are `known` readings of the clock, or a time from `began` until now."""
     values = {value for record in records for _, value in leaves(record)}
-    return frozenset(value for value in values if value in known or _is_now(value, began))
+    return {value: "<now>" for value in values if value in known or _is_now(value, began)}
 
 
 def _is_now(value: Any, began: float) -> bool:
@@ -75,65 +67,85 @@ class FreshValues:
     def _given(self) -> str:
         return to_text(self._arguments).lower()
 
-    def store(self, changes: Changes, stamps: frozenset[Any], private: Table) -> frozenset[Any]:
-        """Write the changes to the world, and return `stamps` with the call's own. New ids are noted in `private`."""
+    @cached_property
+    def _held(self) -> str:
+        """The world before the call. An id in it was looked up, and which one it is matters."""
+        return "".join(to_text(record) for each in self._world.collections for record in self._world[each])
+
+    def store(self, changes: Changes, masks: Masks, private: Table, by_place: Collection[str] = ()) -> Masks:
+        """Write the changes to the world, and return `masks` with the call's own. New ids are noted in `private`.
+
+        `by_place` names collections whose ids are positions, though they may look like serial numbers.
+        """
         world = self._world
         written = [record for records in changes.values() for record in records.values()]
-        stamps |= {each for each in clock_readings(written, self._began) if str(each).lower() not in self._given}
-        ids = {value for _, value in leaves(written) if isinstance(value, str) and self._is_random(value)}
+        readings = clock_readings(written, self._began)
+        masks = masks | {value: mask for value, mask in readings.items() if str(value).lower() not in self._given}
+        made: set[str] = set()
         for name, records in changes.items():
             added = {id: record for id, record in records.items() if record is not None and id not in world[name]}
-            if self._new_ids is None:
-                ids.update(self._serials(world[name], added))
-            elif name in self._new_ids:
-                ids.update(id for id in added if not _is_short_number(id))
-        for id in sorted(self._unknown(ids)):
-            private.add({"id": id}, minted=True)
+            if self._new_ids is not None:
+                found = [(id, "") for id in added if name in self._new_ids]
+            else:
+                found = [] if name in by_place else list(self._serials(world[name], added))
+            found += [(id, rest) for id in added if (rest := self._without_new_uuids(id)) != id]
+            for id, series in dict(reversed(found)).items():
+                if is_short_number(id):
+                    made.add(series_mark(name, id, series))
+                elif not re.search(rf"(?<!\w){re.escape(to_text([id])[2:-2])}(?!\w)", self._held):
+                    made |= {id, series_mark(name, id, series)}
+        for text in {value for _, value in leaves(written) if isinstance(value, str)} - made:
+            if (rest := self._without_new_uuids(text)) != text:
+                # Were a whole sentence renamed, its other words would go unchecked.
+                tag = rest.removesuffix("<uuid>")
+                if _TAG.fullmatch(tag) and f'"{tag.lower().rstrip("-_:")}"' not in self._given:
+                    made.add(text)
+                else:
+                    masks[text] = rest
+        for id in sorted(made):
+            if id not in private:
+                private.add({"id": id}, minted=True)
         for name, records in changes.items():
             for id, record in records.items():
                 if record is None:
                     world[name].remove(id)
                 else:
-                    world[name].put(masked(record, stamps))
-        return stamps
+                    world[name].put(masked(record, masks))
+        return masks
 
-    def _is_random(self, value: str) -> bool:
-        found = _UUID4.search(value[-36:])
-        return found is not None and found[0].lower().replace("-", "") not in self._given.replace("-", "")
+    def _without_new_uuids(self, text: str) -> str:
+        return _UUID4.sub(lambda found: found[0] if _plain(found[0]) in self._known_uuids else "<uuid>", text)
 
-    def _serials(self, table: Table, added: dict[str, dict[str, Any]]) -> Iterable[str]:
-        """The ids that go on counting where the collection had stopped, such as `ord_8` after `ord_7`."""
-        numbered = [(parts, id) for id in added if (parts := _numbered(id)) and not _is_short_number(id)]
-        if not numbered:
-            return
-        taken = [parts for record in table if (parts := _numbered(str(record["id"])))]
-        numbers = {run.lstrip("0") for run in re.findall(r"[0-9]+", self._given)}
+    @cached_property
+    def _known_uuids(self) -> set[str]:
+        return set(map(_plain, _UUID4.findall(self._given + self._held)))
+
+    def _serials(self, table: Table, added: dict[str, dict[str, Any]]) -> Iterator[tuple[str, str]]:
+        """The ids that go on counting where the collection had stopped, such as `ord_8`, with their prefixes."""
+        numbered = sorted((parts, id) for id in added if (parts := _numbered(id)))
+        taken = [parts for record in (table if numbered else ()) if (parts := _numbered(str(record["id"])))]
         words = {str(value).lower() for _, value in leaves(self._arguments)}
-        for (prefix, number), id in sorted(numbered):
+        for (prefix, number), id in numbered:
+            # The id may be all that shows what the agent chose in these arguments.
+            unshown = words - {str(value).lower() for at, value in leaves(added[id]) if at[0] not in ("id", "id_")}
             last = max((each for before, each in taken if before == prefix), default=None)
-            is_next = number == last + 1 if last is not None else not taken
-            is_given = str(number).lstrip("0") in numbers or prefix.lower().strip("_-#:/. ") in words - {""}
-            # Where no field shows what the agent asked for, the id may be all that does.
-            shows_choice = not words or any(str(value).lower() in words for _, value in leaves(added[id]))
-            if is_next and shows_choice and not is_given and not prefix.endswith(PLACE):
-                yield id
+            is_next = number == last + 1 if last is not None else not taken and (not unshown or number % 100 < 2)
+            may_be_chosen = unshown and (
+                unshown == words
+                or any(run.lstrip("0") == str(number).lstrip("0") for run in re.findall("[0-9]+", " ".join(unshown)))
+                or any(id in self._world[each] for each in self._world.collections)
+            )
+            if is_next and not may_be_chosen and not prefix.endswith(PLACE):
+                yield id, prefix
             taken.append((prefix, number))
 
-    def _unknown(self, ids: set[str]) -> set[str]:
-        """Those that no record holds yet. Any other was looked up, and which one it is matters."""
-        for collection in self._world.collections if ids else ():
-            text = "".join(map(to_text, self._world[collection]))
-            ids = {id for id in ids if (id if id.isdigit() else to_text([id])[1:-1]) not in text}
-        return ids
+
+def _plain(uuid: str) -> str:
+    return uuid.lower().replace("-", "")
 
 
 def _numbered(id: str) -> tuple[str, int] | None:
-    prefix = id.rstrip(_DIGITS)
+    prefix = id.rstrip("0123456789")
     # Digits further up belong to a date or to another record's id.
     is_serial = 0 < len(id) - len(prefix) < 20 and not any(map(str.isdigit, prefix))
     return (prefix, int(id[len(prefix) :])) if is_serial else None
-
-
-def _is_short_number(id: str) -> bool:
-    """Goals take such a number for a count, so they could not follow a link to it."""
-    return id.isdigit() and len(id) < 8

@@ -8,6 +8,7 @@ import logging
 import math
 import numbers
 import random
+import threading
 import types
 import uuid
 from collections import deque
@@ -22,9 +23,10 @@ import msgspec
 from callgym.sim.state.frozen import to_text
 
 SCALARS = frozenset({str, int, bool, type(None)})
+LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 _MACHINERY = (
     *(random.Random, itertools.count, itertools.cycle, logging.Logger, type, types.ModuleType),
-    *(types.FunctionType, types.BuiltinFunctionType, types.MethodType),
+    *(types.FunctionType, types.BuiltinFunctionType, types.MethodType, *LOCKS),
 )
 
 _ENCODED = (datetime.date, datetime.time, datetime.timedelta, uuid.UUID, Decimal, bytes, bytearray)
@@ -144,8 +146,16 @@ class _ResultForm(StateForm):
             return self.of(msgspec.to_builtins(value, enc_hook=self.of, order="deterministic"))
         if not (fields := fields_of(value)) and not hasattr(value, "__dict__"):
             raise TypeError(f"A result holds a {type(value).__name__}, which has no JSON form")
-        declared = getattr(value, "__dataclass_fields__", None) or [name for name in fields if name[0] != "_"]
-        return self._parts({name: item for name, item in fields.items() if name in declared})
+        declared = getattr(value, "__dataclass_fields__", None) or filter(self._shows, fields)
+        return self._parts({name: fields[name] for name in declared if name in fields})
+
+    def _shows(self, attribute: str) -> bool:
+        return attribute[0] != "_"
+
+
+class _SnapshotForm(_ResultForm):
+    def _shows(self, attribute: str) -> bool:
+        return True
 
 
 def _as_builtin(value: Any) -> Any:
@@ -157,3 +167,8 @@ def _as_builtin(value: Any) -> Any:
 def result_form(value: Any) -> Any:
     """A function's result as the agent sees it. It shares nothing with the user's objects."""
     return _ResultForm().of(value)
+
+
+def snapshot_form(value: Any) -> Any:
+    """As `result_form`, with private attributes."""
+    return _SnapshotForm().of(value)

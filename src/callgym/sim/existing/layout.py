@@ -13,7 +13,8 @@ VALUES = "values"
 OWN_ID = "id_"
 """Where a record shows an item's field `id`, if that is not its key."""
 
-ID_COUNTER = re.compile(r"_*((next|last)_(\w+_)?id|(\w+_)?id_(counter|seq))|_+(next|seq|(\w+_)?counter)")
+_ID_COUNTER = re.compile(r"_*(next_(\w+_)?id|last_id|(\w+_)?id_(counter|seq))|_+(next|seq|counter)")
+_ITEM_COUNTER = re.compile(r"_*(\w+)_counter|_+next_(\w+)")
 
 
 class Item(NamedTuple):
@@ -31,6 +32,14 @@ def public_name(key: Any, parts: Mapping[Any, Any]) -> str:
     """`_orders` goes by `orders`, unless that is taken."""
     name = key_text(key)
     return name if name.lstrip("_") in parts else name.lstrip("_") or name
+
+
+def is_id_counter(name: str, collections: Iterable[str]) -> bool:
+    """Whether a number is named as a source of ids. `order_counter` is, beside `orders`, and `like_counter` is not."""
+    if _ID_COUNTER.fullmatch(name):
+        return True
+    found = _ITEM_COUNTER.fullmatch(name)
+    return found is not None and any(each.startswith((found[1] or found[2]).rstrip("y")) for each in collections)
 
 
 def ignored_fields(bookkeeping: Iterable[str], collection: str) -> set[str]:
@@ -60,7 +69,7 @@ class Layout:
         if key in self._bookkeeping or public_name(key, parts) in self._bookkeeping:
             return True
         value = parts[key]
-        return is_machinery(value) or (type(value) is int and bool(ID_COUNTER.fullmatch(key_text(key))))
+        return is_machinery(value) or (type(value) is int and is_id_counter(key_text(key), self.keys))
 
     def items(self, state: Any) -> dict[str, dict[str, Item]]:
         """The items of each collection, by id."""

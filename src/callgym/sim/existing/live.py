@@ -10,9 +10,9 @@ import msgspec
 from callgym.errors import CallgymError
 from callgym.sim.api.service import Service
 from callgym.sim.existing.calling import Call, require_known, wait
-from callgym.sim.existing.fresh import PRIVATE, FreshValues, clock_readings, masked
-from callgym.sim.existing.json_form import fields_of, result_form
-from callgym.sim.existing.layout import ID_COUNTER, VALUES, ignored_fields
+from callgym.sim.existing.fresh import PRIVATE, FreshValues, Masks, clock_readings, masked
+from callgym.sim.existing.json_form import snapshot_form
+from callgym.sim.existing.layout import VALUES, ignored_fields, is_id_counter
 from callgym.sim.state.collection import Collection, Records
 from callgym.sim.state.diff import is_change
 from callgym.sim.state.frozen import same, to_text
@@ -46,7 +46,8 @@ class LiveService(Service):
         super().__init__(name)
         self._reset, self._snapshot, self._bookkeeping = reset, snapshot, bookkeeping
         self._new_ids = None if new_ids is None else {f"{name}.{each}" for each in new_ids}
-        self._stamps = frozenset[Any]()
+        self._masks: Masks = {}
+        self._by_place: set[str] = set()
         self._records = ""
         self._first: State = {}
         self._last: State = {}
@@ -65,15 +66,16 @@ class LiveService(Service):
         self._require_undone(state, is_same_start=text == self._records)
         self._records, self._first, self._last = text, state, state
         require_known("new_ids", self._new_ids or (), state)
-        self._stamps = clock_readings(state.values(), began, self._stamps)
-        shown = {name: [masked(record, self._stamps) for record in held.values()] for name, held in state.items()}
+        self._masks = clock_readings(state.values(), began, self._masks)
+        shown = {name: [masked(record, self._masks) for record in held.values()] for name, held in state.items()}
         return [*map(self._collection, state), Collection(f"{self.name}.{PRIVATE}", bookkeeping=True)], shown
 
     def _require_undone(self, state: State, is_same_start: bool) -> None:
         """Raise if a change of the last episode is still there. A goal may then be met before the agent has begun."""
         moved = set(self._differences(self._last, state))
         changed = self._missed or (self._differences(self._first, self._last) if is_same_start else ())
-        self._missed = [place for place in changed if place not in moved and not ID_COUNTER.fullmatch(place[1])]
+        short = [name.partition(".")[2] for name in state]
+        self._missed = [place for place in changed if place not in moved and not is_id_counter(place[1], short)]
         for name, id in self._missed:
             raise ResetError(
                 f"reset did not undo the calls of the last episode: {name} {id} is as they left it. Have reset put "
@@ -101,14 +103,14 @@ class LiveService(Service):
         for name, records in self._last.items():
             table = world[name]
             changes[name] = {record["id"]: None for record in table if record["id"] not in records} | {
-                id: record for id, record in records.items() if not same(table.get(id), masked(record, self._stamps))
+                id: record for id, record in records.items() if not same(table.get(id), masked(record, self._masks))
             }
-        self._stamps = fresh.store(changes, self._stamps, world[f"{self.name}.{PRIVATE}"])
+        self._masks = fresh.store(changes, self._masks, world[f"{self.name}.{PRIVATE}"], self._by_place)
         return result
 
     def _state(self, *, is_first: bool = False) -> State:
         """The snapshot as records. An episode's first one fixes its collections."""
-        snapshot = msgspec.json.decode(msgspec.json.encode(wait(self._snapshot()), enc_hook=_encode_object))
+        snapshot = snapshot_form(wait(self._snapshot()))
         if not isinstance(snapshot, Mapping):
             raise CallgymError(f"The snapshot of {self.name} must be a mapping, not {type(snapshot).__name__}.")
         state: State = {name: {} for name in ([f"{self.name}.{VALUES}"] if is_first else self._last)}
@@ -117,26 +119,23 @@ class LiveService(Service):
             if key in self._bookkeeping:
                 continue
             if isinstance(value, dict | list) and (is_first or name in state):
-                state.setdefault(name, {}).update({id: {**_as_record(item), "id": id} for id, item in _with_ids(value)})
+                items = value if isinstance(value, dict) else self._by_id(name, value)
+                state.setdefault(name, {}).update({id: {**_as_record(item), "id": id} for id, item in items.items()})
             else:
                 state[f"{self.name}.{VALUES}"][key] = {"id": key, "value": value}
         return state
+
+    def _by_id(self, name: str, items: list[Any]) -> dict[str, Any]:
+        found = {str(item["id"]): item for item in items if isinstance(item, dict) and "id" in item}
+        if len(found) == len(items):
+            return found
+        self._by_place.add(name)
+        return {str(place): item for place, item in enumerate(items)}
 
 
 def _differ(collection: Collection, id: str, before: Any, after: Any) -> bool:
     return before != after and is_change(collection, id, before, after)
 
 
-def _with_ids(entries: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:
-    if isinstance(entries, dict):
-        return list(entries.items())
-    ids = [str(entry["id"]) for entry in entries if isinstance(entry, dict) and "id" in entry]
-    return list(zip(ids if len(set(ids)) == len(entries) else map(str, range(len(entries))), entries, strict=True))
-
-
 def _as_record(item: Any) -> dict[str, Any]:
     return item if isinstance(item, dict) else {"value": item}
-
-
-def _encode_object(value: Any) -> Any:
-    return result_form(value) if hasattr(value, "model_dump") else fields_of(value) or result_form(value)

@@ -73,7 +73,16 @@ class Connection:
         raise CallgymError(f"The MCP server of {self._name} lists more than {_MOST_PAGES:,} pages of tools.")
 
     def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        return self._ask(tool, lambda client: client.call_tool(tool, arguments))
+        async def request(client: Client) -> types.CallToolResult:
+            try:
+                return await client.call_tool(tool, arguments)
+            except MCPError as error:
+                # Some servers refuse arguments in this way. It is the agent's mistake, and no way out of a score.
+                if error.code != types.INVALID_PARAMS:
+                    raise
+                return types.CallToolResult(content=[types.TextContent(type="text", text=str(error))], is_error=True)
+
+        return self._ask(tool, request)
 
     def read(self, uri: str) -> str:
         contents = self._ask(uri, lambda client: client.read_resource(uri)).contents

@@ -147,6 +147,9 @@ class McpService(LiveService):
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Any:
         body = _body(self._connection.call(tool, arguments))
+        # The Python SDK's words for an exception. After an error that a tool meant to give, they go on with its text.
+        if isinstance(body, ToolError) and body.message == f"Error executing tool {tool}":
+            raise CallgymError("It crashed on the server. For a mistake of the agent's, have it raise `ToolError`.")
         return body if isinstance(body, ToolError) else freeze(body)
 
     def restart(self, records: Records) -> tuple[list[Collection], Records]:

@@ -14,15 +14,17 @@ _CONTAINERS = (dict, list, set)
 _lending = threading.RLock()
 
 
+def is_lent(part: Any) -> bool:
+    return isinstance(part, _CONTAINERS)
+
+
 @contextmanager
 def lent_to(home: dict[Any, Any], copy: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
     """Put a copy's contents in the user's own dict for a while, one call at a time."""
     with _lending:
         # The module may also know the containers in it by names of their own, so they stay and are filled too.
         inner: dict[Any, Any] = {
-            key: part
-            for key, part in home.items()
-            if isinstance(part, _CONTAINERS) and type(copy.get(key)) is type(part)
+            key: part for key, part in home.items() if is_lent(part) and type(copy.get(key)) is type(part)
         }
         held = [(part, part.copy()) for part in [home, *inner.values()]]
         try:

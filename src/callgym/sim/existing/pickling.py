@@ -8,6 +8,8 @@ import sys
 import types
 from typing import Any
 
+from callgym.sim.existing.json_form import LOCKS
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -26,6 +28,8 @@ class _Pickler(pickle.Pickler):
     """Keeps code by reference, so that lambdas and local classes, which have no importable name, can be in a state."""
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) in LOCKS:
+            return LOCKS[type(value)], ()
         if value is _recall or not (isinstance(value, _SHARED) or type(value) is object):
             return NotImplemented
         if id(value) not in _kept:
