@@ -69,6 +69,24 @@ def test_a_number_that_a_record_or_an_answer_points_at_is_not_renamed(passes):
     assert passes(add, TODOS, [TEA, JAM], [TEA, JAM], [JAM, TEA], goal=[Answer("id", 2)]) == [True, False]
 
 
+def test_a_list_of_new_ids_has_an_order_only_if_the_reference_gives_it_one(passes):
+    def order(data, text: str):
+        data["orders"][id := f"o_{len(data['orders']) + 1}"] = {"text": text}
+        data["users"]["ann"]["orders"].append(id)
+
+    def favour(data, id: str):
+        (ids := data["users"]["ann"]["orders"]).append(ids.pop(ids.index(id)))
+
+    def queue(data, id: str):
+        data["users"]["ann"]["queue"].append(id)
+
+    state = {"orders": {"o_1": {}}, "users": {"ann": {"orders": ["o_1"], "queue": []}}}
+    assert passes(order, state, [TEA, JAM], [JAM, TEA], [TEA, TEA]) == [True, False]
+    for reference in ([(favour, {"id": "o_2"})], [(queue, {"id": "o_2"}), (queue, {"id": "o_3"})]):
+        right, wrong = [TEA, JAM, *reference], [JAM, TEA, *reference]
+        assert passes(order, state, right, right, wrong) == [True, False]
+
+
 def test_the_places_of_a_list_are_not_serial_numbers(passes):
     def queue(data, text: str):
         data["queue"].append({"text": text})

@@ -7,7 +7,7 @@ from callgym.errors import CallgymError
 from callgym.rollout import Change
 from callgym.sim.checks import Added, Allowed, Changed, Check, Holds, LikeReference, Removed
 from callgym.sim.goals.expectations import Allowance, Expectation, covers, meet
-from callgym.sim.goals.new_ids import in_series
+from callgym.sim.goals.new_ids import MarkedIds
 from callgym.sim.goals.reference import Solution
 from callgym.sim.patterns import AnyOrder, Anything, Contains, Created, Having, Pattern, as_id
 from callgym.sim.state.collection import Collection
@@ -25,6 +25,7 @@ class Derivation:
         self._end = solution.world
         like = next((check for check in checks if isinstance(check, LikeReference)), None)
         self._minted = set() if like and not like.rename else solution.world.minted()
+        self._marked = MarkedIds(solution, self._minted, checks)
         labels = {check.name: Created(check.name) for check in checks if isinstance(check, Added) and check.name}
         self._named = {**solution.named, **labels}
         self.expectations = [
@@ -45,7 +46,7 @@ class Derivation:
         self._named |= {name: Created(labels_now.get(name, name)) for name in labels}
         if like:
             for change in diff:
-                self._follow(change, diff, checks)
+                self._follow(change)
         elif not self.expectations and not self.allowances and any(map(_is_state_function, checks)):
             self.allowances = [_footprint(change) for change in diff]
 
@@ -104,7 +105,7 @@ class Derivation:
         id = None if check.id is None else str(fill(check.id, self._named))
         return Allowance(collection.name, id, paths, self._fields(check.where or {}, collection), check.at_most)
 
-    def _follow(self, change: Change, diff: Sequence[Change], checks: Sequence[Check]) -> None:
+    def _follow(self, change: Change) -> None:
         """Expect a change that the reference made, except for the fields that a written check covers."""
         collection = self._start[change.collection].collection
         key = (change.kind, change.collection, change.id)
@@ -126,6 +127,7 @@ class Derivation:
             for path in paths
             if not covers(spoken_for + free, path)
         }
+        fields = self._marked.patterns(change, fields)
         if change.kind == "changed":
             # A check for each field, so that two writes to one record each show as progress.
             for name in dict.fromkeys(path[0] for path in fields):
@@ -136,8 +138,6 @@ class Derivation:
             self.expectations.append(Expectation(*key))
         expectation = written[0] if written else self.expectations[-1]
         if change.kind == "added":
-            if ("id",) in fields and (pattern := in_series(change, self._minted, diff, checks)):
-                fields["id",] = pattern
             expectation.fields = {path: Anything() for path in free} | expectation.fields | fields
             expectation.closed = True
 
