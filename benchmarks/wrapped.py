@@ -54,6 +54,8 @@ def row(size, kind):
         episode.call("cancel_order", {"id": "o2"})
         assert episode.call("get_order", {"id": "o2"}).body["status"] == "cancelled"
 
+    for _ in range(8):  # A tool's first calls are watched, and cost more.
+        write_and_read()
     read = best(lambda: written.fork().call("get_order", {"id": "o2"}))
     return best(written.fork), read, best(write_and_read), best(lambda: copy.deepcopy(data))
 
