@@ -9,7 +9,7 @@ from callgym.apis.inferred.seeding.samples import Sampler, TaskSampler
 from callgym.apis.inferred.seeding.worlds import last_parent, scope_under
 from callgym.apis.inferred.service.handlers import cleared_by
 from callgym.apis.inferred.service.model import Resource, as_list
-from callgym.apis.inferred.service.naming import is_id, segments, snake
+from callgym.apis.inferred.service.naming import segments, snake
 from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.finders import free_words, members_words, part
 from callgym.apis.inferred.tasks.guide import Guide, Values, is_alike, is_open
@@ -32,13 +32,17 @@ from callgym.tasks.composer import Draft, Named, Parts, Rule
 from callgym.tasks.generated import UnsuitableDraw
 from callgym.tasks.texts import ExactText
 
-_NO_VERB = re.compile(r".*([^s]s|ed|ion|ment|al|ing|ive|state|able_.*)")
+_NO_VERB = re.compile(r".*([^s]s|ed|ion|ment|al|ing|active|state)")
+_ENDED = re.compile(r"done|paid|void|sent|succeeded|(cancell?|complet|clos|fail|expir|finish|delet|refund|reject)ed")
+_UNDOES = re.compile(r"un.*|re(open|store|activate|sume|try|fund)|archive")
 
 
 def verb_of(tool: Tool) -> str:
     """The verb that ends an action's path, if it is one word that a person could use."""
     word = snake(segments(tool.plan.endpoint.path)[-1]).removesuffix(f"_{tool.resource.noun}")
-    is_verb = word.isalpha() and (word == "archive" or not _NO_VERB.fullmatch(word))
+    # In `/repos/{id}/public`, the word is the state itself.
+    states = {snake(str(each)) for pair in tool.plan.sets.items() for each in pair}
+    is_verb = word.isalpha() and not _NO_VERB.fullmatch(word) and word not in states
     return word if is_verb and tool.plan.action == "act" and tool.plan.endpoint.method != "DELETE" else ""
 
 
@@ -131,9 +135,8 @@ class Acts:
         location, above = self._tool.location, self._above
         if above and above.resource is target:
             scope = draft.one(as_list(scope_under(self._guide.shapes, location, made)))
-            return self._create(draft, scope, f"{free_words(location, scope)} {under(target, 'for')} {made}", {}, new)[
-                1
-            ]
+            where = f"{free_words(location, scope)} {under(target, 'for')} {made}"
+            return self._create(draft, scope, where, {}, new)[1]
         name = draft.one(each for each in self._links if self._resource.links[each].target is target)
         scope = {each: made[each] for each in location.scope_fields}
         return self._create(draft, scope, " in the same place" * bool(scope), {name: made}, new)[1]
@@ -142,13 +145,13 @@ class Acts:
         record, named = self._record(draft, subject)
         name = self._guide.ranked(draft, self._resource, names)[0]
         value, field = self._value(draft, name, record), self._field(name)
-        words = draft.given(self._dictated(name, value), f"the new {field} that I have in mind")
+        words = draft.given(_dictated(name, value), f"the new {field} that I have in mind")
         rest = self._change(draft, record, {name: value}, is_probed=True)
-        is_renamed = subject and label_rank(name) == 0 and field.endswith("name") and self._has_one_name()
+        has_one_name = sum(snake(each).endswith("name") for each in self._plan.params) == 1
+        is_renamed = self._resource.key and label_rank(name) == 0 and field.endswith("name") and has_one_name
         first = f"rename {named}" if is_renamed else f"set the {field} of {named}"
-        return (
-            f"{draft.say(first, f'change the {field} of {named}', f'update the {field} of {named}')} to {words}{rest}"
-        )
+        verb = draft.say(first, f"change the {field} of {named}", f"update the {field} of {named}")
+        return f"{verb} to {words}{rest}"
 
     def set_state(self, names: Sequence[str], draft: Draft, subject: Named | None = None) -> str:
         record, named = self._record(draft, subject)
@@ -219,7 +222,7 @@ class Acts:
     def change_members(self, draft: Draft, subject: Named | None = None) -> str:
         guide, tool, plan, members = self._guide, self._tool, self._plan, self._plan.members
         assert members is not None
-        owner, named = self._record(draft, subject)
+        owner, _ = self._record(draft, subject)
         target, held = members.target, guide.records.members(draft.world, self._resource, owner, members)
         adds = plan.action == "add_members" or (plan.action == "set_members" and draft.random.random() < 0.6)
         others = guide.within(draft, target, guide.records.shared_scope(self._resource, owner, target))
@@ -235,21 +238,18 @@ class Acts:
         if plan.action == "set_members":
             reader = draft.one(each for each in lists if guide.shows(each, plan.member_key))
             guide.scan(draft, reader, reader.arguments(owner) | reader.showing({}), held, held)
-            guide.select(draft, target, {}, lambda each: members.is_inverse or each in held)
+            guide.select(draft, target, {}, lambda _: members.is_inverse)
             sent = [*held, chosen] if adds else [each for each in held if each != chosen]
             draft.require(sent, "no member would be left")
-            draft.claim((self._resource.name, self._resource.id_of(owner)))
         for reader in lists[:1]:
             draft.shown_by(reader.name, **guide.checked(draft, reader, reader.arguments(owner) | reader.showing({})))
         self._write(draft, tool.member_arguments(owner, sent))
         now: Values = draft.world.get(self._collection, self._resource.id_of(owner)) or {**owner, members.field: []}
         keys = {each[target.key] for each in guide.records.members(draft.world, self._resource, now, members)}
         draft.require(draft.breaking or keys == {each[target.key] for each in held} ^ {chosen[target.key]})
-        words = members_words(tool)
-        whose = f"the {words} of {named if self._resource.key else subject}" if subject else f"my {words}"
-        return _membership(
-            draft, member, whose + free_words(tool.location, owner) * (not self._resource.key), adds=adds
-        )
+        words, where = members_words(tool), "" if self._resource.key else free_words(tool.location, owner)
+        whose = f"the {words} of {subject}" if subject else f"my {words}"
+        return _membership(draft, member, whose + where, adds=adds)
 
     def _rules(self) -> list[Rule]:
         if not (only_from := self._plan.only_from) or not self._resource.key:
@@ -274,6 +274,10 @@ class Acts:
         if self._plan.action == "delete":
             # What is under a record would go with it, and a link to it would dangle.
             return all(x.links[name].many for x, name, _ in guide.records.dependents(draft.world, resource, record))
+        # With no rule to go by, a careful agent might well refuse to cancel what is done.
+        has_ended = any(_ENDED.fullmatch(str(record.get(name)).lower()) for name in sets)
+        if has_ended and not self._plan.only_from and not _UNDOES.fullmatch(verb_of(self._tool)):
+            return False
         return not sets or not all((record.get(name) or None) == (x or None) for name, x in sets.items())
 
     def _scope(self, draft: Draft, parent: Named | None) -> tuple[dict[str, Any], str]:
@@ -313,9 +317,6 @@ class Acts:
             draft.claim((resource.name, *scope.values(), str(value).casefold()))
         return value
 
-    def _dictated(self, name: str, value: Any) -> str:
-        return f"exactly {quoted(value)}" if _is_dictated(name, value) else value_words(value)
-
     def _target(self, draft: Draft, name: str, record: Values, among: Sequence[Any] | None = None) -> Named:
         """Find a record that a link may point to."""
         guide, resource, link = self._guide, self._resource, self._resource.links[name]
@@ -347,9 +348,6 @@ class Acts:
         guide.look(draft, resource, found, [name])
         return named
 
-    def _has_one_name(self) -> bool:
-        return sum(snake(each).endswith("name") for each in self._plan.params) == 1
-
     def _details(
         self, draft: Draft, names: Sequence[str], record: Values, sampler: Sampler, linked: Mapping[str, Named]
     ) -> tuple[dict[str, Any], list[str]]:
@@ -363,7 +361,7 @@ class Acts:
                 phrases.append(f"{target} {joint} its {role}")
             else:
                 fields[name] = value = self._value(draft, name, record, sampler)
-                field, words = self._field(name), self._dictated(name, value)
+                field, words = self._field(name), _dictated(name, value)
                 is_noun = not isinstance(value, bool) and not field.endswith('" field')
                 phrases.append(f"the {field} {words}" if is_noun else f"{quoted(in_words(name))} set to {words}")
         return fields, phrases
@@ -451,12 +449,16 @@ class Acts:
         draft.write(self._tool.name, **self._guide.checked(draft, self._tool, arguments, {**texts, **(new or {})}))
 
 
+def _dictated(name: str, value: Any) -> str:
+    return f"exactly {quoted(value)}" if _is_dictated(name, value) else value_words(value)
+
+
 def _is_dictated(name: str, value: Any) -> bool:
     return is_prose(name) and isinstance(value, str) and " " in value and not re.search(r"[$\[]", value)
 
 
 def _holds(record: Values, fields: Values) -> bool:
-    return all(is_alike(record.get(name), value) or (is_id(name) and not value) for name, value in fields.items())
+    return all(is_alike(record.get(name), value) for name, value in fields.items())
 
 
 def _membership(draft: Draft, member: Named, group: str, *, adds: bool) -> str:

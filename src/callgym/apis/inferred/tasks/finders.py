@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -65,7 +65,7 @@ class Finders:
             for name, link in resource.links.items()
             if not link.many and link.target.key and link.target not in above and self._is_listed(name)
         ]
-        self._namesakes = cache(lambda: [x for x, y in guide.nouns.items() if y == self._noun and x is not resource])
+        self._namesakes = [x for x, noun in guide.nouns.items() if noun == self._noun and x is not resource]
 
     def add_to(self, parts: Parts, holders: Sequence[tuple[Resource, str]], member_lists: Sequence[Tool]) -> None:
         guide, kind, name = self._guide, self._guide.kinds[self._resource], self._resource.name
@@ -112,12 +112,12 @@ class Finders:
         name = draft.one(each for each in self._links if record.get(each) is not None)
         tool = self._list_for(draft, record, [name])
         draft.require(self._is_alone(draft, tool, record, [name]), "another has that link")
-        return f"the {self._linking(draft, tool, record, name, [record])}"
+        return f"the {self._phrase(draft, tool, record, [name], [record])}"
 
     def by_superlative(self, draft: Draft, record: Record) -> str:
         tool = self._list_for(draft, record, [])
         held = self._guide.select(draft, self._resource, self._fixed(tool, record), lambda _: True)
-        draft.require(len(held) > 1 and not self._namesakes(), "there is nothing clear to compare")
+        draft.require(len(held) > 1 and not self._namesakes, "there is nothing clear to compare")
         for name in self._guide.ranked(draft, self._resource, [*self._numbers, *self._births]):
             values = [each.get(name) for each in held]
             can_compare = all(type(x) in (int, float) for x in values) or all(_UTC.fullmatch(str(x)) for x in values)
@@ -170,12 +170,7 @@ class Finders:
         draft.require(
             1 < len(found) <= _LARGEST_GROUP and not self._strangers(draft, record, names), "no group of a good size"
         )
-        if names and names[0] in resource.links:
-            return found, f"each {self._linking(draft, tool, record, names[0], found)}"
-        return (
-            found,
-            f"each {self._noun}{self._qualities(draft, record, names)}{self._open(draft, tool, record, names, found)}",
-        )
+        return found, f"each {self._phrase(draft, tool, record, names, found)}"
 
     def has_value(self, draft: Draft, record: Named) -> tuple[bool, str]:
         guide, resource = self._guide, self._resource
@@ -220,7 +215,8 @@ class Finders:
     def _strangers(self, draft: Draft, record: Record, names: Sequence[str]) -> list[Record]:
         """The records of other resources with this noun that the words fit too."""
         guide, resource, found = self._guide, self._resource, list[Record]()
-        for other in self._namesakes():
+        alike = (x for x in guide.kinds if x is not resource and x.noun == resource.noun)
+        for other in dict.fromkeys([*self._namesakes, *alike]):
             if len(shared := guide.records.shared_scope(resource, record, other)) >= len(resource.scope):
                 found += guide.select(draft, other, shared, partial(self._fits, record, names))
         return found
@@ -240,15 +236,14 @@ class Finders:
             with suppress(UnsuitableDraw):
                 tool = self._list_for(draft, record, names)
                 draft.require(self._is_alone(draft, tool, record, names))
-                where = self._open(draft, tool, record, names, [record])
-                return f"the {self._noun}{self._qualities(draft, record, names)}{where}"
+                return f"the {self._phrase(draft, tool, record, names, [record])}"
             del draft.log[mark:]
         return None
 
     def _by_word(self, draft: Draft, record: Record, names: Sequence[str]) -> str | None:
         mark, guide = len(draft.log), self._guide
         with suppress(UnsuitableDraw):
-            name = draft.one(each for each in names if _is_sayable(record.get(each)) and not self._namesakes())
+            name = draft.one(each for each in names if _is_sayable(record.get(each)) and not self._namesakes)
             tool, words = self._list_for(draft, record, [name]), re.findall(r"[^\W\d_]{4,}", record[name])
             fixed = self._fixed(tool, record)
             texts = [str(each.get(name)).casefold() for each in guide.within(draft, self._resource, fixed)]
@@ -259,11 +254,16 @@ class Finders:
         del draft.log[mark:]
         return None
 
-    def _qualities(self, draft: Draft, record: Record, names: Sequence[str]) -> str:
-        if len(names) == 1 and names[0] in self._labels:
-            return f" {described(names[0], quoted(record[names[0]]))}"
+    def _phrase(self, draft: Draft, tool: Tool, record: Record, names: Sequence[str], wanted: Sequence[Record]) -> str:
+        """Find the wanted records by some of their fields. Returns the words for them, without an article."""
+        if not names or (len(names) == 1 and names[0] in self._labels):
+            label = "".join(f" {described(name, quoted(record[name]))}" for name in names)
+            return f"{self._noun}{label}{self._open(draft, tool, record, names, wanted)}"
+        draft.require(set(names).isdisjoint(tool.location.scope_fields), "the link is to the list's parent")
         # In "each pet of the owner named X whose city is Y", the city could be taken for the pet's.
-        return " and".join(f" {self._whose(draft, record, name)}" for name in names)
+        whose = " and ".join(self._whose(draft, record, name) for name in names)
+        where = self._open(draft, tool, record, names, wanted)
+        return f"{self._noun}{f' ({where[1:]})' if where[1:2].isalpha() else where} {whose}"
 
     def _whose(self, draft: Draft, record: Record, name: str) -> str:
         if link := self._resource.links.get(name):
@@ -271,11 +271,6 @@ class Finders:
             return f"whose {link_words(name)} is {self._via(draft, link.target, draft.one(as_list(found)))}"
         draft.log.append(Note(_SAID, name))
         return f"whose {_statement(name, record[name])}"
-
-    def _linking(self, draft: Draft, tool: Tool, record: Record, name: str, wanted: Sequence[Record]) -> str:
-        draft.require(name not in tool.location.scope_fields, "the link is to the list's parent")
-        whose, where = self._whose(draft, record, name), self._open(draft, tool, record, [name], wanted).strip()
-        return f"{self._noun} {f'({where}) ' if where and not where.startswith('(') else f'{where} '.lstrip()}{whose}"
 
     def _via(self, draft: Draft, resource: Resource, record: Record) -> Named:
         """Find another record, but not by way of this kind, as in "the owner of the pet whose owner is ..."."""

@@ -22,7 +22,7 @@ from callgym.tasks.composer import Composer, Parts
 from callgym.tasks.composer.draft import Setting
 from callgym.tasks.composer.levels import LEVELS, Level
 from callgym.tasks.composer.suite import NoTask
-from callgym.tasks.generated import Levels, drawn_tasks
+from callgym.tasks.generated import Levels, drawn_tasks, level_at
 
 VERSION = 2
 
@@ -31,7 +31,7 @@ _POLICY = (
     "of unit. Set no field that the user does not mention, and lose nothing that a record holds."
 )
 _ALL_TOOLS_UP_TO = 24
-_DRAWS_A_STEP = 25
+_PATIENCE, _DRAWS_A_STEP = 30, 15
 _DELETES_TO_OTHERS = 0.07
 
 
@@ -42,10 +42,11 @@ class _SpecComposer(Composer):
     rivals: Mapping[str, set[str]]
     listed: Sequence[str]
 
-    def suite_parts(self) -> tuple[str, dict[str, str]]:
+    def policy_and_reasons(self) -> tuple[str, dict[str, str]]:
         return self._policy, {rule.reason: rule.meaning for rule in self.index.rules}
 
     def drawer(self, split: str, seed: int) -> Callable[[int], Task]:
+        """What draws a world's tasks. Where it can draw the first, it gives one at every position."""
         draw = self._drawer(split, seed)
         first = cache(lambda: draw(0))
 
@@ -53,7 +54,7 @@ class _SpecComposer(Composer):
             try:
                 return draw(position) if position else first()
             except NoTask:
-                return replace(first(), level=position % len(LEVELS) + 1)
+                return replace(first(), level=level_at(position))
 
         return task_at
 
@@ -64,13 +65,12 @@ class _SpecComposer(Composer):
         return replace(task, family=family, parts=tuple(sorted(set(parts))))
 
     def _recipe(self, level: int, attempt: int) -> Level:
-        recipe, steps = LEVELS[level], attempt // _DRAWS_A_STEP
-        if steps < 2:
+        """The level's own at first. Then it allows more calls, then fewer requests, and at last hard parts."""
+        recipe, steps = LEVELS[level], (attempt - _PATIENCE) // _DRAWS_A_STEP
+        if steps < 0:
             return recipe
-        calls = range(recipe.calls.stop + steps)
-        return recipe._replace(
-            requests=max(recipe.requests - steps + 2, 1), calls=calls, hardness=2 if steps > 3 else recipe.hardness
-        )
+        requests, hardness = max(recipe.requests - steps, 1), recipe.hardness if steps < 4 else 2
+        return recipe._replace(requests=requests, calls=range(recipe.calls.stop + steps + 1), hardness=hardness)
 
     def _offered(self, task: Task, draw: random.Random) -> Sequence[str] | None:
         needed = task.tools or ()
@@ -187,7 +187,7 @@ class SpecSuite(Suite):
         tasks, find_task = drawn_tasks(
             service.name, composer.drawer if composer else no_drawer, split, size, seed, level
         )
-        policy, reasons = composer.suite_parts() if composer else (None, {})
+        policy, reasons = composer.policy_and_reasons() if composer else (None, {})
         super().__init__(
             service.name,
             service,
