@@ -1,6 +1,7 @@
 """The draft: what a part draws from, makes its calls on, and notes its checks in."""
 
 import itertools
+import math
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -126,6 +127,8 @@ class Context:
     setting: Setting
     random: random.Random
     split: str
+    least_id: float = math.inf
+    """From this size on, a number may be an id whatever its argument is called."""
     user: Any = None
     taken: set[tuple[str, str]] = field(default_factory=set)
     """The records that the task's requests act on so far, by collection and id."""

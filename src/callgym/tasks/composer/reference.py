@@ -91,7 +91,8 @@ class Reference:
             if isinstance(value, str):
                 is_plain = len(value) < 3 or "${" in value or value in self._known or value in schema
             else:
-                is_plain = type(value) is not int or not key.lower().endswith(_NUMBER_KEYS)
+                is_id = type(value) is int and (key.lower().endswith(_NUMBER_KEYS) or value >= self._context.least_id)
+                is_plain = not is_id
             if is_plain or not (place := self._source(value)):
                 return value
             self.needs_reading |= call.writes

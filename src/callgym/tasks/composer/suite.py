@@ -1,11 +1,12 @@
 """A composed suite: its definition, and the task that each id stands for."""
 
+import math
 import random
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from importlib.resources import files
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from callgym.errors import CallgymError
 from callgym.sim.api.discovery import import_submodules
@@ -70,6 +71,7 @@ class Composer:
     suits: Callable[[Task], bool] | None = None
     version: int = 1
     max_turns: int = 60
+    _least_id: ClassVar[float] = math.inf
 
     def load(self, *, split: str | None = None, size: int | None = None, seed: int = 0, level: Levels = None) -> Suite:
         """The suite, with tasks that are drawn on first use. The options are those of `callgym.load`."""
@@ -119,7 +121,7 @@ class Composer:
 
     def _draw(self, setting: Setting, split: str, seed: int, position: int) -> Task:
         draw, level = random.Random(f"{self.name}/{split}-{seed}-{position}"), level_at(position)
-        context = Context(self.index, self._operations, setting, draw, split)
+        context = Context(self.index, self._operations, setting, draw, split, self._least_id)
         must_choose, failures = draw.random() < _CHOOSING, list[str]()
         for attempt in range(_MOST_DRAWS):
             # A few parts may allow no held-out pair, no choice or no task of the usual size, and still make tasks.

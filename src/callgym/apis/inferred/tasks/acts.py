@@ -79,10 +79,11 @@ class Acts:
             x is not tool and (action == "delete" or changed & {*x.plan.params, *x.plan.sets}) for x in alike
         )
         if action in ("update", "replace"):
-            edits = self._edits()
+            edits, twins = self._edits(), sum(bool(changed & {*x.plan.params}) for x in alike) or 1
             for function, names in edits:
                 is_refusable = is_one_way and action == "update" and not tool.needed and function == self.set_state
-                weight = min((3 if function == self.set_field else 1) * 1.5 / (len(edits) + 2), 1)
+                # All the ways to update a resource together weigh about as much as the one way to create it.
+                weight = (3 if function == self.set_field else 1) / (len(edits) + 2) / twins
                 is_for_each = function not in (self.set_field, self.copy_field)
                 add(each=is_for_each, refusable=is_refusable, weight=weight)(part(function, tool.name, names))
         elif action == "act":

@@ -18,7 +18,7 @@ from callgym.tasks.composer import Draft, Named, Parts
 from callgym.tasks.composer.draft import Note, Subject
 from callgym.tasks.generated import UnsuitableDraw
 
-_LONGEST_LABEL, _LARGEST_GROUP = 120, 4
+_LONGEST_LABEL, _LARGEST_GROUP, _SHORT_LIST = 120, 4, 40
 _SAID = "said field"
 _UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
@@ -296,17 +296,19 @@ class Finders:
         if others := [each for each in fixed if each not in (*tool.location.scope_fields, *names)]:
             words = f" ({' and '.join(self._whose(draft, record, name) for name in others)})"
         words += self._where(draft, tool.location, record)
+        held = guide.within(draft, resource, {name: fixed[name] for name in tool.location.scope_fields})
+        # A filtered list leaves nothing to choose, and a short one is as easily read whole.
+        narrows = len(held) > _SHORT_LIST or draft.random.random() < 0.4
         for argument, name in listing.filters.items():
             options = guide.shapes.flat(form.schemas[argument]).get("enum", ())
-            if name in names and guide.shapes.allows(form.schemas[argument], record[name]):
+            if narrows and name in names and guide.shapes.allows(form.schemas[argument], record[name]):
                 query[argument] = record[name]
             elif "all" in options and guide.shapes.default(form.schemas[argument]) not in (None, "all"):
                 query[argument] = "all"
         if search := listing.roles.get("search"):
             label = next((record[name] for name in names if name in self._labels), None)
             draft.require(label or search not in form.required, "the list needs something to search for")
-            query |= {search: label} if label else {}
-        held = guide.within(draft, resource, {name: fixed[name] for name in tool.location.scope_fields})
+            query |= {search: label} if label and (narrows or search in form.required) else {}
         views = guide.scan(draft, tool, query, held, wanted)
         needed = [*names, *shown, *(x for x in resource.scope_fields if x not in tool.location.scope_fields)]
         draft.require(all(is_seen(resource, views[str(x[resource.key])], x, name) for x in wanted for name in needed))

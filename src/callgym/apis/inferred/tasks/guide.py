@@ -12,7 +12,7 @@ from callgym.apis.inferred.service.links import unlinked
 from callgym.apis.inferred.service.model import Location, Resource, as_list
 from callgym.apis.inferred.service.naming import is_id, is_secret
 from callgym.apis.inferred.service.records import is_within
-from callgym.apis.inferred.service.shapes import SCALARS
+from callgym.apis.inferred.service.shapes import HOLDERS, SCALARS
 from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.wording import TECHNICAL, appeal, is_prose, nouns
 from callgym.sim.api.arguments import parse_arguments
@@ -218,7 +218,9 @@ def is_seen(resource: Resource, view: Any, record: Values, name: str) -> bool:
     if link := resource.links.get(name):
         keys = [each.get(link.target.key) if isinstance(each, dict) else each for each in as_list(shown)]
         return [str(each) for each in keys if each is not ABSENT] == list(map(str, as_list(value)))
-    return shown is not ABSENT and (isinstance(value, dict | list) or is_alike(shown, value))
+    if isinstance(value, dict | list):
+        return shown is not ABSENT
+    return any(is_alike(each, value) for each in (map(shown.get, HOLDERS) if isinstance(shown, dict) else [shown]))
 
 
 def is_alike(first: Any, second: Any) -> bool:

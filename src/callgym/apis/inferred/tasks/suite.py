@@ -32,7 +32,8 @@ _POLICY = (
 )
 _ALL_TOOLS_UP_TO = 24
 _PATIENCE, _DRAWS_A_STEP = 30, 15
-_DELETES_TO_OTHERS = 0.07
+_GROUP = "all_that_match"
+_DELETES_TO_OTHERS = 0.15
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +42,8 @@ class _SpecComposer(Composer):
 
     rivals: Mapping[str, set[str]]
     listed: Sequence[str]
+    # A link is often sent as a number under the bare name of its resource, as in `{"server": 4711}`.
+    _least_id = 1000
 
     def policy_and_reasons(self) -> tuple[str, dict[str, str]]:
         return self._policy, {rule.reason: rule.meaning for rule in self.index.rules}
@@ -67,6 +70,9 @@ class _SpecComposer(Composer):
     def _recipe(self, level: int, attempt: int) -> Level:
         """The level's own at first. Then it allows more calls, then fewer requests, and at last hard parts."""
         recipe, steps = LEVELS[level], (attempt - _PATIENCE) // _DRAWS_A_STEP
+        # Few of a spec's resources may have groups, and their tools would then make most of the writes.
+        shapes = [each for each in recipe.shapes if each != _GROUP]
+        recipe = recipe._replace(shapes=shapes + [_GROUP] * (_GROUP in recipe.shapes))
         if steps < 0:
             return recipe
         requests, hardness = max(recipe.requests - steps, 1), recipe.hardness if steps < 4 else 2
