@@ -122,8 +122,7 @@ class Sampler:
     def _candidates(self, word: str, option: Schema) -> Iterator[Any]:
         draw, kinds, format = self._draw, self._shapes.kinds(option), option.get("format")
         moment = DEFAULT_NOW + draw.randint(-60, 60) * DAY + draw.randint(0, 8) * 3600
-        moment -= draw.randint(18, 70) * 365 * DAY if re.search("birth|born|dob", word) else 0
-        when = datetime.datetime.fromtimestamp(moment, datetime.UTC)
+        moment -= draw.randint(18, 70) * 365 * DAY if _ends_with(word, ".*(birth|born|dob).*") else 0
         if listed := states_of(self._shapes, word, option):
             yield draw.choice(listed)
         elif kinds == {"boolean"}:
@@ -132,10 +131,10 @@ class Sampler:
             yield from self._numbers(word, option, moment)
         elif format == "uuid":
             yield str(uuid.UUID(int=draw.getrandbits(128), version=4))
-        elif format == "date" or (not format and re.search(r"(^|_)(date|on)$", word)):
-            yield f"{when:%Y-%m-%d}"
+        elif format == "date" or (not format and _ends_with(word, "date|on")):
+            yield f"{datetime.datetime.fromtimestamp(moment, datetime.UTC):%Y-%m-%d}"
         elif format == "date-time" or word.endswith("_at"):
-            yield f"{when:%Y-%m-%dT%H:%M:%SZ}"
+            yield f"{datetime.datetime.fromtimestamp(moment, datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"
         else:
             if format == "decimal" or _ends_with(word, _MONEY):
                 yield f"{draw.randint(1, 900)}.{draw.randrange(10)}{draw.randint(1, 9)}"

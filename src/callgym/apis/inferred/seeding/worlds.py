@@ -191,13 +191,17 @@ class _TaskSeeding(_Seeding):
     _sampler, _most_links, _children = TaskSampler, 3, (3, 6)
 
     def _is_later(self, resource: Resource, name: str) -> bool:
+        # No task speaks of a nested object, and those that hold others make long results.
+        inner = self._shapes.properties(self._shapes.item(resource.fields[name])).values()
+        if any(map(self._shapes.properties, inner)):
+            return True
         return super()._is_later(resource, name) and not _FROM_THE_START.fullmatch(snake(name))
 
     def _parents(self, resource: Resource) -> list[Fields]:
         """A few, from anywhere among those that links lead to. All resources choose the same, so that they can link."""
         held = self.held[resource][: (len(self.held[resource]) * 2 + 2) // 3]
         chosen = random.Random(f"{self._seed}parents in {resource.name}").sample(range(len(held)), len(held))
-        return [held[at] for at in sorted(chosen[: self._count // 3])]
+        return [held[at] for at in sorted(chosen[: self._count // 4])]
 
     def _record(
         self, resource: Resource, names: Sequence[str], draw: random.Random, made: Mapping[str, Fields], scope: Fields
