@@ -134,6 +134,19 @@ def test_a_label_that_another_record_has_in_another_case_names_neither():
     assert 'named "note 0"' not in words
 
 
+def test_a_link_that_is_sent_as_a_bare_number_is_traced_to_the_read_that_showed_it():
+    routes = {
+        "GET /servers": operation(array(ref("Server"))),
+        "POST /volumes": operation(ref("Volume"), thing("server", name=TEXT, server=INTEGER), status=201),
+    }
+    schemas = {
+        "Server": thing("id", id=INTEGER, name=TEXT),
+        "Volume": thing("id", id=INTEGER, name=TEXT, server=INTEGER),
+    }
+    task = callgym.from_openapi(spec(routes, **schemas)).tasks[0]
+    assert task.reference[-2].arguments["server"].startswith("${0.")
+
+
 def test_an_action_with_allowed_states_is_sometimes_to_be_declined():
     suite = callgym.from_openapi(ORDERS, corrections={"POST /orders/{id}/cancel": {"from": ["open"]}})
     suite = suite.load(size=30, level=1)
