@@ -76,7 +76,10 @@ def test_no_task_is_drawn_until_one_is_asked_for(monkeypatch):
     "routes",
     [
         {"GET /cities/{id}": operation(thing(id=TEXT))},
-        {"POST /cities": operation(thing(id=TEXT, name=TEXT), thing("name", name=TEXT))},
+        {
+            "GET /cities/{id}": operation(thing(id=TEXT, name=TEXT)),
+            "POST /cities": operation(thing(id=TEXT, name=TEXT), thing("name", name=TEXT)),
+        },
     ],
 )
 def test_a_spec_with_nothing_to_read_and_then_write_has_no_tasks(routes):
@@ -137,6 +140,7 @@ def test_a_label_that_another_record_has_in_another_case_names_neither():
 def test_a_link_that_is_sent_as_a_bare_number_is_traced_to_the_read_that_showed_it():
     routes = {
         "GET /servers": operation(array(ref("Server"))),
+        "GET /volumes/{id}": operation(ref("Volume")),
         "POST /volumes": operation(ref("Volume"), thing("server", name=TEXT, server=INTEGER), status=201),
     }
     schemas = {
