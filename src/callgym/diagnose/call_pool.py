@@ -45,6 +45,8 @@ class CallPool:
         self._fields: ValuesByName = defaultdict(list)
         self._ids: dict[str, list[str]] = {}
         self._world: World | None = None
+        self.tried_unknown: set[tuple[str, str]] = set()
+        """The tools and arguments that have been given a value which names nothing."""
         self.stray_writes: Counter[str] = Counter()
         """How many stray writes were found for each tool that was tried."""
         for position in range(min(len(suite.tasks), _TASKS_READ)):

@@ -204,3 +204,17 @@ def test_notes_do_not_fail_a_check():
 def test_options_for_loading_are_refused_with_a_loaded_suite(options):
     with pytest.raises(callgym.CallgymError, match="already loaded"):
         check(shop_suite(), **options)
+
+
+def test_a_read_that_crashes_on_an_unknown_id_is_a_way_out():
+    service = callgym.Service("notes")
+    notes = service.collection("notes")
+
+    @service.read
+    def get_note(world, id: str):
+        """Read a note."""
+        return world[notes][id]
+
+    look = callgym.Task("t", "Read n1.", reference=[Do("get_note", {"id": "n1"})], goal=[callgym.Called("get_note")])
+    suite = callgym.Suite("notes", service, [look], records={"notes": [{"id": "n1"}]})
+    assert any("n1x9" in each.summary for each in check(suite).findings if each.code == "unscored")

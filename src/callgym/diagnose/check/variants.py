@@ -48,6 +48,7 @@ class Variants:
         yield from talk.reports(self._reference)
         yield from talk.approvals(self._reference, self._mistaken, self._sampler)
         yield from self._paddings(reads, strays)
+        self._try_unknown_values()
         yield from self._crashes.values()
 
     def _named(self, at: int) -> str:
@@ -65,6 +66,16 @@ class Variants:
         if call.writes and not call.ok and not call.changes:
             self._rejected.setdefault(at, []).append(step)
         return call
+
+    def _try_unknown_values(self) -> None:
+        """Give each argument a value that names nothing, once in a suite. A handler that looks it up may crash."""
+        tried = self._sampler.pool.tried_unknown
+        for at, step in self._reference.call_steps.items():
+            for name, value in step.arguments.items():
+                if type(value) in (str, int) and (step.tool, name) not in tried:
+                    tried.add((step.tool, name))
+                    unknown = f"{value}x9" if isinstance(value, str) else value + 987_654
+                    self._probe(at, CallStep(step.tool, {**step.arguments, name: unknown}))
 
     def _orders(self) -> Iterator[Variant]:
         for at, step, names in reordered_lists(self._reference):
