@@ -25,7 +25,7 @@ class Sources(NamedTuple):
 def read_sources(spec: Source, corrections: Source | None, records: Records | str | Path | None) -> Sources:
     """`spec` may be a corrections file that names its spec."""
     given: Source | None = spec
-    if not isinstance(spec, Mapping) and is_corrections(Path(spec).expanduser()):
+    if isinstance(spec, str | Path) and is_corrections(Path(spec).expanduser()):
         if corrections is not None:
             raise CallgymError(f"{spec} holds corrections already, so it takes no `corrections=`.")
         given, corrections = None, spec

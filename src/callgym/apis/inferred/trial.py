@@ -20,7 +20,7 @@ from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.state.world import World
 
 _RECORDS, _SUBJECTS = 4, 3
-_BY_SERVICE = re.compile(r"(^|_)(ur[il]|href|self|etag|node_id|object|kind|type|count|at|on|status|state)$")
+_BY_SERVICE = re.compile(r"(^|_)(ur[il]|href|self|etag|node_id|object|kind|type|count|at|on|date|time|status|state)$")
 _FEW_FIELDS = 8
 _SYNONYMS = (
     {"text", "body", "content", "message"},

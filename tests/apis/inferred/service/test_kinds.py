@@ -69,6 +69,40 @@ def test_a_required_field_that_comes_back_as_something_else_fails_its_operation(
     assert states(callgym.from_openapi(spec(routes, Cart=cart)))["POST /carts"] == "failed"
 
 
+def test_credentials_in_the_query_are_no_arguments():
+    routes = crud("/pets", "Pet", NAMED)
+    for each in routes.values():
+        each["parameters"] += [{"name": x, "in": "query", "required": True, "schema": TEXT} for x in ("login", "key")]
+    api = Api(spec(routes, Pet=RECORD))
+    assert api.episode.call("create_pet", {"name": "Rex"}).ok and api.ok("GET /pets?key=1")[-1]["name"] == "Rex"
+
+
+def test_an_idempotency_key_beside_the_record_changes_no_state():
+    body = thing("booking", "idempotency_key", booking=NAMED, idempotency_key=TEXT)
+    suite, diffs = callgym.from_openapi(spec(crud("/bookings", "Booking", body), Booking=RECORD)), []
+    for key in "ab":
+        api = Api(suite)
+        assert api.ok("POST /bookings", {"booking": {"name": "Ada"}, "idempotency_key": key})["name"] == "Ada"
+        diffs.append(api.episode.diff())
+    assert diffs[0] == diffs[1] and stateful(api)
+
+
+def test_each_entry_of_a_list_may_wrap_its_record():
+    api = Api(spec(crud("/products", "Product", thing(product=NAMED)), Product=thing(product=RECORD)))
+    assert api.ok("POST /products", {"product": {"name": "Tea"}}) == api.ok("GET /products")[-1] and stateful(api)
+
+
+def test_a_path_that_ends_in_a_parameter_may_be_a_list():
+    routes = crud("/repos/{space}", "Repo", NAMED) | crud("/repos/{space}/{id}/hooks", "Hook", NAMED, key="hook_id")
+    assert stateful(Api(spec(routes, Repo=RECORD, Hook=RECORD)))
+
+
+def test_a_path_takes_an_id_as_responses_show_it_and_as_the_spec_types_it():
+    episode = callgym.from_openapi(spec(crud("/pets", "Pet", NAMED), Pet=RECORD)).start()
+    pet = episode.call("list_pets", {}).body[0]
+    assert [episode.call("get_pet", {"id": id}).body for id in (pet["id"], str(pet["id"]))] == [pet, pet]
+
+
 def test_each_operation_may_have_its_own_envelope():
     routes = {
         "POST /servers": operation(thing(server=ref("Server"), action=RECORD, password=TEXT), NAMED, status=201),

@@ -130,7 +130,9 @@ class _Seeding:
         for name, schema in resource.fields.items():
             is_own = name not in {*resource.links, *resource.derived, *resource.stamps, *resource.timestamps}
             is_needed = name in resource.required and not shapes.is_nullable(schema)
-            is_later = self._is_later(resource, name)
+            # In a large spec, optional objects would make up most of the time to build and of each result.
+            is_bulk = self._count < _RECORDS and not shapes.kinds(shapes.item(schema)) & SCALARS
+            is_later = is_bulk or self._is_later(resource, name)
             is_used = name in resource.states or (resource, name) in self._named_by
             if (
                 is_own

@@ -1,7 +1,7 @@
 """Inferring a whole spec, step by step: resources, plain operations, links, members and actions."""
 
 from callgym.apis.inferred.service.actions import note_listed_states, plan_action, restrict
-from callgym.apis.inferred.service.arguments import ToolArguments
+from callgym.apis.inferred.service.arguments import ToolArguments, ambient_parameters
 from callgym.apis.inferred.service.corrections import Corrections
 from callgym.apis.inferred.service.links import Targets, find_children, find_links
 from callgym.apis.inferred.service.memberships import Memberships
@@ -21,10 +21,11 @@ class Inference:
     def __init__(self, shapes: Shapes, corrections: Corrections) -> None:
         self._shapes, self.corrections = shapes, corrections
         self.resources = resources = Resources(shapes, corrections)
-        self.plans = [Plan(ToolArguments(shapes, each)) for each in shapes.spec.endpoints.values()]
+        ambient = ambient_parameters(shapes.spec)
+        self.plans = [Plan(ToolArguments(shapes, each, ambient)) for each in shapes.spec.endpoints.values()]
         for plan in self.plans:
             plan.reason = LEFT_OUT if corrections.leaves_out(plan.endpoint) else ""
-        self.groups = groups = grouped(plan for plan in self.plans if not plan.reason)
+        self.groups = groups = grouped(shapes, [plan for plan in self.plans if not plan.reason])
         for group in groups:
             self._plan_group(group)
         for resource in resources.all:
@@ -62,7 +63,7 @@ class Inference:
             elif plan is group.each.get("POST") and group.each.keys() & {"PUT", "PATCH"}:
                 plan.reason = AN_ACTION
             else:
-                plan_operation(self._shapes, plan, location, can_post="POST" in group.whole)
+                plan_operation(self._shapes, plan, location, group)
         # Which of a parent's fields are set decides what the paths below it are.
         resource.settable |= {
             name for plan in group.plans for name in self.resources.sent(plan, resource.fields, resource.noun)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments
+from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments, is_nonce
 from callgym.apis.inferred.service.model import Param, Place
 from callgym.apis.inferred.service.naming import is_id, role, singular, snake
 from callgym.apis.inferred.service.shapes import Shapes
@@ -74,6 +74,11 @@ def list_place(shapes: Shapes, schema: Schema | None, noun: str, depth: int = 0)
     return None
 
 
+def entry_place(shapes: Shapes, item: Schema, noun: str) -> Place:
+    """Where each entry of a list holds its record: `("product",)` for `[{"product": {...}}]`."""
+    return record_place(shapes, item, noun) if len(shapes.properties(item)) == 1 else ()
+
+
 def schema_at(shapes: Shapes, schema: Schema | None, place: Place) -> Schema:
     for name in place:
         schema = shapes.properties(schema)[name]
@@ -101,15 +106,21 @@ def spread(shapes: Shapes, schema: Schema, place: Place = ()) -> Iterator[Param]
 def request_params(shapes: Shapes, form: ToolArguments, noun: str, fields: Container[str] = ()) -> list[Param]:
     """What a request may give, apart from its path: the fields of the record in its body, and then its query."""
     body = form.endpoint.body
-    at, found = record_place(shapes, body, noun, fields), []
-    for param in spread(shapes, schema_at(shapes, body, at)):
-        first, *rest = (*at, *param.place)
+    known, found = shapes.properties(body), []
+    named = (name for name in known if snake(name) == noun and name not in fields and shapes.properties(known[name]))
+    at = record_place(shapes, body, noun, fields) or tuple(named)[:1]
+    inside = [each._replace(place=(*at, *each.place)) for each in spread(shapes, schema_at(shapes, body, at))]
+    beside = [each for each in spread(shapes, body or {}) if at and each.required and each.name != at[0]]
+    for param in (*inside, *beside):
+        first, *rest = param.place
         if first in form.fields and not shapes.flat(param.schema).get("readOnly"):
             found.append(param._replace(place=(form.fields[first], *rest)))
     if form.whole:
         found.append(Param(form.whole, (form.whole,), form.schemas[form.whole], form.whole in form.required))
     found += [Param(each.name, (name,), each.schema, each.required, True) for name, each in form.query.items()]
-    return [each for each in found if each.name not in PRESENTATION or each.name in fields]
+    return [
+        each for each in found if (each.name not in PRESENTATION or each.name in fields) and not is_nonce(each.name)
+    ]
 
 
 def nested(values: Mapping[Place, Any]) -> dict[str, Any]:

@@ -18,7 +18,9 @@ PEOPLE = (
 )
 _NAMES = ("login", "username", "slug", "key", "code", "name")
 _ROLE = re.compile(r"^(default|primary|parent|source|target|destination|from|to|billing|shipping|assigned)_")
-_OUTSIDE = re.compile(r"(.*_)?(external|node|client|request|trace|correlation|idempotency|tax|unique|legacy)")
+_OUTSIDE = re.compile(
+    r"external_.*|(.*_)?(external|node|client|request|trace|correlation|idempotency|tax|unique|legacy)"
+)
 _REFERENCE_FIELDS = {"id", "gid", "type", "resource_type", "summary", "self", "html_url", "href", "meta"}
 _STAMP = re.compile(r"(date_|time_|last_)?(creat|insert|updat|modif)(i?ed|(e|ion)(?=_))(_at|_on|_time|_date)?")
 _DESCRIBED = re.compile(r"\b(?:[gs]?ids?|uuid|identifier) (?:of|for) (?:the |an? |each )?\[?([a-z ]+)")
@@ -159,7 +161,7 @@ class Targets:
             yield from ((each, "") for each in self.named(resource, guess))
         if is_id(name):
             words = word.split("_")
-            ends = ["_".join(words[at:]) for at in range(1, len(words))]
+            ends = [f"{resource.noun}_{word}", *("_".join(words[at:]) for at in range(1, len(words)))]
             said = (found[1].split() if (found := _DESCRIBED.search(described.lower())) else [])[:3]
             ends += [singular("_".join(said[:end])) for end in range(len(said), 0, -1)]
             for guess in ends:

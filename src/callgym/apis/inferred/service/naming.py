@@ -15,7 +15,7 @@ _DECORATIONS = {
     *("short", "simple", "simplified", "summary"),
 }
 _ID = re.compile(r"(^|_)(uu|gu|[gsu])?ids?$")
-_SECRET = re.compile(r"(^|_)(password|passphrase|secret|token|(private|api|idempotency)_key|encrypted_value|pin|cvc)$")
+_SECRET = re.compile(r"(^|_)(password|passphrase|secret|token|(private|api)_key|encrypted_value|pin|cvc)$")
 
 
 @cache
@@ -31,8 +31,10 @@ def letters(name: str) -> str:
 
 @cache
 def singular(name: str) -> str:
-    # The library reads `address` and `media` as plurals.
+    # The library reads `address` and `media` as plurals, and `caches` as that of `cach`.
     word = snake(name)
+    if word.endswith("caches"):
+        return word[:-1]
     return word if word.endswith(("ss", "media", "data")) else inflection.singularize(word)
 
 

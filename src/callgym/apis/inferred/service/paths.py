@@ -1,12 +1,14 @@
 """A spec's operations, grouped by the collection that their paths are about."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from callgym.apis.inferred.service.corrections import collection_of
+from callgym.apis.inferred.service.layouts import list_place, ok_schema
 from callgym.apis.inferred.service.model import Place, Plan
 from callgym.apis.inferred.service.naming import PARAM, segments, singular
+from callgym.apis.inferred.service.shapes import Shapes
 
 
 @dataclass
@@ -36,12 +38,20 @@ class Group:
         return path if self.whole else path.rstrip("/").rpartition("/")[0] or "/"
 
 
-def grouped(plans: Iterable[Plan]) -> list[Group]:
+def _lists(shapes: Shapes, plan: Plan) -> bool:
+    return list_place(shapes, ok_schema(plan.endpoint), "") is not None
+
+
+def grouped(shapes: Shapes, plans: Sequence[Plan]) -> list[Group]:
     """The groups with parents first, and of two paths to one resource the shorter or else the fuller."""
     groups: dict[Place, Group] = {}
+    paths = {segments(plan.endpoint.path) for plan in plans}
+    lists = {segments(x.endpoint.path) for x in plans if x.endpoint.method == "GET" and _lists(shapes, x)}
     for plan in plans:
         parts = segments(plan.endpoint.path)
-        group = groups.setdefault(collection_of(parts), Group(collection_of(parts)))
+        # `/repositories/{workspace}` is no record where it lists those at `/repositories/{workspace}/{name}`.
+        whole = parts if parts in lists and (*parts, PARAM) in paths else collection_of(parts)
+        group = groups.setdefault(whole, Group(whole))
         taken = (group.whole if parts == group.segments else group.each).setdefault(plan.endpoint.method, plan)
         if taken is not plan:
             plan.reason, plan.is_shadowed = f"its route is {taken.endpoint.route}'s", True

@@ -4,9 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 
 from callgym.apis.inferred.service.corrections import Corrections, Entry
-from callgym.apis.inferred.service.layouts import list_place, ok_schema, record_place, request_params, schema_at, spread
+from callgym.apis.inferred.service.layouts import (
+    entry_place,
+    list_place,
+    ok_schema,
+    record_place,
+    request_params,
+    schema_at,
+    spread,
+)
 from callgym.apis.inferred.service.model import Action, Location, Param, Place, Plan, Resource
-from callgym.apis.inferred.service.naming import PARAM, is_id, letters, role, segments, snake
+from callgym.apis.inferred.service.naming import is_id, letters, role, snake
+from callgym.apis.inferred.service.paths import Group
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes
 
 _ON_ONE: dict[str, Action] = {"GET": "read", "PUT": "update", "PATCH": "update", "POST": "update", "DELETE": "delete"}
@@ -14,10 +23,10 @@ _ON_ALL: dict[str, Action] = {"GET": "list", "POST": "create", "PUT": "update"}
 _SAYS_PARTIAL = re.compile(r"only the (fields|properties|attributes)|(remain|left) unchanged|partial", re.IGNORECASE)
 
 
-def plan_operation(shapes: Shapes, plan: Plan, location: Location, *, can_post: bool) -> None:
+def plan_operation(shapes: Shapes, plan: Plan, location: Location, group: Group) -> None:
     """Give a plan its action, or the reason that it has none. `bind` finishes the plan of a write."""
     endpoint, resource = plan.endpoint, location.resource
-    is_single, is_keyed = not resource.key, segments(endpoint.path)[-1:] == (PARAM,)
+    is_single, is_keyed = not resource.key, plan in group.each.values()
     action = (_ON_ONE if is_keyed or is_single else _ON_ALL).get(endpoint.method)
     schema = ok_schema(endpoint)
     listed_at = list_place(shapes, schema, resource.noun)
@@ -38,9 +47,11 @@ def plan_operation(shapes: Shapes, plan: Plan, location: Location, *, can_post: 
         plan.reason = "its body is an upload, a JSON Patch or something else without named fields"
     else:
         plan.location, plan.action = location, action
-        makes = "201" in endpoint.responses or (resource.client_keyed and not can_post)
+        makes = "201" in endpoint.responses or (resource.client_keyed and "POST" not in group.whole)
         plan.creates = endpoint.method == "PUT" and is_keyed and makes
         plan.shown_at = listed_at or record_place(shapes, schema, resource.noun)
+        if listed_at is not None:
+            plan.item_at = entry_place(shapes, shapes.item(schema_at(shapes, schema, listed_at)), resource.noun)
 
 
 def _is_upload(plan: Plan) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from callgym.apis.inferred.service.corrections import Corrections, Entry
 from callgym.apis.inferred.service.layouts import (
+    entry_place,
     has_id,
     list_place,
     ok_schema,
@@ -145,7 +146,8 @@ class Resources:
                     yield record
                     break
         if listing and listed_at is not None:
-            yield shapes.item(schema_at(shapes, ok_schema(listing.endpoint), listed_at))
+            item = shapes.item(schema_at(shapes, ok_schema(listing.endpoint), listed_at))
+            yield schema_at(shapes, item, entry_place(shapes, item, noun))
 
     def _resource(self, group: Group, is_single: bool, entry: Entry) -> Resource:
         shapes, noun = self._shapes, group.noun

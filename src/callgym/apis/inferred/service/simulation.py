@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments
+from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments, is_nonce
 from callgym.apis.inferred.service.corrections import Corrections
 from callgym.apis.inferred.service.handlers import Handler, cleared_by, invalid
 from callgym.apis.inferred.service.inference import LEFT_OUT, Inference
@@ -91,6 +91,8 @@ class Simulation:
         self._wire.forms[name] = form
         if plan.action is None and function is None:
             return self._refuse(name, plan, plan.reason)
+        if function is None:
+            self._type_keys(plan)
         try:
             accepts = form.compile()
         except ValueError as error:
@@ -107,6 +109,7 @@ class Simulation:
         else:
             given = [x for field, x in plan.params.items() if field not in plan.resource.derived or x.required]
             supported = {*PRESENTATION, *form.path, *(each.place[0] for each in (*given, *plan.member_params))}
+            supported |= set(filter(is_nonce, form.schemas))
             supported |= listing.supported if listing and not plan.writes else set()
             # A body's other fields are ignored where they only repeat the path, or cannot change what is done.
             named = form.schemas if plan.members or plan.action in ("create", "update", "replace") else form.query
@@ -117,7 +120,9 @@ class Simulation:
         ignored = [each for each in PRESENTATION if not plan.location or each not in plan.params]
         options: Options = {"parameters": form.tool_schema({*refused, *repeated, *ignored}), "accepts": accepts}
         page_size = listing.roles.get("size") if listing else None
-        options["compare"] = {each: "ignored" for each in form.schemas if each in (*ignored, page_size)}
+        options["compare"] = {
+            each: "ignored" for each in form.schemas if each in (*ignored, page_size) or is_nonce(each)
+        }
         clears = function is None and any(not plan.params[x].required for x in cleared_by(self.records, plan))
         options["description"] = _description(endpoint, clears)
         self._add(name, plan, self._validated(form, act, refused), options)
@@ -125,6 +130,17 @@ class Simulation:
         if handler:
             self.tools[name] = Tool(name, plan, self.shapes, listing)
         return None
+
+    def _type_keys(self, plan: Plan) -> None:
+        """Let a path take each key as responses show it. Specs often say `string` there for an integer id."""
+        named = [each and each.resource for each in plan.parents]
+        for argument, resource in zip(plan.form.path, named, strict=False):
+            is_member = plan.members and argument in (each.name for each in plan.member_params)
+            if resource := plan.listed if is_member else resource:
+                shown = self.shapes.kinds(resource.fields.get(plan.member_key if is_member else resource.key))
+                asked = self.shapes.kinds(plan.form.schemas[argument])
+                if {shown, asked} == {frozenset(["integer"]), frozenset(["string"])}:
+                    plan.form.retype(argument, *shown)
 
     def _validated(self, form: ToolArguments, act: Callable[..., Any], refused: Collection[str]) -> Callable[..., Any]:
         def handle(world: World, /, **arguments: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
+from callgym.apis.inferred.service.arguments import is_nonce
 from callgym.apis.inferred.service.layouts import nested
 from callgym.apis.inferred.service.listing import Listing
 from callgym.apis.inferred.service.model import Location, Param, Place, Plan, Resource, as_list
@@ -66,6 +67,8 @@ class Tool:
         form, values = self.plan.form, dict[Place, Any]()
         for argument, name in zip(form.path, (*self.location.scope_fields, self.resource.key), strict=False):
             values[argument,] = self._fitted(record.get(name), form.schemas[argument])
+        for name in filter(is_nonce, form.required):
+            values[name,] = self.shapes.scalar(form.schemas[name], ["request-1"], Random(0))
         for name, param in self.plan.params.items():
             is_in_path = len(param.place) == 1 and param.name in form.path
             is_address = name == self.resource.key and len(form.path) == len(self.location.scope)

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, overload
@@ -40,7 +40,6 @@ _DELETES_TO_OTHERS = 0.15
 class _SpecComposer(Composer):
     """A composer for parts that nobody has tried: it asks for less where they cannot make what a level asks for."""
 
-    rivals: Mapping[str, set[str]]
     listed: Sequence[str]
     # A link is often sent as a number under the bare name of its resource, as in `{"server": 4711}`.
     _least_id = 1000
@@ -73,6 +72,9 @@ class _SpecComposer(Composer):
         # Few of a spec's resources may have groups, and their tools would then make most of the writes.
         shapes = [each for each in recipe.shapes if each != _GROUP]
         recipe = recipe._replace(shapes=shapes + [_GROUP] * (_GROUP in recipe.shapes))
+        if level == 2 and self.distractors is None:
+            # In a small API, little but a create with a copied value takes three calls.
+            recipe = recipe._replace(calls=range(LEVELS[1].calls.start, recipe.calls.stop))
         if steps < 0:
             return recipe
         requests, hardness = max(recipe.requests - steps, 1), recipe.hardness if steps < 4 else 2
@@ -216,6 +218,7 @@ class SpecSuite(Suite):
         """The same service with other tasks. The options are those of `callgym.load`."""
         suite = SpecSuite(self._definition, split=split, size=size, seed=seed, level=level)
         suite.policy, suite.limits, suite.max_turns = self.policy, self.limits, self.max_turns
+        suite.budget = self.budget
         if self.source:
             kept = {name: value for name, value in self.source.items() if name != "level"}
             suite.source = kept | {"split": split, "size": size, "seed": seed} | ({"level": level} if level else {})
