@@ -146,11 +146,36 @@ def test_leave_this_out():
         ({"/clients": {"same_as": "/nobody"}}, "`same_as` names /nobody, which is no resource"),
         ({"/orders": "leave out"}, "write `leave_out` or a mapping"),
         ({"/orders": {"id": "number"}, "/orders/{x}": {"separate": True}}, "is about the same thing"),
+        ({"/orders": False}, "write `leave_out` or a mapping"),
+        ({"record": "own.yaml"}, "Did you mean 'records'"),
+        ({"/orders": {"leave_out": True, "id": "number"}}, "`id` cannot go with `leave_out`"),
+        ({"/clients": {"same_as": "/people", "separate": True}}, "`separate` cannot go with `same_as`"),
+        ({"/teams/{id}/crew": {"members": "people", "id": "name"}}, "`id` cannot go with `members`"),
+        ({"POST /orders/{ref}/dispatch": {"sets": {"status": "gone"}, "from": []}}, "needs at least one state"),
+        ({"DELETE /orders/{ref}": {"replaces": True}}, "`replaces` needs an operation that updates"),
+        ({"DELETE /orders/{ref}": {"fields": {"why": "pitch"}}}, "`fields` needs an operation that changes"),
+        ({"/orders": "leave_out", "PUT /orders/{ref}": {"replaces": False}}, "a correction leaves it out"),
     ],
 )
 def test_a_correction_that_would_change_nothing_is_refused_with_the_cause(corrections, cause):
     with pytest.raises(CallgymError, match=cause):
         shop(corrections)
+
+
+def test_a_correction_must_suit_the_types_of_its_fields():
+    sent = thing("name", name=TEXT, words=array(TEXT))
+    lamp = thing("id", "on", id=INTEGER, name=TEXT, on={"type": "boolean"}, tags=array(TEXT))
+    source = spec(crud("/lamps", "Lamp", sent) | {"POST /lamps/{id}/flip": operation(ref("Lamp"))}, Lamp=lamp)
+    for corrections, cause in [
+        ({"/lamps": {"id": "tags"}}, "tags is no text or number"),
+        ({"/lamps": {"fields": {"words": "name"}}}, "words is a list, and name holds one value"),
+        ({"POST /lamps/{id}/flip": {"sets": {"on": None}}}, "on cannot be null"),
+    ]:
+        with pytest.raises(CallgymError, match=cause):
+            callgym.from_openapi(source, corrections=corrections)
+    api = Api(source, corrections={"post  /lamps/{id}/flip": {"sets": {"on": True}, "from": False}})
+    id = api.ok("POST /lamps", {"name": "Desk"})["id"]
+    assert [api(f"POST /lamps/{id}/flip")[0] for _ in range(2)] == [200, 409]
 
 
 def described(suite):

@@ -5,6 +5,8 @@ import json
 import pytest
 
 import callgym
+from callgym.diagnose.check.readiness import check_readiness
+from callgym.diagnose.check_result import CheckResult
 from tests.apis.inferred.service.specs import CLINIC, INTEGER, TEXT, array, crud, operation, spec, states, thing
 
 NAMED = thing("name", name=TEXT, city=TEXT)
@@ -15,9 +17,16 @@ def with_people(routes, **schemas):
     return spec(crud("/people", "Person", NAMED) | routes, Person=RECORD, **schemas)
 
 
+def gate(source, **options):
+    """The gate alone. The rest of `check` is slow, and the tests of the command run it."""
+    suite = source if isinstance(source, callgym.Suite) else callgym.from_openapi(source, **options)
+    result = CheckResult(suite=suite.name, tasks=0)
+    check_readiness(suite, result)
+    return result
+
+
 def findings(source, **options):
-    result = callgym.check(callgym.from_openapi(source, **options).load(size=1))
-    return {each.code: each.summary for each in result.findings}
+    return {each.code: each.summary for each in gate(source, **options).findings}
 
 
 @pytest.mark.parametrize(
@@ -33,16 +42,22 @@ def test_a_write_that_does_not_read_back_fails_the_gate_and_gets_no_task(body, s
     source = with_people(crud("/notes", "Note", body), Note=thing("id", id=INTEGER, **fields, **{shown: TEXT}))
     suite = callgym.from_openapi(source)
     assert states(suite)["POST /notes"] == "failed" and "failed" in suite.inferred.headline
-    assert not any(
-        getattr(step, "tool", "") == "create_note" for x in suite.load(size=20).tasks for step in x.reference
-    )
-    assert f"{{fields: {{{sent}: {shown}}}}}" in findings(source)["write_not_read_back"]
+    assert not any("create_note" in each.name for each in suite._definition.composer.parts)
+    assert f"{{fields: {{{sent}: {shown}}}}}" in findings(suite)["write_not_read_back"]
     assert findings(source, corrections={"/notes": {"fields": {sent: shown}}}) == {}
 
 
 def test_a_parameter_that_is_never_shown_by_design_is_no_finding():
     login = thing("name", "password", name=TEXT, password=TEXT, notify={"type": "boolean"})
     assert findings(with_people(crud("/logins", "Login", login), Login=RECORD)) == {}
+
+
+def test_a_required_parameter_that_is_like_no_field_is_a_note():
+    note = thing("id", id=INTEGER, name=TEXT, caption=TEXT, footer=TEXT)
+    source = with_people(crud("/notes", "Note", thing("blurb", name=TEXT, blurb=TEXT)), Note=note)
+    result = gate(source)
+    assert not result.findings and [x.change[-38:] for x in result.notes] == ["`POST /notes: {fields: {blurb: null}}`"]
+    assert not gate(source, corrections={"/notes": {"fields": {"blurb": "caption"}}}).notes
 
 
 def test_records_that_are_all_alike_fail_the_gate():

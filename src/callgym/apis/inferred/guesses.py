@@ -12,7 +12,7 @@ from callgym.apis.inferred.service.model import Plan, Resource
 from callgym.apis.inferred.service.naming import PARAM, is_id, letters, role, segments
 from callgym.apis.inferred.service.paths import Group
 from callgym.apis.inferred.service.resources import AN_ACTION
-from callgym.apis.inferred.trial import unshown
+from callgym.apis.inferred.unshown import needed_but_unshown
 
 _HEADING = "# Corrections to what callgym infers from a spec. Give this file wherever a command takes the spec."
 _SECTIONS = {
@@ -110,7 +110,7 @@ def _of_operation(simulation: Simulation, name: str, plan: Plan) -> Iterator[Gue
         )
         entry |= {"replaces": plan.action == "replace"} if is_put else {}
         notes = [plan.doubt] * bool(plan.doubt)
-        if lost := [plan.params[each].name for each in unshown(tool) if each in tool.needed]:
+        if lost := needed_but_unshown(tool):
             notes.append(f"No response shows {', '.join(lost)}. If one does under another name, add it to `fields`.")
         if entry or notes:
             yield Guess("doubtful" if notes else "other", route, entry, notes)

@@ -1,18 +1,19 @@
 """The trial: running each inferred operation on a small world, to see that what it writes can be read back."""
 
 import random
-import re
 from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any
 
 from callgym.apis.inferred.seeding.samples import Sampler
 from callgym.apis.inferred.seeding.worlds import last_parent, scope_under, seeded_world
 from callgym.apis.inferred.service import Simulation
+from callgym.apis.inferred.service.inputs import plain
 from callgym.apis.inferred.service.model import Resource, as_list
-from callgym.apis.inferred.service.naming import is_id, is_secret, letters, role, snake
-from callgym.apis.inferred.service.shapes import HOLDERS, SCALARS
+from callgym.apis.inferred.service.naming import is_id, is_secret
+from callgym.apis.inferred.service.shapes import HOLDERS
 from callgym.apis.inferred.service.tools import Tool
+from callgym.apis.inferred.unshown import judge_unshown
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.execution import execute
 from callgym.sim.state.diff import ABSENT, value_at
@@ -20,18 +21,14 @@ from callgym.sim.state.frozen import Record, to_text
 from callgym.sim.state.world import World
 
 _RECORDS, _SUBJECTS = 4, 3
-_BY_SERVICE = re.compile(r"(^|_)(ur[il]|href|self|etag|node_id|object|kind|type|count|at|on|date|time|status|state)$")
-_FEW_FIELDS = 8
-_SYNONYMS = (
-    {"text", "body", "content", "message"},
-    {"username", "login", "handle"},
-    {"name", "title", "subject", "headline"},
-    {"description", "summary", "note", "notes", "details"},
-)
 
 
 class _Failed(Exception):
     """Raised with what went wrong."""
+
+
+class _Crashed(Exception):
+    """Raised when a handler fails with anything but a refusal."""
 
 
 def run_trial(simulation: Simulation) -> None:
@@ -42,47 +39,6 @@ def run_trial(simulation: Simulation) -> None:
             trial.run(tool)
 
 
-def is_shown(resource: Resource, name: str) -> bool:
-    return name in resource.fields or name in resource.mirrors.values()
-
-
-def unshown(tool: Tool) -> list[str]:
-    """The fields that a request sets and no response shows, apart from secrets and those that a correction names."""
-    params, flat = tool.plan.params, tool.shapes.flat
-    hidden = (name for name in (*tool.needed, *tool.optional) if not is_shown(tool.resource, name))
-    return [
-        x
-        for x in hidden
-        if x not in tool.plan.unshown and not is_secret(x) and not flat(params[x].schema).get("writeOnly")
-    ]
-
-
-def likely_field(tool: Tool, name: str, *, is_blind: bool) -> str | None:
-    """The field that an unshown parameter may be meant to set: one of its type that nothing else sets.
-
-    It takes a like name. If the parameter is required or the operation `is_blind`, with nothing that it sends shown,
-    it is enough that the one name is in the other, or that there is no other such field.
-    """
-    resource, shapes, param = tool.resource, tool.shapes, tool.plan.params[name]
-    taken = {resource.key, *resource.scope_fields, *resource.inputs, *resource.timestamps, *resource.derived}
-    taken |= resource.stamps
-    free = [
-        x for x in resource.fields if x not in taken and not _BY_SERVICE.search(snake(x)) and is_id(x) == is_id(name)
-    ]
-    free = [x for x in free if shapes.kinds(resource.fields[x]) == shapes.kinds(param.schema) <= SCALARS]
-    free = [x for x in free if not shapes.flat(resource.fields[x]).get("readOnly") and role(x) and not is_secret(x)]
-    words, own = next((each for each in _SYNONYMS if snake(name) in each), set()), letters(name)
-    alike = [x for x in free if snake(x) in words or SequenceMatcher(None, own, letters(x)).ratio() > 0.9]
-    if param.required or is_blind:
-        alike += [x for x in free if own in letters(x) or letters(x) in own]
-        kinds = [
-            {key: shapes.flat(x).get(key) for key in ("enum", "format")}
-            for x in (param.schema, *map(resource.fields.get, free))
-        ]
-        alike += free if len(free) == 1 and len(resource.fields) <= _FEW_FIELDS and kinds[0] == kinds[1] else []
-    return next(iter(alike), None)
-
-
 class _Trial:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation, self._records, self._shapes = simulation, simulation.records, simulation.shapes
@@ -91,43 +47,30 @@ class _Trial:
 
     def run(self, tool: Tool) -> None:
         plan = tool.plan
-        test = (
-            self._members if plan.members else self._write if plan.params or plan.action != "delete" else self._delete
-        )
-        tool.failure = f"no {tool.resource.noun} could be made to try it on"
-        for _, subject in zip(range(_SUBJECTS), self._subjects(tool), strict=False):
-            try:
-                (test if plan.writes else self._read)(tool, subject)
-            except _Failed as failed:
-                tool.failure = str(failed)
-            else:
-                tool.failure = ""
-                break
+        try:
+            tool.failure = self._failure(tool)
+        except _Crashed as crash:
+            # An episode that it crashed in would go unscored, so no agent may be offered it.
+            tool.failure = str(crash)
+            self._simulation.withdraw(tool.name, tool.failure)
+            return
         if not plan.writes and not tool.failure:
             self._readers.setdefault(plan.listed, []).append(tool)
         if plan.params and plan.action != "act":
-            self._judge_unshown(tool)
+            judge_unshown(self._simulation, tool)
 
-    def _judge_unshown(self, tool: Tool) -> None:
-        plan, lost = tool.plan, unshown(tool)
-        is_blind = not any(is_shown(tool.resource, name) for name in (*tool.needed, *tool.optional))
-        is_blind &= not plan.unshown
-        likely = {
-            field: plan.params[x].name for x in reversed(lost) if (field := likely_field(tool, x, is_blind=is_blind))
-        }
-        guesses = {param: field for field, param in reversed(likely.items())}
-        # That a new record is there shows something, unless it lacks all that its request had to give.
-        if plan.action == "create" or plan.creates:
-            is_blind &= bool(guesses) or not set(tool.needed).isdisjoint(lost)
-        if guesses or is_blind:
-            names = ", ".join(guesses or [plan.params[name].name for name in (*tool.needed, *tool.optional)][:5])
-            tool.failure = f"no response shows what it is sent as {names}"
-            tool.likely = guesses
-        if is_blind and not (tool.needed or tool.optional):
-            del self._simulation.tools[tool.name]
-            self._simulation.withdraw(tool.name, f"its request sets no field of {tool.resource.name}")
-        elif is_blind:
-            self._simulation.withdraw(tool.name, tool.failure)
+    def _failure(self, tool: Tool) -> str:
+        """What goes wrong on each of a few records, or nothing if the tool passes on one."""
+        plan, failure = tool.plan, f"no {tool.resource.noun} could be made to try it on"
+        write = self._members if plan.members else self._delete if plan.action == "delete" else self._write
+        for subject in islice(self._subjects(tool), _SUBJECTS):
+            try:
+                (write if plan.writes else self._read)(tool, subject)
+            except _Failed as failed:
+                failure = str(failed)
+            else:
+                return ""
+        return failure
 
     def _subjects(self, tool: Tool) -> Iterator[Record]:
         """Records to try a tool on. For a sole record, or where there is none yet, just the keys of its parents."""
@@ -156,7 +99,10 @@ class _Trial:
             raise _Failed(
                 f"no valid request could be made for it: {operation.validator.problems(given)[0].message[:200]}"
             )
-        result = execute(world, operation, given)
+        try:
+            result = execute(world, operation, given)
+        except Exception as error:
+            raise _Crashed(f"the handler of {tool.name} crashed with {type(error).__name__}") from error
         world.commit()
         if not result.ok:
             raise _Failed(f"it refused the request that was made for it: {result.text[:200]}")
@@ -169,13 +115,14 @@ class _Trial:
             tool.member_arguments(owner, [record]) if owner and plan.member_params else tool.arguments(owner or record)
         )
         views = tool.shown(self._call(world, tool, arguments | tool.showing(record)))
+        keys = [resource.shown_in(view, resource.key) for view in views]
         if not tool.listing:
-            return next(iter(views), {})
-        # Where no response shows the key, all that can be seen is that the list has entries.
-        keys = {str(resource.shown_in(view, resource.key)): view for view in views}
-        return (
-            keys.get(str(record.get(resource.key))) if resource.key in resource.fields else next(iter(views[-1:]), None)
-        )
+            is_another = any(key not in (ABSENT, None) and not _is_same(record.get(resource.key), key) for key in keys)
+            return None if is_another else next(iter(views), {})
+        if resource.key not in resource.fields:
+            # All that can be seen is that the list has entries.
+            return views[-1] if views else None
+        return dict(zip(map(str, keys), views, strict=True)).get(str(record.get(resource.key)))
 
     def _read(self, tool: Tool, subject: Record) -> None:
         plan = tool.plan
@@ -199,16 +146,14 @@ class _Trial:
         """Create, update or act, with a new value for each field that a response shows."""
         resource, is_new = tool.resource, tool.plan.action == "create"
         sampler = Sampler(self._shapes, resource.noun, random.Random(tool.name))
-        shown = [
-            name for name in tool.optional if is_shown(resource, name) and (name != resource.key or not is_id(name))
-        ]
+        shown = [name for name in tool.optional if resource.shows(name) and (name != resource.key or not is_id(name))]
         values = {name: self._new_value(tool, name, subject, sampler, is_new) for name in (*tool.needed, *shown)}
         needed = {name: subject.get(name) if values[name] is None else values[name] for name in tool.needed}
         needed = {x: self._shapes.blank(tool.plan.params[x].schema) if v is None else v for x, v in needed.items()}
         optional = {name: values[name] for name in shown if values[name] is not None}
         if failure := self._set_some(tool, subject, needed, optional):
             raise failure
-        if unread := [x for x in needed if is_shown(resource, x) and x not in tool.proven and not is_secret(x)]:
+        if unread := [x for x in needed if resource.shows(x) and x not in tool.proven and not is_secret(x)]:
             raise _Failed(f"what it is sent as {tool.plan.params[unread[0]].name} is not read back")
         if not tool.proven and not is_new and not tool.plan.sets and not tool.plan.unshown and not tool.plan.creates:
             raise _Failed("nothing that it was sent was read back")
@@ -245,7 +190,9 @@ class _Trial:
         collection = self._records.collections[resource]
         answer = tool.shown(self._call(world, tool, tool.arguments(subject, fields)))
         added = [after for name, _, before, after in world.written() if name == collection.name and not before]
-        record = added[0] if tool.plan.action == "create" and added else world.get(collection, resource.id_of(subject))
+        if tool.plan.action == "create" and not added:
+            raise _Failed(f"it stores no {resource.noun}")
+        record = added[0] if tool.plan.action == "create" else world.get(collection, resource.id_of(subject))
         found = dict(self._views(world, resource, record or subject))
         for reader, view in found.items():
             # A list may leave out what the write has just closed or archived.
@@ -262,7 +209,8 @@ class _Trial:
     def _agrees(self, world: World, resource: Resource, record: Record, name: str, sent: Any, view: Any) -> bool:
         shown, link = resource.shown_in(view, name), resource.links.get(name)
         if link is None:
-            return _is_same(sent, shown)
+            schema = resource.inputs.get(name)
+            return _is_same(sent, shown) or _is_same(plain(self._shapes, sent, schema), shown)
         keys = [each.get(link.target.key) if isinstance(each, dict) else each for each in as_list(shown)]
         if not _is_same(as_list(sent), keys):
             return False
@@ -296,6 +244,9 @@ class _Trial:
             raise _Failed(f"no operation shows these {target.name}")
         if is_there == removes:
             raise _Failed(f"the change to these {target.name} was not read back")
+        kept = [each for each in held if each != choices[0] and plan.action != "set_members"][:1]
+        if any(self._is_member(world, tool, owner, each) is False for each in kept):
+            raise _Failed(f"it loses another of these {target.name}")
         tool.proven.add(members.field)
 
     def _is_member(self, world: World, tool: Tool, owner: Record, member: Record) -> bool | None:
@@ -312,7 +263,7 @@ class _Trial:
             (target, member, owner, tool.resource.key) if is_inverse else (tool.resource, owner, member, target.key)
         )
         for _, view in self._views(world, holder, record):
-            if isinstance(view, dict) and is_shown(holder, field):
+            if isinstance(view, dict) and holder.shows(field):
                 shown = holder.shown_in(view, field)
                 return any(
                     _is_same(other[key], value_at(x, (key,)) if isinstance(x, dict) else x) for x in as_list(shown)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from callgym.diagnose.call_pool import CallPool
-from callgym.diagnose.check.readiness import check_readiness, unnamed_losses
+from callgym.diagnose.check.losses import unnamed_losses
+from callgym.diagnose.check.readiness import check_readiness
 from callgym.diagnose.check.talk import ReportSchemas
 from callgym.diagnose.check.task_check import TaskCheck
 from callgym.diagnose.check_result import CheckResult, add_finding

@@ -8,19 +8,18 @@ from callgym.apis.inferred.service import Simulation, SpecService
 from callgym.apis.inferred.service.corrections import LEAVE_OUT, line
 from callgym.apis.inferred.service.inference import LEFT_OUT
 from callgym.apis.inferred.service.links import unlinked
-from callgym.apis.inferred.service.model import Plan, Resource, as_list
-from callgym.apis.inferred.service.naming import is_id, snake
+from callgym.apis.inferred.service.model import Resource, as_list
+from callgym.apis.inferred.service.naming import is_id
+from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.suite import SpecSuite
+from callgym.apis.inferred.unshown import needed_but_unshown
 from callgym.diagnose.check_result import CheckResult
 from callgym.diagnose.finding import Finding
-from callgym.rollout import Change, ReferenceCall
 from callgym.sim.patterns import shown
-from callgym.sim.state.diff import ABSENT, value_at
-from callgym.sim.state.frozen import same, to_text
+from callgym.sim.state.frozen import to_text
 from callgym.sim.state.world import World
 from callgym.sim.suite import Suite
 from callgym.sim.task import Do, Task
-from callgym.values.walk import nodes
 
 # A large API always has a few parts that no spec explains, and tasks keep off those. More than this share is a fault.
 _TOLERATED = 0.25
@@ -49,25 +48,32 @@ def check_readiness(suite: Suite, result: CheckResult) -> None:
     for service in suite.services.values():
         if not isinstance(service, SpecService):
             continue
-        simulation, is_composed = service.simulation, suite.inferred is not None
-        used = set() if is_composed else {x.tool for task in suite.tasks for x in task.reference if isinstance(x, Do)}
+        simulation, is_composed = service.simulation, isinstance(suite, SpecSuite)
+        used = set() if is_composed else {name for task in suite.tasks for name in _tools_of(task)}
         writes = [each for each in simulation.tools.values() if each.plan.writes and (is_composed or each.name in used)]
-        failed = [_unread(simulation, each.name, is_used=not is_composed) for each in writes if each.failure]
-        _add(result, "write_not_read_back", failed, len(writes))
         result.tried["inferred_writes"] += len(writes)
-        if is_composed:
-            world = (suite.tasks[0].world if suite.tasks else None) or suite.world
-            written = {resource for x in writes if not x.failure for resource in (x.resource, x.plan.listed)}
-            resources = [each for each in simulation.resources if each in written and each.key]
-            _add(
-                result,
-                "records_alike",
-                [x for each in resources for x in _alike(simulation, world, each)],
-                len(resources),
-            )
-            dangling = [x for each in resources for x in _dangling(simulation, world, each)]
-            _add(result, "dangling_link", dangling, len(dangling) + sum(len(each.links) for each in resources))
+        failed = [_unread(each, is_used=not is_composed) for each in writes if each.failure]
+        _add(result, "write_not_read_back", failed, len(writes))
+        working = [each for each in writes if not each.failure]
+        result.notes += [note for each in working for note in _needed_but_unshown(each)]
+        if isinstance(suite, SpecSuite):
+            _check_records(simulation, suite, working, result)
             _add(result, "one_kind_of_task", list(_one_kind(simulation, suite)), 1)
+
+
+def _tools_of(task: Task) -> list[str]:
+    return [step.tool for step in task.reference if isinstance(step, Do)]
+
+
+def _check_records(simulation: Simulation, suite: Suite, writes: Sequence[Tool], result: CheckResult) -> None:
+    """Judge the records of the resources that are written, in a world that tasks start from."""
+    world = (suite.tasks[0].world if suite.tasks else None) or suite.world
+    written = {resource for each in writes for resource in (each.resource, each.plan.listed)}
+    resources = [each for each in simulation.resources if each in written and each.key]
+    alike = [flaw for each in resources for flaw in _alike(simulation, world, each)]
+    _add(result, "records_alike", alike, len(resources))
+    dangling = [flaw for each in resources for flaw in _dangling(simulation, world, each)]
+    _add(result, "dangling_link", dangling, len(dangling) + sum(len(each.links) for each in resources))
 
 
 def _add(result: CheckResult, code: str, flaws: Sequence[_Flaw], among: int) -> None:
@@ -77,13 +83,21 @@ def _add(result: CheckResult, code: str, flaws: Sequence[_Flaw], among: int) -> 
         (result.findings if fails else result.notes).append(finding)
 
 
-def _unread(simulation: Simulation, name: str, *, is_used: bool) -> _Flaw:
-    tool = simulation.tools[name]
+def _unread(tool: Tool, *, is_used: bool) -> _Flaw:
     route = tool.plan.endpoint.route
     change = f"Override it, or leave it out: `{line(route, LEAVE_OUT)}`"
     if tool.likely:
         change = f"Say which field that sets, or null for none: `{line(route, {'fields': tool.likely})}`"
-    return _Flaw(f"{name}: {tool.failure.rstrip('.')}.", change, is_used or bool(tool.likely))
+    return _Flaw(f"{tool.name}: {tool.failure.rstrip('.')}.", change, is_used or bool(tool.likely))
+
+
+def _needed_but_unshown(tool: Tool) -> Iterator[Finding]:
+    """A note, since only the user knows whether a field of quite another name shows the parameter."""
+    if names := needed_but_unshown(tool):
+        correction = line(tool.plan.endpoint.route, {"fields": dict.fromkeys(names)})
+        change = f"Say which field that sets, or null for none: `{correction}`"
+        summary = f"{tool.name}: it needs {', '.join(names)}, which no response shows. {change}"
+        yield Finding("write_not_read_back", "low", summary, change=change)
 
 
 def _alike(simulation: Simulation, world: World, resource: Resource) -> Iterator[_Flaw]:
@@ -117,11 +131,21 @@ def _dangling(simulation: Simulation, world: World, resource: Resource) -> Itera
             yield _Flaw(f"{resource.name}: {cause} of {link.target.name}.", "Correct its `records` or `links`.", True)
 
 
-def _one_kind(simulation: Simulation, suite: Suite) -> Iterator[_Flaw]:
-    # A sample of its own, so that checking one task does not decide it. At level 1 a task is one request.
-    tasks = suite.load(size=_SAMPLE, level=1).tasks if isinstance(suite, SpecSuite) else suite.tasks
-    plans = [{simulation.plans[step.tool] for step in task.reference if isinstance(step, Do)} for task in tasks]
-    kinds = Counter(kind for used in plans for kind in {_KINDS[x.action] for x in used if x.action in _KINDS})
+def _kinds_of_requests(simulation: Simulation, suite: SpecSuite) -> Counter[str]:
+    """Counted in a sample of its own, so that checking one task does not decide it. A level-1 task is one request."""
+    kinds = Counter[str]()
+    for task in suite.load(size=_SAMPLE, level=1).tasks:
+        actions = [simulation.plans[name].action for name in _tools_of(task)]
+        kinds.update(dict.fromkeys((_KINDS[each] for each in actions if each in _KINDS), 1))
+        # Drawing is slow, so stop when no kind could be too common even if the whole sample had it.
+        others = kinds.total() - max(kinds.values(), default=0)
+        if _MOST_OF_ONE_KIND * (_SAMPLE + others) >= _SAMPLE:
+            break
+    return kinds
+
+
+def _one_kind(simulation: Simulation, suite: SpecSuite) -> Iterator[_Flaw]:
+    kinds = _kinds_of_requests(simulation, suite)
     idle = sum(x.endpoint.method != "GET" and not x.action and x.reason != LEFT_OUT for x in simulation.plans.values())
     change = f"{idle} of the spec's writes are not simulated. Correct or override some, or write tasks of your own."
     change = change if idle else "Give it more records, or write tasks of your own."
@@ -130,35 +154,3 @@ def _one_kind(simulation: Simulation, suite: Suite) -> Iterator[_Flaw]:
     for kind, count in kinds.most_common(1):
         if count > _MOST_OF_ONE_KIND * kinds.total():
             yield _Flaw(f"Of {kinds.total()} requests that change something, {count} are {kind}.", change)
-
-
-def unnamed_losses(suite: Suite, task: Task, seed: int) -> Iterator[str]:
-    """What a task's reference erases by leaving it out of a request, though the instruction does not speak of it."""
-    solution, words = suite.solution(task, seed=seed), snake(task.instruction)
-    for change in (each for each in solution.world.diff() if each.before and each.after):
-        before, after = change.before or {}, change.after or {}
-        lost = [x for x, old in before.items() if old not in ("", [], {}) and not same(old, after.get(x))]
-        updates = []
-        for call in solution.calls:
-            if plan := _plan_on(suite, call, change):
-                given = [x for x, each in plan.params.items() if value_at(call.arguments, each.place) is not ABSENT]
-                given += [*plan.sets, *([plan.members.field] if plan.members else [])]
-                lost = [name for name in lost if name not in given and snake(name) not in words]
-                updates += [(call.tool, plan)] * (plan.action in ("update", "replace"))
-        for tool, plan in updates:
-            if erased := [name for name in lost if name in plan.params]:
-                correction = line(plan.endpoint.route, {"replaces": False})
-                yield (
-                    f"Its goal demands that {tool} erase {', '.join(erased)}, which the request never names. "
-                    f"Send the old values in the reference or, if the API keeps them, say `{correction}`"
-                )
-
-
-def _plan_on(suite: Suite, call: ReferenceCall, change: Change) -> Plan | None:
-    """The plan of a call that is an inferred write to the changed record."""
-    service = suite.operations[call.tool].service
-    if not isinstance(service, SpecService) or not (plan := service.simulation.plans[call.tool]).writes:
-        return None
-    is_its_kind = service.simulation.records.collections[plan.resource].name == change.collection
-    given = {str(value) for _, value in nodes(call.arguments, ())}
-    return plan if is_its_kind and (not plan.resource.key or change.id.rpartition(":")[2] in given) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from callgym.apis.inferred.service.corrections import Corrections, Entry
@@ -58,13 +59,9 @@ def plan_action(shapes: Shapes, plan: Plan, location: Location, corrections: Cor
     """Give a plan an action on the record at its path, if a correction or its verb says what it sets."""
     endpoint, resource, entry = plan.endpoint, location.resource, corrections.of_operation(plan.endpoint)
     verb = re.sub(f"^mark_(as_)?|_{re.escape(resource.noun)}$", "", snake(segments(endpoint.path)[-1]))
-    guess = dict([next(_effects(shapes, resource, verb, undoes=endpoint.method == "DELETE"), ("", None))])
-    sets = _checked(shapes, corrections, entry, resource, entry.sets) or {name: x for name, x in guess.items() if name}
-    params = request_params(shapes, plan.form, resource.noun, resource.fields)
-    names = {letters(name) for name in resource.fields}
-    is_setter = _SETTERS.fullmatch(verb) and params and endpoint.method != "DELETE"
-    is_setter = is_setter and all(letters(each.name) in names for each in params if each.required or len(params) == 1)
-    is_setter = is_setter and any(letters(each.name) in names - {letters(resource.key)} for each in params)
+    guess = dict(islice(_effects(shapes, resource, verb, undoes=endpoint.method == "DELETE"), 1))
+    sets = _checked(shapes, corrections, entry, resource, entry.sets) or guess
+    is_setter = _is_setter(shapes, plan, resource, verb)
     if not (sets or entry.fields or is_setter) or plan.form.whole or ok_schema(endpoint) is None:
         return
     plan.location, plan.action, plan.reason = location, "act" if sets else "update", ""
@@ -80,6 +77,16 @@ def plan_action(shapes: Shapes, plan: Plan, location: Location, corrections: Cor
     restrict(shapes, plan, corrections)
 
 
+def _is_setter(shapes: Shapes, plan: Plan, resource: Resource, verb: str) -> bool:
+    """Whether an action such as `rename` is an update: all that it needs are fields, and not just the key."""
+    if not _SETTERS.fullmatch(verb) or plan.endpoint.method == "DELETE":
+        return False
+    params = request_params(shapes, plan.form, resource.noun, resource.fields)
+    fields = {letters(name) for name in resource.fields}
+    needs_only_fields = all(letters(each.name) in fields for each in params if each.required)
+    return needs_only_fields and any(letters(each.name) in fields - {letters(resource.key)} for each in params)
+
+
 def restrict(shapes: Shapes, plan: Plan, corrections: Corrections) -> None:
     """Apply a correction's `sets` and `from` to a write on one record, and note the states that they speak of."""
     resource, entry = plan.resource, corrections.of_operation(plan.endpoint)
@@ -87,27 +94,40 @@ def restrict(shapes: Shapes, plan: Plan, corrections: Corrections) -> None:
         # A DELETE often only cancels or archives.
         plan.action, plan.sets = "act", _checked(shapes, corrections, entry, resource, entry.sets)
         plan.shown_at = record_shown_at(shapes, plan, resource)
+    plan.only_from = _only_from(shapes, plan, corrections)
+    for name in [*plan.only_from, *plan.sets]:
+        if len(states := _states(shapes, plan, name)) > 1:
+            resource.states[name] = states
+
+
+def _only_from(shapes: Shapes, plan: Plan, corrections: Corrections) -> dict[str, list[Any]]:
+    """A correction's `from`, by field. Bare values are those of the one field that is set, or of the status."""
+    resource, entry = plan.resource, corrections.of_operation(plan.endpoint)
     given = entry.only_from
-    if given is not None and not isinstance(given, dict):
-        names = (
-            list(plan.sets) if len(plan.sets) == 1 else [x for x in resource.fields if snake(x) in ("status", "state")]
-        )
+    if given is None:
+        return {}
+    if not isinstance(given, dict):
+        statuses = [name for name in resource.fields if snake(name) in ("status", "state")]
+        names = list(plan.sets) if len(plan.sets) == 1 else statuses
         if len(names) != 1:
             corrections.fail(entry, "say which field `from` is about, as in `from: {status: [open]}`.")
         given = {names[0]: given}
-    for name, values in (given or {}).items():
-        each = [_checked(shapes, corrections, entry, resource, {name: x})[name] for x in as_list(values) or [None]]
-        plan.only_from[name] = each
-    for name in [*plan.only_from, *plan.sets]:
-        schema = resource.fields[name]
-        default = as_list(shapes.default(resource.inputs.get(name))) + as_list(shapes.default(schema))
-        flags = (
-            [snake(name).endswith(("enabled", "active")), True, False] if shapes.kinds(schema) == {"boolean"} else []
-        )
-        values = [*default, *resource.states.get(name, ()), *flags, *states_of(shapes, name, schema)]
-        values += [*plan.only_from.get(name, ()), *([plan.sets[name]] if name in plan.sets else ())]
-        if len(values := [x for at, x in enumerate(values) if x not in values[:at]]) > 1:
-            resource.states[name] = values
+    return {
+        name: [_checked(shapes, corrections, entry, resource, {name: x})[name] for x in as_list(values) or [None]]
+        for name, values in given.items()
+    }
+
+
+def _states(shapes: Shapes, plan: Plan, name: str) -> list[Any]:
+    """The values of a field that an action sets or depends on, with that of a new record first."""
+    resource, schema = plan.resource, plan.resource.fields[name]
+    values = as_list(shapes.default(resource.inputs.get(name))) + as_list(shapes.default(schema))
+    values += resource.states.get(name, ())
+    if shapes.kinds(schema) == {"boolean"}:
+        values += [snake(name).endswith(("enabled", "active")), True, False]
+    values += [*states_of(shapes, name, schema), *plan.only_from.get(name, ())]
+    values += [plan.sets[name]] if name in plan.sets else []
+    return [each for at, each in enumerate(values) if each not in values[:at]]
 
 
 def note_listed_states(shapes: Shapes, plan: Plan) -> None:
@@ -128,7 +148,8 @@ def _checked(
     for name, value in values.items():
         corrections.require_field(entry, name, resource.fields.keys() - resource.derived, f"a {resource.noun}")
         fitted[name] = None if value is None else shapes.fit(value, resource.fields[name])
-        if fitted[name] is ABSENT or name in (resource.key, *resource.scope_fields):
+        is_needed = name in resource.required and not shapes.is_nullable(resource.fields[name])
+        if fitted[name] is ABSENT or (value is None and is_needed) or name in (resource.key, *resource.scope_fields):
             allowed = ", ".join(map(str, states_of(shapes, name, resource.fields[name])))
             corrections.fail(entry, f"{name} cannot be {shown(value)}." + f" It is one of: {allowed}." * bool(allowed))
     return fitted

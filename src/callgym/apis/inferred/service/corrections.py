@@ -13,6 +13,7 @@ from callgym.apis.inferred.service.naming import PARAM, segments
 from callgym.errors import CallgymError, suggestion
 from callgym.files.documents import shaped
 from callgym.openapi import Endpoint, Spec
+from callgym.sim.patterns import shown
 
 LEAVE_OUT = "leave_out"
 _WORDS = ("null", "true", "false")
@@ -29,12 +30,13 @@ class Entry(Struct, forbid_unknown_fields=True, omit_defaults=True):
     fields: dict[str, str | None] = {}
     replaces: bool | None = None
     sets: dict[str, Any] = {}
-    only_from: dict[str, Any] | list[Any] | str | None = msgspec.field(default=None, name="from")
+    only_from: dict[str, Any] | list[Any] | str | bool | int | None = msgspec.field(default=None, name="from")
     leave_out: bool = False
 
 
 _OF_PATHS = ("id", "same_as", "separate", "links", "members")
 _OF_OPERATIONS = ("replaces", "sets", "from")
+_ALLOWED_BESIDE = {LEAVE_OUT: (), "members": ("same_as",), "same_as": ("id", "links", "fields", "members")}
 NOTHING = Entry()
 
 
@@ -55,7 +57,7 @@ def _yaml(value: Any, *, is_key: bool = False) -> str:
         return f"[{', '.join(map(_yaml, value))}]"
     plain = r"[A-Za-z_/]([\w /.{}-]*[\w/}])?" if is_key else r"([A-Za-z_/]|\.\./)[\w/.-]*"
     is_plain = isinstance(value, str) and re.fullmatch(plain, value, re.ASCII) and value.lower() not in _WORDS
-    return value if is_plain else json.dumps(value)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 class Corrections:
@@ -78,12 +80,8 @@ class Corrections:
         routes = {(each.method, segments(each.path)): each.route for each in reversed([*endpoints])}
         named = {name: each.route for each in endpoints if each.id for name in (each.id, each.tool_name)}
         for key, given in entries.items():
-            key = str(key)
-            if isinstance(given, str) and given != LEAVE_OUT:
-                raise CallgymError(f"{source}: {key}: write `{LEAVE_OUT}` or a mapping, and not {given[:80]!r}.")
-            entry = shaped({LEAVE_OUT: True} if given == LEAVE_OUT else given or {}, Entry, f"{source}: {key}")
-            self._keys[id(entry)] = key
-            method, _, path = key.partition(" ")
+            key, entry = str(key), self._entry(str(key), given)
+            method, _, path = " ".join(key.split()).partition(" ")
             route = key if key in spec.endpoints else named.get(key) or routes.get((method.upper(), self.parts(path)))
             if route:
                 self._add(self._by_route, route, entry, _OF_PATHS, "a path")
@@ -95,6 +93,21 @@ class Corrections:
                 self._left_out.append(parts)
             else:
                 self._add(self._by_path, self._collection(parts), entry, _OF_OPERATIONS, "an operation")
+
+    def _entry(self, key: str, given: Any) -> Entry:
+        """One line, which must not say two things that exclude each other."""
+        if given not in (None, LEAVE_OUT) and not isinstance(given, Mapping):
+            hint = suggestion(key, ("spec", "records")) if key.lower().startswith(("spec", "record")) else ""
+            raise CallgymError(f"{self._source}: {key}: write `{LEAVE_OUT}` or a mapping, not {shown(given)}.{hint}")
+        entry = shaped({LEAVE_OUT: True} if given == LEAVE_OUT else given or {}, Entry, f"{self._source}: {key}")
+        self._keys[id(entry)] = key
+        said = msgspec.to_builtins(entry).keys()
+        for name, allowed in _ALLOWED_BESIDE.items():
+            if name in said and (others := said - {name, *allowed}):
+                self.fail(entry, f"`{min(others)}` cannot go with `{name}`.")
+        if entry.only_from in ([], {}):
+            self.fail(entry, "`from` needs at least one state.")
+        return entry
 
     def _add(self, table: dict[Any, Entry], key: Any, entry: Entry, wrong: Iterable[str], belongs_to: str) -> None:
         if table.setdefault(key, entry) is not entry:

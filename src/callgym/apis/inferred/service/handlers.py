@@ -5,23 +5,15 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from callgym.apis.inferred.service.envelopes import SUCCESS, fields_for, page_facts, wrapped
+from callgym.apis.inferred.service.inputs import Arguments, Inputs, invalid
 from callgym.apis.inferred.service.layouts import nested, ok_schema, schema_at
 from callgym.apis.inferred.service.listing import Listing
-from callgym.apis.inferred.service.model import Link, Plan, Resource, as_list
-from callgym.apis.inferred.service.records import Records, Seen, is_within
-from callgym.apis.inferred.service.shapes import SCALARS
+from callgym.apis.inferred.service.model import Plan, Resource, as_list
+from callgym.apis.inferred.service.records import Records, Seen
 from callgym.sim.api.replies import Reply, ToolError
 from callgym.sim.patterns import shown
-from callgym.sim.state.diff import ABSENT, value_at
 from callgym.sim.state.frozen import Record, same, to_text
 from callgym.sim.state.world import World
-
-Arguments = Mapping[str, Any]
-
-
-def invalid(message: str) -> ToolError:
-    """A validation error. The wire gives it the spec's status for a bad request."""
-    return ToolError(message, invalid=True)
 
 
 class Handler:
@@ -33,7 +25,7 @@ class Handler:
         self._location, self._resource = plan.location, plan.resource
         self._collection = records.collections[plan.resource]
         self._ok_schema = ok_schema(plan.endpoint)
-        self._is_form = not any("json" in media for media in plan.endpoint.bodies)
+        self._inputs = Inputs(records, plan)
         answers = {str(status): each for status, each in (plan.endpoint.raw.get("responses") or {}).items()}
         headers = (self._shapes.spec.resolve(answers.get("201") or {})).get("headers") or ()
         self._shows_location = plan.resource.has_own_path and "location" in map(str.lower, headers)
@@ -63,21 +55,10 @@ class Handler:
                 status = 201 if "201" in plan.endpoint.responses else None
                 return Reply(self._shown(world, self._add(world, arguments, fixed), status), status)
         record = self._allowed(self._current(world, arguments))
-        sent = self._sent(arguments)
-        for name in (each for each in sent if sent[each] is None and each in resource.required):
-            if name in resource.fields and not self._shapes.is_nullable(resource.fields[name]):
-                raise invalid(f"The {name} of a {resource.noun} cannot be null.")
-        if plan.action == "replace":
-            sent = self._omitted_fields(world, record) | sent
-        # A client that sends back what it was shown changes nothing, even where it was shown a blank or a whole record.
-        view = self._records.show(world, resource, record)
-        sent = {name: value for name, value in sent.items() if not self._is_echo(view, name, value)}
-        fixed = {name: record[name] for name in (*resource.scope_fields, resource.key) if name}
-        fields = self._checked(world, record, sent, fixed) | plan.sets
+        fields = self._inputs.changed(world, arguments, record) | plan.sets
         if not all(same(record.get(name), value) for name, value in plan.sets.items()):
             fields |= {name: self._records.timestamp(resource, name, world.now) for name in plan.stamps}
-        merged = {**record, **fields} if plan.action == "replace" else _merged(record, fields)
-        record = self._records.change(world, resource, record, merged)
+        record = self._records.change(world, resource, record, fields)
         status = next((int(each) for each in ("200", "204") if plan.creates and each in plan.endpoint.responses), None)
         return Reply(self._shown(world, record, status), status)
 
@@ -130,7 +111,7 @@ class Handler:
             return self._records.sole(world, resource, self._scope(world, arguments))
         values = self._values(arguments)[: depth + 1]
         if len(values) == depth:
-            values = (*values, self._sent(arguments).get(resource.key))
+            values = (*values, self._inputs.sent(arguments).get(resource.key))
         return self._records.require(world, self._location, values)
 
     def _allowed(self, record: Record) -> Record:
@@ -140,36 +121,9 @@ class Handler:
                 raise ToolError(f"That cannot be done to this {self._resource.noun}: {cause}.", status=409)
         return record
 
-    def _sent(self, arguments: Arguments) -> dict[str, Any]:
-        """What a request gives, by the fields that store it."""
-        given = {name: value_at(arguments, each.place) for name, each in self._plan.params.items()}
-        unlisted = {name: value for name, value in arguments.items() if name not in self._form.schemas}
-        known = {*self._resource.fields, *self._resource.links}
-        sent = {name: value for name, value in unlisted.items() if name not in known} | given
-        return {name: x for name, x in sent.items() if x is not ABSENT and name not in self._resource.derived}
-
-    def _defaults(self) -> dict[str, Any]:
-        defaults = {name: self._shapes.default(each.schema) for name, each in self._plan.params.items()}
-        kept = {name: x for name, x in defaults.items() if x is not None and name not in self._resource.links}
-        return {name: x for name, x in kept.items() if not self._records.bad_field(self._resource, {name: x})}
-
-    def _omitted_fields(self, world: World, record: Record) -> dict[str, Any]:
-        """The new values of the fields that a PUT omits."""
-        resource, defaults = self._resource, self._defaults()
-        names = cleared_by(self._records, self._plan)
-        unset = {name: self._records.unset(world, resource, record, name, resource.fields[name]) for name in names}
-        return {name: defaults.get(name, value) for name, value in unset.items()}
-
-    def _is_echo(self, view: Mapping[str, Any], name: str, value: Any) -> bool:
-        held = self._resource.shown_in(view, name) if name in self._resource.fields else ABSENT
-        return held is not ABSENT and same(self._shapes.fit(held, self._resource.fields[name]), value)
-
     def _add(self, world: World, arguments: Arguments, fixed: Mapping[str, Any]) -> Record:
         records, resource, key = self._records, self._resource, self._resource.key
-        fields = self._checked(world, fixed, self._defaults() | self._sent(arguments), fixed) | dict(fixed)
-        fields = {name: value for name, value in fields.items() if value is not None or name in self._defaults()}
-        if key in resource.links and key in fixed:
-            fields[key] = self._key(world, fields, key, resource.links[key], fixed[key])
+        fields = self._inputs.for_new(world, arguments, fixed)
         is_minted = fields.get(key) is None
         if is_minted and key in resource.links:
             raise invalid(f"{key} is required.")
@@ -182,49 +136,6 @@ class Handler:
         if problem := records.bad_field(resource, fields):
             raise invalid(f"The {problem}.")
         return world[self._collection].add(records.completed(world, resource, fields), minted=is_minted)
-
-    def _checked(
-        self, world: World, record: Mapping[str, Any], sent: Mapping[str, Any], fixed: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """The fields as they are stored: each link is the key of a record that exists."""
-        resource, fields = self._resource, {}
-        for name, value in sent.items():
-            link = resource.links.get(name)
-            # Forms have no null, and take an empty string for it.
-            if value == "" and self._is_form:
-                is_nullable = self._shapes.is_nullable(resource.fields.get(name))
-                value = None if link or is_nullable or self._records.bad_field(resource, {name: value}) else value
-            if link and value is not None:
-                keys = [self._key(world, {**record, **fixed}, name, link, each) for each in as_list(value)]
-                keys = [each for at, each in enumerate(keys) if each not in keys[:at]]
-                value = keys if link.many or isinstance(value, list) else keys[0]
-            elif isinstance(value, int | float | str) and self._shapes.kinds(resource.fields.get(name)) <= SCALARS:
-                # A decimal may be sent as a number or as text. Goals must not tell the two apart.
-                shown_as = self._shapes.fit(value, resource.fields.get(name))
-                value = value if shown_as is ABSENT else shown_as
-            if name not in fixed:
-                fields[name] = value
-            elif value is not None and not is_within({name: value}, {name: fixed[name]}):
-                raise invalid(f"{name} is {shown(fixed[name])} here, and changing it is not simulated.")
-        for name, value in fields.items():
-            if problem := self._records.bad_field(resource, {name: value}):
-                # A word that the request offers, such as `now` for a time, is no mistake of the caller's.
-                options = self._shapes.options(self._plan.params[name].schema) if name in self._plan.params else ()
-                if any(value in each.get("enum", ()) for each in options):
-                    problem = f"value {shown(value)} of {name} is not simulated"
-                raise invalid(f"The {problem}.")
-        return fields
-
-    def _key(self, world: World, record: Mapping[str, Any], name: str, link: Link, given: Any) -> Any:
-        target, key = link.target, link.target.key
-        if isinstance(given, dict):
-            if given.get(key) is None:
-                return given
-            given = given[key]
-        found = self._records.linked(world, self._resource, record, link, given)
-        if found is None:
-            raise invalid(f"{name}: there is no {target.noun} with {key} {shown(given)}.")
-        return found[key]
 
     def _shown(self, world: World, record: Record, status: int | None = None, of: Resource | None = None) -> Any:
         shapes, schema, place = self._shapes, self._ok_schema, self._plan.shown_at
@@ -247,19 +158,3 @@ class Handler:
             texts = [parameter.separator.join(texts)] if parameter.separator and texts else texts
             query += [(parameter.name, text) for text in texts]
         return f"{self._url(arguments)}?{urlencode(query)}"
-
-
-def cleared_by(records: Records, plan: Plan) -> list[str]:
-    """The fields that a request loses if it leaves them out. Hidden fields cannot be sent back, so they stay."""
-    resource = plan.resource
-    kept = {resource.key, *resource.timestamps, *resource.derived, *resource.scope_fields, *resource.states}
-    names = [name for name in plan.params if name in resource.fields and name not in kept and plan.action == "replace"]
-    return [name for name in names if not records.shapes.flat(resource.fields[name]).get("writeOnly")]
-
-
-def _merged(record: Any, patch: Any) -> Any:
-    """Apply a JSON merge patch (RFC 7396): objects merge, null removes, and anything else replaces."""
-    if not isinstance(patch, dict) or not isinstance(record, dict):
-        return patch
-    merged = {**record, **{name: _merged(record.get(name, ABSENT), value) for name, value in patch.items()}}
-    return {name: value for name, value in merged.items() if value is not None or name not in patch}

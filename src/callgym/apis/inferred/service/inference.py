@@ -1,5 +1,7 @@
 """Inferring a whole spec, step by step: resources, plain operations, links, members and actions."""
 
+import msgspec
+
 from callgym.apis.inferred.service.actions import note_listed_states, plan_action, restrict
 from callgym.apis.inferred.service.arguments import ToolArguments, ambient_parameters
 from callgym.apis.inferred.service.corrections import Corrections
@@ -13,6 +15,12 @@ from callgym.apis.inferred.service.resources import AN_ACTION, NoResource, Resou
 from callgym.apis.inferred.service.shapes import Shapes
 
 LEFT_OUT = "a correction leaves it out"
+_SUITED_ACTIONS = {
+    "replaces": ("update", "replace"),
+    "sets": ("act",),
+    "from": ("update", "replace", "act", "delete"),
+    "fields": ("create", "update", "replace", "act"),
+}
 
 
 class Inference:
@@ -39,6 +47,8 @@ class Inference:
         Memberships(shapes, resources, targets, corrections).plan(groups, created)
         for plan in (each for group in groups for each in group.plans):
             self._finish(plan)
+        for plan in self.plans:
+            self._require_suited(plan)
         for plan in (each for each in self.plans if each.action == "list"):
             note_listed_states(shapes, plan)
         corrections.require_all_applied(resources.all, {each.segments: each.plans[0].reason for each in groups})
@@ -98,7 +108,7 @@ class Inference:
         return found
 
     def _finish(self, plan: Plan) -> None:
-        parts, entry = segments(plan.endpoint.path), self.corrections.of_operation(plan.endpoint)
+        parts = segments(plan.endpoint.path)
         if parts.count(PARAM) == len(plan.form.path):
             plan.parents = [self.resources.parents.get(parts[:at]) for at, part in enumerate(parts) if part == PARAM]
         is_write = plan.endpoint.method in ("POST", "PUT", "PATCH", "DELETE")
@@ -106,17 +116,20 @@ class Inference:
             restrict(self._shapes, plan, self.corrections)
         elif plan.action is None and is_write and (location := self._subject(plan, parts)):
             plan_action(self._shapes, plan, location, self.corrections)
-        wants_record = entry.sets or entry.only_from is not None or entry.replaces is not None
-        is_update = plan.action in ("update", "replace", "delete", "act")
-        if (wants_record and not is_update) or (entry.fields and not (is_update or plan.action == "create")):
-            why = f"it is taken for a {plan.action}" if plan.action else plan.reason
-            self.corrections.fail(entry, f"this needs an operation that changes one record, but {why}.")
+
+    def _require_suited(self, plan: Plan) -> None:
+        """Refuse a correction that an operation of this kind would ignore."""
+        entry = self.corrections.of_operation(plan.endpoint)
+        for key in msgspec.to_builtins(entry):
+            if key in _SUITED_ACTIONS and plan.action not in _SUITED_ACTIONS[key]:
+                why = f"it is taken for: {plan.action}" if plan.action else plan.reason
+                needed = "updates" if key == "replaces" else "changes"
+                self.corrections.fail(entry, f"`{key}` needs an operation that {needed} one record, but {why}.")
 
     def _subject(self, plan: Plan, parts: tuple[str, ...]) -> Location | None:
         """The record that an action is about: the last that its path names, or a sole one such as `/me/player`."""
-        is_corrected = (
-            self.corrections.of_operation(plan.endpoint).sets or self.corrections.of_operation(plan.endpoint).fields
-        )
+        entry = self.corrections.of_operation(plan.endpoint)
+        is_corrected = entry.sets or entry.fields
         for end in range(len(parts), 0, -1):
             # Only a correction can say that `/orders/{id}/items/clear` is about the order.
             is_near = is_corrected or (end < len(parts) and parts[end:-1] in ((), ("actions",)))

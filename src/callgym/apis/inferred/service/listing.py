@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from callgym.apis.inferred.service.arguments import ToolArguments
 from callgym.apis.inferred.service.model import Resource, as_list
 from callgym.apis.inferred.service.naming import singular, snake
-from callgym.apis.inferred.service.shapes import SCALARS, Shapes
+from callgym.apis.inferred.service.shapes import SCALARS, Shapes, converted
 from callgym.sim.api.replies import ToolError
 from callgym.sim.patterns import shown
 from callgym.sim.state.frozen import Record, to_text
@@ -96,10 +96,17 @@ class Listing:
 
     def size(self, arguments: Mapping[str, Any]) -> int | None:
         """The page size, or None if the list has no pages."""
-        size = self._given(arguments, "size")
+        size = self._count(arguments, "size")
         if size is None and self.roles.keys() & {"offset", "page", "cursor"}:
             return DEFAULT_SIZE
-        return None if size is None else max(int(size), 0)
+        return size
+
+    def _count(self, arguments: Mapping[str, Any], role: str) -> int | None:
+        """A size, an offset or a page's number. Its schema may allow a word too, as in `limit=all`."""
+        given = self._given(arguments, role)
+        if (number := _number(given)) is None and given is not None and self.roles[role] in arguments:
+            raise ToolError(f"The value {shown(given)} of {self.roles[role]} is not simulated.", invalid=True)
+        return None if number is None else max(int(number), 0)
 
     def _given(self, arguments: Mapping[str, Any], role: str) -> Any:
         return self._value(arguments, self.roles[role]) if role in self.roles else None
@@ -114,8 +121,8 @@ class Listing:
         size = self.size(arguments)
         size = len(found) if size is None else size
         first = self._first_page()
-        number = first if (asked := self._given(arguments, "page")) is None else max(int(asked), first)
-        start = max(int(self._given(arguments, "offset") or 0), 0) + (number - first) * size
+        number = max(self._count(arguments, "page") or 0, first)
+        start = (self._count(arguments, "offset") or 0) + (number - first) * size
         key = self._resource.key
         if cursor := self._given(arguments, "cursor"):
             keys = [str(each[key]) for each in found]
@@ -177,6 +184,14 @@ def _texts(value: Any) -> set[str]:
     return {to_text(each).removesuffix(".0") for each in as_list(value)}
 
 
-def _rank(value: Any) -> tuple[bool, float, str]:
-    """A sort key for values of any type, with missing values last."""
-    return (value is None, value, "") if isinstance(value, int | float) else (value is None, 0, to_text(value))
+def _number(value: Any) -> float | None:
+    """A value as a number, if it is one. Many APIs write a decimal as text."""
+    number = converted(value) if isinstance(value, str) else value
+    return number if isinstance(number, int | float) else None
+
+
+def _rank(value: Any) -> tuple[int, float, str]:
+    """A sort key for values of any type: numbers, then texts, then missing values."""
+    if (number := _number(value)) is not None:
+        return 0, number, ""
+    return 1 + (value is None), 0, to_text(value)

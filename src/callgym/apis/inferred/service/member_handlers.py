@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from callgym.apis.inferred.service.handlers import Arguments, Handler, invalid
+from callgym.apis.inferred.service.handlers import Handler
+from callgym.apis.inferred.service.inputs import Arguments, invalid
 from callgym.apis.inferred.service.model import Members, Plan, as_list
 from callgym.apis.inferred.service.records import Records
 from callgym.sim.api.replies import ToolError
@@ -31,16 +32,16 @@ class MemberHandler(Handler):
 
     def add_members(self, world: World, arguments: Arguments) -> Any:
         owner = self._current(world, arguments)
-        return self._set(world, owner, [*self._held(world, owner), *self._named(world, owner, arguments)])
+        return self._set(world, arguments, owner, [*self._held(world, owner), *self._named(world, owner, arguments)])
 
     def remove_members(self, world: World, arguments: Arguments) -> Any:
         owner, is_in_path = self._current(world, arguments), self._plan.member_params[0].place[0] in self._form.path
         gone = [self._required(world, owner, arguments)] if is_in_path else self._named(world, owner, arguments)
-        return self._set(world, owner, [each for each in self._held(world, owner) if each not in gone])
+        return self._set(world, arguments, owner, [each for each in self._held(world, owner) if each not in gone])
 
     def set_members(self, world: World, arguments: Arguments) -> Any:
         owner = self._current(world, arguments)
-        return self._set(world, owner, self._named(world, owner, arguments))
+        return self._set(world, arguments, owner, self._named(world, owner, arguments))
 
     def _shared(self, owner: Record) -> dict[str, Any]:
         return self._records.shared_scope(self._resource, owner, self._members.target)
@@ -60,37 +61,48 @@ class MemberHandler(Handler):
         given = [(each, x) for each in params if (x := value_at(arguments, each.place)) not in (ABSENT, None)]
         if not given:
             raise invalid(f"{params[0].name} is required.")
-        found = []
+        found: dict[str, Record] = {}
         for param, value in given:
             is_in_path = param.place[0] in self._form.path
             is_joined = isinstance(value, str) and param.name.endswith("s") and not is_in_path
-            for each in value.split(",") if is_joined else as_list(value):
-                key = each.get(by) if isinstance(each, dict) else each.strip() if is_joined else each
-                fixed = {**self._shared(owner), by: key}
-                if by == target.key:
-                    member = self._records.find(world, target, fixed)
-                else:
-                    member = next(self._records.within(world, target, fixed), None)
+            for each in map(str.strip, value.split(",")) if is_joined else as_list(value):
+                key = each.get(by) if isinstance(each, dict) else each
+                member = found.get(str(key)) or self._find(world, owner, key)
                 if member is None or key is None:
                     message = f"There is no {target.noun} with {by} {shown(key)}."
                     raise ToolError(message, status=404) if is_in_path else invalid(message)
-                found.append(member)
-        return found
+                found[str(key)] = member
+        return list(found.values())
 
-    def _set(self, world: World, owner: Record, wanted: Sequence[Record]) -> Any:
-        records, (target, name, is_inverse) = self._records, self._members
+    def _find(self, world: World, owner: Record, key: Any) -> Record | None:
+        target, by = self._members.target, self._plan.member_key
+        fixed = {**self._shared(owner), by: key}
+        if by == target.key:
+            return self._records.find(world, target, fixed)
+        return next(self._records.within(world, target, fixed), None)
+
+    def _set(self, world: World, arguments: Arguments, owner: Record, wanted: Sequence[Record]) -> Any:
+        """Make these the members, and give the response."""
+        target, name, is_inverse = self._members
         by_key = {each[target.key]: each for each in wanted}
-        if not is_inverse:
-            owner = records.change(world, self._resource, owner, {**owner, name: list(by_key)})
-        else:
-            own, held = owner[self._resource.key], {each[target.key]: each for each in self._held(world, owner)}
+        if is_inverse:
+            held = {each[target.key]: each for each in self._held(world, owner)}
             for key, member in (held | by_key).items():
-                keys = [each for each in as_list(member.get(name)) if str(each) != str(own)] + [own] * (key in by_key)
-                value = keys if target.links[name].many else own if key in by_key else None
-                if value is None and name in target.required and not self._shapes.is_nullable(target.fields.get(name)):
-                    raise invalid(f"The {name} of a {target.noun} cannot be null.")
                 if (key in held) != (key in by_key):
-                    records.change(world, target, member, {**member, name: value})
+                    self._link_back(world, member, owner[self._resource.key], joins=key in by_key)
+        else:
+            owner = self._records.change(world, self._resource, owner, {**owner, name: list(by_key)})
         if self._plan.lists_members:
-            return self._page(world, self._held(world, owner), {}, self._shared(owner))
+            path = {name: arguments[name] for name in self._form.path}
+            return self._page(world, self._held(world, owner), path, self._shared(owner))
         return self._shown(world, owner)
+
+    def _link_back(self, world: World, member: Record, owner_key: Any, *, joins: bool) -> None:
+        """Set or clear the field by which a member names its owner."""
+        target, name, _ = self._members
+        value = owner_key if joins else None
+        if target.links[name].many:
+            value = [each for each in as_list(member.get(name)) if str(each) != str(owner_key)] + as_list(value)
+        elif not joins and name in target.required and not self._shapes.is_nullable(target.fields.get(name)):
+            raise invalid(f"The {name} of a {target.noun} cannot be null.")
+        self._records.change(world, target, member, {**member, name: value})

@@ -59,13 +59,7 @@ class Memberships:
             club = clubs.setdefault((above, singular(word)), _Club(group, snake(word), owner))
             club.entries.append(self._corrections.of_path(group.segments))
             for plan in (each for each in group.plans if each.action is None):
-                action = (_ON_ONE if plan in group.each.values() else _ON_ALL).get(plan.endpoint.method)
-                if verb and plan.endpoint.method != "GET":
-                    action = "add_members" if verb[1] == "add" else "remove_members"
-                elif plan is group.whole.get("PUT") and (
-                    "POST" in group.whole or group.each or "DELETE" not in group.whole
-                ):
-                    action = "set_members"
+                action = _action(plan, group, verb[1] if verb else "")
                 club.actions |= {plan: action} if action else {}
         # A list that nothing changes can then be the other side of one that is changed.
         for club in sorted(clubs.values(), key=lambda club: set(club.actions.values()) <= {"list_members"}):
@@ -227,6 +221,19 @@ class Memberships:
         name = unused(club.word, {*owner.fields, *owner.inputs, *owner.links})
         owner.links[name] = Link(target, many=True, is_of_members=True)
         return name
+
+
+def _action(plan: Plan, group: Group, verb: str) -> Action | None:
+    """What an operation would do to members. `verb` is `add` or `remove` where the path ends in one."""
+    if verb and plan.endpoint.method != "GET":
+        return "add_members" if verb == "add" else "remove_members"
+    # A PUT adds only where it is the one way to add, and a DELETE beside it removes.
+    only_adds = "DELETE" in group.whole and "POST" not in group.whole and not group.each
+    if plan is group.whole.get("PUT") and not only_adds:
+        return "set_members"
+    if plan is group.whole.get("PATCH") and "relationships" in group.segments:
+        return "set_members"
+    return (_ON_ONE if plan in group.each.values() else _ON_ALL).get(plan.endpoint.method)
 
 
 def _link_back(target: Resource, owner: Resource, word: str) -> str | None:

@@ -111,6 +111,10 @@ class Resource:
     def id_of(self, values: Mapping[str, Any]) -> str:
         return ":".join(str(values.get(name)) for name in self.id_fields)
 
+    def shows(self, name: str) -> bool:
+        """Whether responses show a stored field, by itself or as the record that it links to."""
+        return name in self.fields or name in self.mirrors.values()
+
     def shown_in(self, view: Any, name: str) -> Any:
         """A stored field's value in a record as a response shows it, or `ABSENT`."""
         mirror = next((each for each, source in self.mirrors.items() if source == name), name)

@@ -73,9 +73,11 @@ def bind(shapes: Shapes, plans: Sequence[Plan], corrections: Corrections, shared
     given = {letters(each.name) for found in params.values() for each in found}
     corrected: dict[str, str | None] = {}
     for entry in shared:
-        corrected |= _checked(corrections, entry, resource, (each for found in params.values() for each in found))
+        corrected |= _checked(
+            shapes, corrections, entry, resource, (each for found in params.values() for each in found)
+        )
     for plan in plans:
-        own = corrected | _checked(corrections, corrections.of_operation(plan.endpoint), resource, params[plan])
+        own = corrected | _checked(shapes, corrections, corrections.of_operation(plan.endpoint), resource, params[plan])
         # An exact name has the first claim on a field.
         for param in sorted(params[plan], key=lambda x: (x.name not in own, x.name not in resource.fields)):
             name = own[param.name] if param.name in own else _field(shapes, resource, param, given)
@@ -91,13 +93,17 @@ def bind(shapes: Shapes, plans: Sequence[Plan], corrections: Corrections, shared
 
 
 def _checked(
-    corrections: Corrections, entry: Entry, resource: Resource, params: Iterable[Param]
+    shapes: Shapes, corrections: Corrections, entry: Entry, resource: Resource, params: Iterable[Param]
 ) -> dict[str, str | None]:
-    names = [each.name for each in params]
+    """A correction's `fields`, each of which must pair a parameter with a field that can show it."""
+    schemas = {each.name: each.schema for each in params}
     for name, field in entry.fields.items():
-        corrections.require_field(entry, name, names, "its request")
+        corrections.require_field(entry, name, schemas, "its request")
         if field is not None:
             corrections.require_field(entry, field, resource.fields, f"a {resource.noun}")
+            shown_as = shapes.kinds(resource.fields[field])
+            if shapes.kinds(schemas[name]) == {"array"} and shown_as and shown_as <= SCALARS:
+                corrections.fail(entry, f"{name} is a list, and {field} holds one value.")
     return entry.fields
 
 

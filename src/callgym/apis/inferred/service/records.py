@@ -69,16 +69,26 @@ class Records:
 
     def change(self, world: World, resource: Resource, record: Record, fields: Mapping[str, Any]) -> Record:
         """Store a new version of a record, unless it is the same."""
-        changed = _stored(resource, fields)
+        changed, first = _stored(resource, fields), self._at_start(world, resource, record)
+        # A goal would take another order of the same links for a change that nobody asked for.
+        for name in self.collections[resource].unordered:
+            if first and sorted(map(str, as_list(first.get(name)))) == sorted(map(str, changed[name])):
+                changed[name] = as_list(first.get(name))
         if not same(changed, dict(record)):
             moved = [name for name, moves in resource.timestamps.items() if moves]
             stamps = {name: self.timestamp(resource, name, world.now) for name in moved}
             record = world[self.collections[resource]].put(changed | stamps)
-        if not resource.key:
+        if not resource.key and first is None:
             new = self._as_new(world, resource, {name: record[name] for name in resource.scope_fields})
             if all(same(record.get(x), new.get(x)) for x in {*record, *new} - {*resource.timestamps, *resource.stamps}):
                 self.remove(world, resource, record)
         return record
+
+    def _at_start(self, world: World, resource: Resource, record: Record) -> Record | None:
+        """The version of a record that was stored when the episode began."""
+        collection, id = self.collections[resource], resource.id_of(record)
+        versions = (before for name, at, before, _ in world.written() if at == id and name == collection.name)
+        return next(versions, world.get(collection, id))
 
     def members(self, world: World, resource: Resource, owner: Mapping[str, Any], members: Members) -> list[Record]:
         target, name, is_inverse = members

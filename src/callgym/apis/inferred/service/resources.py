@@ -14,7 +14,7 @@ from callgym.apis.inferred.service.layouts import (
     schema_at,
     spread,
 )
-from callgym.apis.inferred.service.links import ancestors, key_field, parent_field
+from callgym.apis.inferred.service.links import KEY_KINDS, ancestors, key_field, parent_field
 from callgym.apis.inferred.service.model import Link, Location, Param, Place, Plan, Resource, ScopeParameter
 from callgym.apis.inferred.service.naming import PARAM, is_id, letters, role, singular, snake, stem, unused
 from callgym.apis.inferred.service.paths import Group
@@ -165,6 +165,8 @@ class Resources:
         own_name, own_schema = parameters.pop() if group.each else ("id", {})
         if entry.id:
             self._corrections.require_field(entry, entry.id, [*fields, own_name], f"a {noun}")
+            if (kinds := shapes.kinds(fields.get(entry.id))) and not kinds & KEY_KINDS:
+                self._corrections.fail(entry, f"{entry.id} is no text or number, so it cannot be the id.")
         key = entry.id or ("" if is_single else key_field(shapes, fields, noun, own_name, own_schema))
         if key and not shown:
             fields = {key: own_schema} | fields

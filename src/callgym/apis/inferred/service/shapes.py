@@ -205,7 +205,7 @@ class Shapes:
             return items if option and len(items) >= option.get("minItems", 0) else ABSENT
         if shape.allows(value):
             return value
-        if (other := _converted(value)) is not None and shape.allows(other):
+        if (other := converted(value)) is not None and shape.allows(other):
             return other
         # A request often names a thing that the response spells out: "bug" comes back as {"name": "bug"}.
         known = self.of_kind(schema, "object").get("properties", {})
@@ -246,7 +246,7 @@ class Shapes:
         return len(shared) - refused * len(value)
 
 
-def _converted(value: str | float) -> str | float | None:
+def converted(value: str | float) -> str | float | None:
     """The same as a number or a string, since an id or an amount is often one type here and the other there."""
     if not isinstance(value, str):
         return None if isinstance(value, bool) else str(value)

@@ -6,8 +6,9 @@ from typing import Any
 
 from callgym.apis.inferred.service.arguments import PRESENTATION, ToolArguments, is_nonce
 from callgym.apis.inferred.service.corrections import Corrections
-from callgym.apis.inferred.service.handlers import Handler, cleared_by, invalid
+from callgym.apis.inferred.service.handlers import Handler
 from callgym.apis.inferred.service.inference import LEFT_OUT, Inference
+from callgym.apis.inferred.service.inputs import cleared_by, invalid
 from callgym.apis.inferred.service.member_handlers import MemberHandler
 from callgym.apis.inferred.service.model import Plan
 from callgym.apis.inferred.service.naming import PARAM, segments, snake, unused

@@ -49,6 +49,10 @@ class Tool:
         return [name for name, x in params.items() if not x.required and name not in fixed and not self._constant(x)]
 
     @property
+    def settable(self) -> list[str]:
+        return [*self.needed, *self.optional]
+
+    @property
     def _fixed(self) -> tuple[str, ...]:
         return (*self.location.scope_fields, *([] if self.plan.action == "create" else [self.resource.key]))
 

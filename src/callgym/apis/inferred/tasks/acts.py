@@ -7,7 +7,7 @@ from typing import Any
 
 from callgym.apis.inferred.seeding.samples import Sampler, TaskSampler
 from callgym.apis.inferred.seeding.worlds import last_parent, scope_under
-from callgym.apis.inferred.service.handlers import cleared_by
+from callgym.apis.inferred.service.inputs import cleared_by
 from callgym.apis.inferred.service.model import Resource, as_list
 from callgym.apis.inferred.service.naming import segments, snake
 from callgym.apis.inferred.service.tools import Tool
