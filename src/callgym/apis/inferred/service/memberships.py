@@ -85,11 +85,11 @@ class Memberships:
         reads = [action for action in usable.values() if action in READS]
         # New members need a read that shows them. A list that nothing changes must not be one that new records join.
         may_invent = bool(reads) and (len(reads) < len(usable) or target not in created)
-        found = self._members(club, target, item, may_invent=may_invent) if usable else None
-        for plan, action in usable.items() if found else ():
-            assert found is not None
-            for entry in (each for each in club.entries if each.members):
-                self._corrections.applied(entry)
+        if not usable or (found := self._members(club, target, item, may_invent=may_invent)) is None:
+            return
+        for entry in (each for each in club.entries if each.members):
+            self._corrections.applied(entry)
+        for plan, action in usable.items():
             (plan.location, plan.members), plan.action, plan.reason = found, action, ""
             schema = ok_schema(plan.endpoint)
             plan.shown_at = list_place(self._shapes, schema, singular(club.word))
@@ -175,29 +175,36 @@ class Memberships:
     def _members(
         self, club: _Club, target: Resource, item: Schema, *, may_invent: bool
     ) -> tuple[Location, Members] | None:
-        """The link that stores the members: the owner's, each member's, or a new one that no response shows."""
-        owner, keys = club.owner.resource, list(self._sharing(club, target, item))
+        """Where the members are stored: as for another path that has the same ones, or else in a link."""
+        keys = list(self._sharing(club, target, item))
         found = next((self._planned[key] for key in keys if key in self._planned), None)
+        if found is None:
+            if (members := self._link(club, target, may_invent=may_invent)) is None:
+                return None
+            found = club.owner, members
+        _, name, is_inverse = found[1]
+        if is_inverse and name in target.scope_fields:
+            return None
+        self._planned |= dict.fromkeys([*keys, (target if is_inverse else club.owner.resource, name)], found)
+        return found
+
+    def _link(self, club: _Club, target: Resource, *, may_invent: bool) -> Members | None:
+        """The link that stores the members: the owner's, each member's, or a new one that no response shows."""
+        owner = club.owner.resource
         held, back = self._field(club), _link_back(target, owner, club.word)
-        if found:
-            pass
-        elif held in owner.children:
-            found = club.owner, Members(target, owner.children[held][1], is_inverse=True)
-        elif back and (not held or (target.links[back].many and (target, back) in self._planned)):
-            found = club.owner, Members(target, back, is_inverse=True)
+        if held in owner.children:
+            return Members(target, owner.children[held][1], is_inverse=True)
+        if back and (not held or (target.links[back].many and (target, back) in self._planned)):
             if held:
                 # The two sides must agree, so one is worked out from the other.
                 owner.children[held] = (target, back)
                 del owner.links[held]
-        elif held:
-            found = club.owner, Members(target, held, is_inverse=False)
-        elif may_invent and not any(role(name) == singular(club.word) for name in owner.inputs):
-            found = club.owner, Members(target, self._new_field(club, target), is_inverse=False)
-        if found and found[1].is_inverse and found[1].field in target.scope_fields:
-            return None
-        if found:
-            self._planned |= dict.fromkeys([*keys, (target if found[1].is_inverse else owner, found[1].field)], found)
-        return found
+            return Members(target, back, is_inverse=True)
+        if held:
+            return Members(target, held, is_inverse=False)
+        if may_invent and not any(role(name) == singular(club.word) for name in owner.inputs):
+            return Members(target, self._new_field(club, target), is_inverse=False)
+        return None
 
     def _sharing(self, club: _Club, target: Resource, item: Schema) -> Iterable[object]:
         """The keys under which another path with the same members would have been planned."""

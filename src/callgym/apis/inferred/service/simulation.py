@@ -9,6 +9,7 @@ from callgym.apis.inferred.service.corrections import Corrections
 from callgym.apis.inferred.service.handlers import Handler
 from callgym.apis.inferred.service.inference import LEFT_OUT, Inference
 from callgym.apis.inferred.service.inputs import cleared_by, invalid
+from callgym.apis.inferred.service.listing import Listing
 from callgym.apis.inferred.service.member_handlers import MemberHandler
 from callgym.apis.inferred.service.model import Plan
 from callgym.apis.inferred.service.naming import PARAM, segments, snake, unused
@@ -108,24 +109,12 @@ class Simulation:
             override = Override(self.records, plan, function)
             act, refused = override.__call__, [each for each in form.schemas if each not in override.supported]
         else:
-            given = [x for field, x in plan.params.items() if field not in plan.resource.derived or x.required]
-            supported = {*PRESENTATION, *form.path, *(each.place[0] for each in (*given, *plan.member_params))}
-            supported |= set(filter(is_nonce, form.schemas))
-            supported |= listing.supported if listing and not plan.writes else set()
-            # A body's other fields are ignored where they only repeat the path, or cannot change what is done.
-            named = form.schemas if plan.members or plan.action in ("create", "update", "replace") else form.query
-            act, refused = getattr(handler, str(plan.action)), [each for each in named if each not in supported]
+            act, refused = getattr(handler, str(plan.action)), _unsimulated(plan, listing)
             if needed := [each for each in refused if each in form.required]:
                 return self._refuse(name, plan, f"a spec does not say what its parameter {needed[0]} does")
-        repeated = [form.fields[each] for each in form.path if each in form.fields]
-        ignored = [each for each in PRESENTATION if not plan.location or each not in plan.params]
-        options: Options = {"parameters": form.tool_schema({*refused, *repeated, *ignored}), "accepts": accepts}
-        page_size = listing.roles.get("size") if listing else None
-        options["compare"] = {
-            each: "ignored" for each in form.schemas if each in (*ignored, page_size) or is_nonce(each)
-        }
         clears = function is None and any(not plan.params[x].required for x in cleared_by(self.records, plan))
-        options["description"] = _description(endpoint, clears)
+        options = _offered(plan, listing, refused)
+        options["accepts"], options["description"] = accepts, _description(endpoint, clears)
         self._add(name, plan, self._validated(form, act, refused), options)
         self._refused[name] = refused
         if handler:
@@ -175,6 +164,29 @@ class Simulation:
         routes = tuple(f"{endpoint.method} /{path.strip('/')}" for path in paths if not plan.is_shadowed)
         options.setdefault("description", endpoint.route)
         declare(handler, **options | {"name": name, "route": routes, "status": endpoint.success})
+
+
+def _unsimulated(plan: Plan, listing: Listing | None) -> list[str]:
+    """The arguments that an inferred handler would ignore, though they could change what the real one does."""
+    form = plan.form
+    params = [param for field, param in plan.params.items() if field not in plan.resource.derived or param.required]
+    used = {*form.path, *(each.place[0] for each in (*params, *plan.member_params))}
+    used |= listing.supported if listing and not plan.writes else set()
+    # The body of a delete or an action only repeats the path, or cannot change what is done.
+    named = form.schemas if plan.members or plan.action in ("create", "update", "replace") else form.query
+    return [name for name in named if name not in used and name not in PRESENTATION and not is_nonce(name)]
+
+
+def _offered(plan: Plan, listing: Listing | None, refused: Collection[str]) -> Options:
+    """The arguments that a tool shows, and those whose values do not matter when calls are compared."""
+    form = plan.form
+    repeated = [form.fields[name] for name in form.path if name in form.fields]
+    ignored = [name for name in PRESENTATION if not plan.location or name not in plan.params]
+    page_size = listing.roles.get("size") if listing else None
+    return {
+        "parameters": form.tool_schema({*refused, *repeated, *ignored}),
+        "compare": {name: "ignored" for name in form.schemas if name in (*ignored, page_size) or is_nonce(name)},
+    }
 
 
 def _tool_name(plan: Plan) -> str:
