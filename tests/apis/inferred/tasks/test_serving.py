@@ -35,7 +35,7 @@ def test_schemathesis_finds_no_server_error_and_no_response_off_the_schema(tmp_p
         *("not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance"),
         *("negative_data_rejection", "use_after_free", "ensure_resource_availability"),
     ]
-    suite = callgym.load(f"{CLINIC.with_name('tutorial.py')}:suite")
+    suite = callgym.load(f"{CLINIC.with_name('override.py')}:suite")
     with running(suites=[suite]) as client:
         episode = client.start(services=["clinic"])
         # --url takes the place of the spec's own server, which is never contacted.

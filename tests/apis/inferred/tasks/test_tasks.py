@@ -10,7 +10,7 @@ from callgym.sim.checks import Outcome
 from tests.apis.inferred.service.specs import CLINIC, INTEGER, TEXT, array, crud, operation, ref, spec, thing
 from tests.apis.inferred.tasks.fairness import passes, passes_backwards, unknowable, writes_of
 
-TUTORIAL = CLINIC.with_name("tutorial.py")
+EXAMPLE = CLINIC.with_name("override.py")
 STATUS = {"type": "string", "enum": ["open", "shipped", "canceled"]}
 NOTE = {"name": TEXT, "body": TEXT, "size": INTEGER}
 NOTES = spec(crud("/notes", "Note", thing("name", **NOTE)), Note=thing("id", id=TEXT, **NOTE))
@@ -223,7 +223,7 @@ def test_a_task_file_can_use_a_specs_service(tmp_path):
 
 @pytest.mark.slow
 def test_the_example_goes_from_a_spec_to_an_audit(capsys):
-    runpy.run_path(str(TUTORIAL), run_name="__main__")
+    runpy.run_path(str(EXAMPLE), run_name="__main__")
     printed = capsys.readouterr().out
     assert "1 overridden" in printed and "of 224 scored rollouts" in printed and "needs the simulator" not in printed
 
@@ -234,5 +234,5 @@ def test_workers_give_the_same_rollouts_and_the_contract_holds(cli, tmp_path):
         cli("run", CLINIC, "--tasks", 14, "--workers", workers, "--out", tmp_path / f"{workers}.jsonl")
     one, two = ({each.task_id: each.messages for each in callgym.read(tmp_path / f"{n}.jsonl")} for n in (1, 2))
     assert len(one) == 14 and one == two
-    report = callgym.check_contract(callgym.load(f"{TUTORIAL}:suite", size=4))
+    report = callgym.check_contract(callgym.load(f"{EXAMPLE}:suite", size=4))
     assert report.findings == [] and not any("second process" in each for each in report.unavailable)

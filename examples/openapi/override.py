@@ -1,4 +1,4 @@
-"""From a spec to an audited run."""
+"""A spec's suite with a handler of one's own, and an audited run of it."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import callgym
 
 
 def cancel_visit(world, pet_id, visit_id):
-    """A rule that no spec can state. The pet and the visit are known to exist."""
+    """The pet and the visit are known to exist."""
     if world["visits"][visit_id]["status"] != "booked":
         raise callgym.ToolError("Only a booked visit can be cancelled.", status=409)
     return world["visits"].update(visit_id, status="cancelled")
