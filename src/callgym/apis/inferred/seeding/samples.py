@@ -31,6 +31,7 @@ _VERBS = ("Review", "Renew", "Prepare", "Archive", "Confirm", "Schedule", "Trans
 _OBJECTS = ("contract", "budget", "shipment", "roster", "handbook", "forecast", "survey", "permit", "invoice", "menu")
 _MONTHS = ("January", "March", "April", "June", "August", "September", "November")
 _MONEY = "price|amount|total|cost|balance|fee|salary"
+_HIGHEST = {"month": 12, "day": 28, "hour": 23, "rating|stars": 5, "prefix_length": 24}
 _SMALL_OBJECT = 8
 
 
@@ -71,10 +72,10 @@ class Sampler:
             r"sku|code|reference|number": f"{slug[:3].upper()}-{draw.randrange(1000, 10_000)}",
             r"[gs]?id|uuid|token|key|sha|hash|secret|password": f"{draw.getrandbits(48):012x}",
         }
-        self._texts = self._more_texts(f"{first} {last}", job, home) | self._texts
+        self._texts = self._more_texts(noun, f"{first} {last}", job, home) | self._texts
         self._patterns = tuple(self._texts)
 
-    def _more_texts(self, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
+    def _more_texts(self, noun: str, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
         return {}
 
     def sendable(self, resource: Resource, name: str, schema: Any, other_than: Any = None) -> Any:
@@ -166,11 +167,12 @@ class TaskSampler(Sampler):
     _kinds = (*_KINDS, "Autumn", "Bright", "Cedar", "Crimson", "Eastern", "Golden", "Granite", "Indigo", "Polar")
     _things = (*_THINGS, "Anchor", "Bridge", "Comet", "Delta", "Garden", "Heron", "Island", "Otter", "Willow")
 
-    def _more_texts(self, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
+    def _more_texts(self, noun: str, person: str, job: str, home: dict[str, str]) -> dict[str, str]:
         draw = self._draw
         return {
             r"(customer|contact|holder|owner|author|recipient|sender|legal)_name": person,
             r"topic|purpose|headline|agenda|comments|memo|remarks|details|instructions|prompt": job,
+            r"resource_type|object_type": noun,
             r"region|province": home["state"],
             r"domain(_name)?|host_?name": f"{draw.choice(self._things).lower()}{draw.randrange(10, 100)}.example.com",
             r"ip(_address)?": f"192.0.2.{draw.randrange(1, 255)}",
@@ -189,6 +191,8 @@ class TaskSampler(Sampler):
             yield from ("-".join(words), "_".join(words), "_".join(words).upper(), "".join(words))
 
     def _numbers(self, word: str, option: Schema, moment: int) -> Iterator[float]:
+        if most := next((most for end, most in _HIGHEST.items() if _ends_with(word, end)), None):
+            yield self._draw.randint(1, most)
         if word.endswith(("_ms", "bytes")):
             yield self._draw.randint(60, 400) * 1000
         yield from super()._numbers(word, option, moment)

@@ -162,7 +162,9 @@ class _Seeding:
         if (states := resource.states.get(name)) and not self._shapes.flat(shown_as).get("enum"):
             return draw.choice(states)
         if (resource, name) in self._named_by and name != resource.key:
-            return self._records.key_like(resource, [shown_as], draw.randrange(1000, 100_000), draw)
+            other = self._records.key_like(resource, [shown_as], draw.randrange(1000, 100_000), draw)
+            # So that it is not taken for the record's id.
+            return self._shapes.scalar(shown_as, [f"{resource.noun}:{other}"] * (snake(name) == "uri") + [other], draw)
         if sent_as and self._shapes.kinds(sent_as) & SCALARS:
             value = sampler.value(name, sent_as)
             if not isinstance(value, dict | list) and (fitted := self._shapes.fit(value, shown_as)) is not ABSENT:

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
+import inflection
+
 from callgym.apis.inferred.service.model import Location, Resource, as_list
 from callgym.apis.inferred.service.naming import PARAM, segments, snake
 from callgym.apis.inferred.service.tools import Tool
@@ -32,10 +34,10 @@ def part(function: Callable[..., Any], about: str, *arguments: Any) -> Callable[
 
 def members_words(tool: Tool) -> str:
     """What a path calls its members: "followers" for `/tasks/{id}/addFollowers`."""
-    assert tool.plan.members is not None
     words = [snake(each) for each in segments(tool.plan.endpoint.path) if each != PARAM]
     word = re.sub(r"^(add|remove|set)(_|$)", "", words[-1])
-    return in_words(word if word.endswith(("s", "ing")) else tool.plan.members.field)
+    word = word or words[-2]
+    return in_words(word if word.endswith("ing") else inflection.pluralize(word))
 
 
 def free_words(location: Location, record: Values) -> str:
