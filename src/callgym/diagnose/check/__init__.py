@@ -61,7 +61,7 @@ def check(
     loaded = {reward.name: reward for reward in map(load_reward, sources)}
     if not isinstance(suite, Suite):
         suite = load(suite, data=data, split=split, size=size, seed=seed, level=level)
-        if suite.inferred:
+        if suite.inferred and any(each.state == "not simulated" for each in suite.inferred.operations):
             warnings.warn(suite.inferred.headline, stacklevel=2)
     elif (data, split, size, level) != (None, None, None, None):
         raise CallgymError("`data=`, `split=`, `size=` and `level=` go with a suite's name. This is already loaded.")

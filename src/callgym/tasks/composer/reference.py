@@ -1,5 +1,6 @@
 """A composed task's reference: its pieces' calls in one run, with each value traced to the result that showed it."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from callgym.sim.task import Do, Propose, Say, Step, fill
 from callgym.tasks.composer.draft import Context, Planned
 from callgym.tasks.composer.pieces import Piece
 
-_NUMBER_KEYS = ("id", "number")
+_NUMBER_KEYS = ("id", "number", "pk")
 _PLAIN_KEY = re.compile(r"[^.{}\s]+")
 
 
@@ -109,18 +110,23 @@ class Reference:
         """The position of the first call whose result holds a value, and the path to it there."""
         text = to_text([value])[1:-1]
         for position, body in enumerate(self._bodies):
-            if (text in self.texts[position] or body == value) and (path := _path_to(value, body, "")) is not None:
+            is_there = text in self.texts[position] or body == value
+            if is_there and (path := _path_to(value, body, "", self._context.least_id)) is not None:
                 return [position, *path]
         return None
 
 
-def _path_to(value: str | int, node: Any, key: object) -> list[Any] | None:
-    """The path to a value. A number counts only under a key that names an id, since small numbers recur by chance."""
+def _path_to(value: str | int, node: Any, key: object, least_id: float) -> list[Any] | None:
+    """The path to a value. A small number counts only under a key that names an id, since those recur by chance."""
     if not isinstance(node, dict | list):
-        is_same = type(node) is type(value) and node == value
-        return [] if is_same and (isinstance(value, str) or key in _NUMBER_KEYS) else None
+        if type(node) is not type(value) or node != value:
+            return None
+        # Where any large number is an id, the API is not ours, and its keys may be spelt `Id` or `item_id`.
+        is_named = key in _NUMBER_KEYS or (least_id < math.inf and str(key).lower().endswith(_NUMBER_KEYS))
+        return [] if isinstance(value, str) or is_named or value >= least_id else None
     for name, item in node.items() if isinstance(node, dict) else enumerate(node):
         is_worth_a_look = item == value or isinstance(item, dict | list)
-        if is_worth_a_look and (path := _path_to(value, item, name)) is not None and _PLAIN_KEY.fullmatch(str(name)):
+        path = _path_to(value, item, name, least_id) if is_worth_a_look else None
+        if path is not None and _PLAIN_KEY.fullmatch(str(name)):
             return [name, *path]
     return None

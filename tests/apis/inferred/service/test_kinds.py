@@ -103,6 +103,15 @@ def test_a_path_takes_an_id_as_responses_show_it_and_as_the_spec_types_it():
     assert [episode.call("get_pet", {"id": id}).body for id in (pet["id"], str(pet["id"]))] == [pet, pet]
 
 
+def test_a_link_may_be_given_by_the_slug_where_its_description_says_so():
+    body = thing(name=TEXT, team_id={**TEXT, "description": "The team's id or slug."}, home_team_id=TEXT)
+    routes = crud("/teams", "Team", thing(slug=TEXT)) | crud("/bots", "Bot", body)
+    api = Api(spec(routes, Team=thing("id", id=TEXT, slug=TEXT), Bot={"allOf": [body, thing("id", id=TEXT)]}))
+    team = api.ok("POST /teams", {"slug": "dawn"})["id"]
+    assert api.ok("POST /bots", {"team_id": "dawn"})["team_id"] == team
+    assert api("POST /bots", {"home_team_id": "dawn"})[0] == 400
+
+
 def test_each_operation_may_have_its_own_envelope():
     routes = {
         "POST /servers": operation(thing(server=ref("Server"), action=RECORD, password=TEXT), NAMED, status=201),

@@ -236,3 +236,9 @@ def test_workers_give_the_same_rollouts_and_the_contract_holds(cli, tmp_path):
     assert len(one) == 14 and one == two
     report = callgym.check_contract(callgym.load(f"{EXAMPLE}:suite", size=4))
     assert report.findings == [] and not any("second process" in each for each in report.unavailable)
+
+
+@pytest.mark.parametrize("key", ["Id", "note_id", "pk"])
+def test_an_integer_key_of_any_name_is_traced_to_the_read_that_showed_it(key):
+    source = spec(crud("/notes", "Note", thing("name", **NOTE), key=key), Note=thing(key, **{key: INTEGER}, **NOTE))
+    assert "set_field" in {task.family for task in callgym.from_openapi(source).load(size=8, level=1).tasks}

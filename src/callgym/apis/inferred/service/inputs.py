@@ -139,7 +139,11 @@ class Inputs:
         target, key = link.target, link.target.key
         if isinstance(given, dict) and (given := given.get(key)) is None:
             raise invalid(f"{name}: give the {key} of a {target.noun}. Any other way to name one is not simulated.")
-        if (found := self._records.linked(world, self._resource, record, link, given)) is None:
+        found = self._records.linked(world, self._resource, record, link, given)
+        if found is None and (param := self._plan.params.get(name)):
+            shared = self._records.shared_scope(self._resource, record, target)
+            found = self._records.aliased(world, target, shared, param, given)
+        if found is None:
             raise invalid(f"{name}: there is no {target.noun} with {key} {shown(given)}.")
         return found[key]
 

@@ -68,6 +68,7 @@ class MemberHandler(Handler):
             for each in map(str.strip, value.split(",")) if is_joined else as_list(value):
                 key = each.get(by) if isinstance(each, dict) else each
                 member = found.get(str(key)) or self._find(world, owner, key)
+                member = member or self._records.aliased(world, target, self._shared(owner), param, key)
                 if member is None or key is None:
                     message = f"There is no {target.noun} with {by} {shown(key)}."
                     raise ToolError(message, status=404) if is_in_path else invalid(message)

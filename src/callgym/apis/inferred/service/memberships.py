@@ -182,6 +182,8 @@ class Memberships:
             if (members := self._link(club, target, may_invent=may_invent)) is None:
                 return None
             found = club.owner, members
+        elif not found[1].is_inverse:
+            _drop_summary(club)
         _, name, is_inverse = found[1]
         if is_inverse and name in target.scope_fields:
             return None
@@ -222,12 +224,17 @@ class Memberships:
         if not owner.key:
             owner.name = self._resources.name_for(club.group)
             self._resources.all.append(owner)
-        # Where the owner shows them in some other form, such as a page, invented values would disagree.
-        for name in [name for name in owner.fields if snake(name) == club.word and name not in owner.links]:
-            del owner.fields[name]
+        _drop_summary(club)
         name = unused(club.word, {*owner.fields, *owner.inputs, *owner.links})
         owner.links[name] = Link(target, many=True, is_of_members=True)
         return name
+
+
+def _drop_summary(club: _Club) -> None:
+    """Stop showing the members in another form, such as a page or a count, where invented values would disagree."""
+    owner = club.owner.resource
+    for name in [name for name in owner.fields if snake(name) == club.word and name not in owner.links]:
+        del owner.fields[name]
 
 
 def _action(plan: Plan, group: Group, verb: str) -> Action | None:

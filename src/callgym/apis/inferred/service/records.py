@@ -9,7 +9,8 @@ from typing import Any
 
 from callgym.apis.inferred.service.actions import first_state
 from callgym.apis.inferred.service.layouts import nested
-from callgym.apis.inferred.service.model import Link, Location, Members, Resource, as_list
+from callgym.apis.inferred.service.model import Link, Location, Members, Param, Resource, as_list
+from callgym.apis.inferred.service.naming import snake
 from callgym.apis.inferred.service.shapes import SCALARS, Shapes
 from callgym.sim.api.replies import ToolError
 from callgym.sim.api.service import Service
@@ -23,6 +24,7 @@ Seen = dict[tuple[int, int], tuple[object, dict[str, Any]]]
 """The records that one response has shown so far, by identity and depth. Many of a page link to the same few."""
 
 _TEXT = {"type": "string"}
+_ALIASES = ("slug", "login", "username", "email")
 _EMBED_DEPTH = 2
 """How deep a response shows linked records. Below that they have their keys alone."""
 
@@ -131,6 +133,16 @@ class Records:
         self, world: World, resource: Resource, record: Mapping[str, Any], link: Link, key: Any
     ) -> Record | None:
         return self.find(world, link.target, {**self.shared_scope(resource, record, link.target), link.target.key: key})
+
+    def aliased(
+        self, world: World, target: Resource, shared: Mapping[str, Any], param: Param, word: Any
+    ) -> Record | None:
+        """The one record with this slug, login or email, if a parameter's description says that it takes those."""
+        about = f"{param.name} {self.shapes.flat(param.schema).get('description')}".lower()
+        for name in (each for each in target.fields if snake(each) in _ALIASES and snake(each) in about):
+            if len(found := list(self.within(world, target, {**shared, name: word}))) == 1 and name in found[0]:
+                return found[0]
+        return None
 
     def show(
         self, world: World, resource: Resource, record: Mapping[str, Any], depth: int = 0, seen: Seen | None = None
