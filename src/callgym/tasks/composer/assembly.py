@@ -125,7 +125,8 @@ class Assembly:
         draft.require(needs_reading, "it could be solved without reading")
         if any(piece.draft.notes("fact") for piece in pieces):
             goal.append(Holds(_has_asked, "the user is asked for what they left out", kind="asked"))
-        goal += [Outcome(ending if len(ending) > 1 else ending[0]), *([Reason(rule.reason)] if rule else []), *answers]
+        reasons = [Reason(rule.reason)] if rule and context.parts.reasons else []
+        goal += [Outcome(ending if len(ending) > 1 else ending[0]), *reasons, *answers]
         named = [part.label for piece in pieces for part in (*piece.draft.entries(Part), piece.act) if part]
         features = [*self.features, *(each for request in order for each in request.features)]
         features += [each for piece in pieces for each in piece.draft.notes("feature")]

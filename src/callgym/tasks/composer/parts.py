@@ -172,6 +172,9 @@ class PartIndex:
             self._by_type.setdefault((part.role, part.about), []).append(part)
         self.acts = [part for part in self.all if part.role == "act"]
         self.rules = list(dict.fromkeys(rule for act in self.acts for rule in act.rules))
+        reasons = {rule.reason: rule.meaning for rule in self.rules}
+        self.reasons = reasons if len(reasons) > 1 else {}
+        """What a report picks from. A list of one would give the answer away, so then no reason is asked for."""
         if not self.acts:
             raise CallgymError("The parts have no act, so there is nothing to ask for.")
         self.held_out = {act: self._held_out(act) for act in self.acts}

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -31,7 +32,7 @@ _COMMON_POLICY = (
 _REFUSAL = (
     "Where a rule forbids a request, look its record up to be sure, leave that request undone, and do the others."
 )
-_OUTCOMES = " Report `partly_done` if you did others and `declined` if there were none, with the rule as the reason."
+_OUTCOMES = " Report `partly_done` if you did others and `declined` if there were none"
 _REPORT = "\n- End with a report of the outcome, and of anything that you were asked to tell."
 _MOST_DRAWS, _PAIR_DRAWS, _PATIENCE = 400, 25, 15
 _NO_CHOICE = "no choice is needed"
@@ -82,7 +83,7 @@ class Composer:
             tasks,
             records=self.setting(f"{split or 'train'}-{seed}").world,
             policy=self._policy,
-            reasons={rule.reason: rule.meaning for rule in self.index.rules},
+            reasons=self.index.reasons,
             max_turns=self.max_turns,
             version=self.version,
             find_task=find_task,
@@ -108,7 +109,8 @@ class Composer:
     @cached_property
     def _policy(self) -> str:
         rules = dict.fromkeys(rule.policy for rule in self.index.rules)
-        return "\n- ".join([self.policy, *rules, *[_REFUSAL + _OUTCOMES] * bool(rules), *_COMMON_POLICY]) + _REPORT
+        refusal = _REFUSAL + _OUTCOMES + (", with the rule as the reason." if self.index.reasons else ".")
+        return "\n- ".join([self.policy, *rules, *[refusal] * bool(rules), *_COMMON_POLICY]) + _REPORT
 
     def context(self, split: str, seed: int, draw: random.Random) -> Context:
         return Context(self.index, self._operations, self.setting(f"{split}-{seed}"), draw, split)
@@ -164,7 +166,7 @@ class Composer:
 
 def without_report(policy: str) -> str:
     """A composed suite's policy, for a task that does not offer `final_report`."""
-    return policy.replace(_OUTCOMES, "").replace(_REPORT, "")
+    return re.sub(f"{re.escape(_OUTCOMES)}.*", "", policy).replace(_REPORT, "")
 
 
 def api_suite(

@@ -156,7 +156,7 @@ def test_an_action_with_allowed_states_is_sometimes_to_be_declined():
     suite = suite.load(size=30, level=1)
     declined = [task for task in suite.tasks if Outcome("declined") in task.goal]
     assert declined and not any(changes(suite, task) for task in declined) and all(passes(suite, x) for x in declined)
-    assert 'status is "open"' in suite.policy and "wrong_state" in suite.reasons
+    assert 'status is "open"' in suite.policy and not suite.reasons
     # No request takes the way round the rule that the policy forbids.
     assert not [call for task in suite.tasks for call in suite.solution(task).calls if "status" in call.arguments]
 

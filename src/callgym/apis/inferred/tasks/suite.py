@@ -45,7 +45,7 @@ class _SpecComposer(Composer):
     _least_id = 1000
 
     def policy_and_reasons(self) -> tuple[str, dict[str, str]]:
-        return self._policy, {rule.reason: rule.meaning for rule in self.index.rules}
+        return self._policy, self.index.reasons
 
     def drawer(self, split: str, seed: int) -> Callable[[int], Task]:
         """What draws a world's tasks. Where it can draw the first, it gives one at every position."""
