@@ -15,11 +15,9 @@ def test_the_tutorial_goes_from_a_spec_to_a_training_step_in_20_lines(tmp_path):
     assert len(lines) <= 20
     tokenizer = byte_tokenizer()
     tokenizer.save_pretrained(tmp_path / "tiny")
-    model = tiny_model(tokenizer)
-    # A random model would otherwise write until the token limit.
-    model.generation_config.eos_token_id = tokenizer.eos_token_id
-    model.save_pretrained(tmp_path / "tiny")
-    page = TUTORIAL.replace("Qwen/Qwen2.5-0.5B-Instruct", "tiny")
+    tiny_model(tokenizer).save_pretrained(tmp_path / "tiny")
+    # A random model stands in for the real one, and would ramble for all 60 turns.
+    page = TUTORIAL.replace("Qwen/Qwen2.5-0.5B-Instruct", "tiny").replace("=True)", "=True, max_completion_length=64)")
     run_page(page.replace("# Needs: the train extra and a model download\n", ""), tmp_path, None)
     trained_on = callgym.read(tmp_path / "runs" / "vets" / "rollouts")
     assert [(each.suite, each.step, each.reward is None) for each in trained_on] == [("clinic", 0, False)] * 2
