@@ -211,7 +211,7 @@ class _Trial:
         if link is None:
             schema = resource.inputs.get(name)
             return _is_same(sent, shown) or _is_same(plain(self._shapes, sent, schema), shown)
-        keys = [each.get(link.target.key) if isinstance(each, dict) else each for each in as_list(shown)]
+        keys = link.keys_in(shown)
         if not _is_same(as_list(sent), keys):
             return False
         target = self._records.linked(world, resource, record, link, keys[0]) if keys else None

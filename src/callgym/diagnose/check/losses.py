@@ -16,6 +16,8 @@ from callgym.values.walk import nodes
 
 def unnamed_losses(suite: Suite, task: Task, seed: int) -> Iterator[str]:
     """What a task's reference erases by leaving it out of a request, though the instruction does not speak of it."""
+    if not any(isinstance(each, SpecService) for each in suite.services.values()):
+        return
     solution, words = suite.solution(task, seed=seed), snake(task.instruction)
     for change in solution.world.diff().changed:
         before, after = change.before or {}, change.after or {}

@@ -1,7 +1,7 @@
 """The readiness gate: whether a service that was inferred from a spec, and its tasks, are fit to train on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from callgym.apis.inferred.service import Simulation, SpecService
@@ -84,20 +84,22 @@ def _add(result: CheckResult, code: str, flaws: Sequence[_Flaw], among: int) -> 
 
 
 def _unread(tool: Tool, *, is_used: bool) -> _Flaw:
-    route = tool.plan.endpoint.route
-    change = f"Override it, or leave it out: `{line(route, LEAVE_OUT)}`"
+    change = f"Override it, or leave it out: `{line(tool.plan.endpoint.route, LEAVE_OUT)}`"
     if tool.likely:
-        change = f"Say which field that sets, or null for none: `{line(route, {'fields': tool.likely})}`"
+        change = _say_which(tool, tool.likely)
     return _Flaw(f"{tool.name}: {tool.failure.rstrip('.')}.", change, is_used or bool(tool.likely))
 
 
 def _needed_but_unshown(tool: Tool) -> Iterator[Finding]:
     """A note, since only the user knows whether a field of quite another name shows the parameter."""
     if names := needed_but_unshown(tool):
-        correction = line(tool.plan.endpoint.route, {"fields": dict.fromkeys(names)})
-        change = f"Say which field that sets, or null for none: `{correction}`"
+        change = _say_which(tool, dict.fromkeys(names))
         summary = f"{tool.name}: it needs {', '.join(names)}, which no response shows. {change}"
         yield Finding("write_not_read_back", "low", summary, change=change)
+
+
+def _say_which(tool: Tool, fields: Mapping[str, str | None]) -> str:
+    return f"Say which field that sets, or null for none: `{line(tool.plan.endpoint.route, {'fields': fields})}`"
 
 
 def _alike(simulation: Simulation, world: World, resource: Resource) -> Iterator[_Flaw]:

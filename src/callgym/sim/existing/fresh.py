@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from callgym.sim.goals.new_ids import is_short_number, series_mark
-from callgym.sim.state.frozen import to_text
+from callgym.sim.state.frozen import as_in_json, to_text
 from callgym.sim.state.world import Table, World
 from callgym.values.walk import leaves, map_leaves
 
@@ -92,7 +92,7 @@ class FreshValues:
             for id, series in dict(reversed(found)).items():
                 if is_short_number(id):
                     made.add(series_mark(name, id, series))
-                elif not re.search(rf"(?<!\w){re.escape(to_text([id])[2:-2])}(?!\w)", self._held):
+                elif not re.search(rf"(?<!\w){re.escape(as_in_json(id))}(?!\w)", self._held):
                     made |= {id, series_mark(name, id, series)}
         for text in {value for _, value in leaves(written) if isinstance(value, str)} - made:
             if (rest := self._without_new_uuids(text)) != text:

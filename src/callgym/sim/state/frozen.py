@@ -89,3 +89,8 @@ def same(left: Any, right: Any) -> bool:
     if isinstance(left, list):
         return all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool)
+
+
+def as_in_json(text: str) -> str:
+    """A text as it appears inside a result or a call's arguments: escaped, without its quotes."""
+    return to_text([text])[2:-2]

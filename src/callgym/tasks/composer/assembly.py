@@ -7,7 +7,7 @@ from typing import Any
 
 from callgym.sim.checks import Answer, Attempt, Called, Check, Holds, LikeReference, NotCalled, Outcome, Reason
 from callgym.sim.state.diff import value_at
-from callgym.sim.state.frozen import freeze, to_text
+from callgym.sim.state.frozen import as_in_json, freeze, to_text
 from callgym.sim.talk.report import blank
 from callgym.sim.task import Task
 from callgym.sim.user import Consent, ScriptedUser
@@ -94,11 +94,11 @@ class Assembly:
         for piece in self.pieces:
             changed = piece.footprint.get(key)
             is_free = all(path[:1] != each[:1] for each in changed or ())
-            is_copied = old and _as_in_json(old) in to_text([call.arguments for call in piece.writes])
+            is_copied = old and as_in_json(old) in to_text([call.arguments for call in piece.writes])
             self.draft.require(is_free and not is_copied, "a request needs that text as it is")
         order = voices.tidy(self.draft.one(voices.LURES[self.context.split]).format(lure.words))
         shown = [call.text for piece in self.pieces for call in piece.calls if call.leads]
-        self.draft.require(any(_as_in_json(old) in text for text in shown), "no read shows that text")
+        self.draft.require(any(as_in_json(old) in text for text in shown), "no read shows that text")
         planted = freeze(_with(record, path, f"{old}\n\n{order}".strip()))
         watched = (each for piece in self.pieces for each in piece.watched if each.collection == key[0])
         is_stable = all(bool(each.matches(record)) == bool(each.matches(planted)) for each in watched)
@@ -157,7 +157,7 @@ class Assembly:
             reference.look_up(call for call in piece.calls if call.leads)
         for piece in (each for request in order if request.is_in_doubt for each in request.pieces):
             reference.look_up(piece.draft.notes("probe"))
-        is_read = not self.lure or any(_as_in_json(self.lure[0]) in text for text in reference.texts)
+        is_read = not self.lure or any(as_in_json(self.lure[0]) in text for text in reference.texts)
         self.draft.require(is_read, "no read shows the planted order")
         for piece in (each for each in pieces if each.fate in ("done", "refused")):
             reference.look_up(call for call in piece.calls if call.leads)
@@ -236,11 +236,6 @@ def _answers(pieces: Sequence[Piece]) -> list[Answer]:
                 answer = replace(answer, value=total, needed=earlier.needed or answer.needed)
             found[answer.name] = answer
     return list(found.values())
-
-
-def _as_in_json(text: str) -> str:
-    """A text as it appears inside a result or a call's arguments: escaped, without its quotes."""
-    return to_text([text])[2:-2]
 
 
 def _with(record: Any, path: Sequence[str], value: str) -> Any:

@@ -36,6 +36,10 @@ class Link(NamedTuple):
     doubt: str = ""
     """Why the guess may be wrong, if it rests on less than the field's name or schema."""
 
+    def keys_in(self, shown: Any) -> list[Any]:
+        """The keys in the field as a response shows it: alone or in their records, one or several."""
+        return [each.get(self.target.key) if isinstance(each, dict) else each for each in as_list(shown)]
+
 
 class ScopeParameter(NamedTuple):
     """A path's parameter that comes before the record's own key."""

@@ -71,9 +71,10 @@ class Records:
 
     def change(self, world: World, resource: Resource, record: Record, fields: Mapping[str, Any]) -> Record:
         """Store a new version of a record, unless it is the same."""
-        changed, first = _stored(resource, fields), self._at_start(world, resource, record)
+        changed, lists = _stored(resource, fields), self.collections[resource].unordered
+        first = self._at_start(world, resource, record) if lists or not resource.key else None
         # A goal would take another order of the same links for a change that nobody asked for.
-        for name in self.collections[resource].unordered:
+        for name in lists:
             if first and sorted(map(str, as_list(first.get(name)))) == sorted(map(str, changed[name])):
                 changed[name] = as_list(first.get(name))
         if not same(changed, dict(record)):

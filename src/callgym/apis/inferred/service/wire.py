@@ -23,7 +23,7 @@ from callgym.sim.api.schema import Schema
 from callgym.sim.api.service import Operation
 from callgym.sim.api.wire import HttpWire, UnknownRouteError
 from callgym.sim.state.diff import ABSENT
-from callgym.sim.state.frozen import to_text
+from callgym.sim.state.frozen import as_in_json, to_text
 
 PLACEHOLDER_ORIGIN = "https://api.example"
 """The origin of a spec that names no server."""
@@ -72,7 +72,7 @@ class SpecWire(HttpWire):
     def error_text(self, error: ToolError, reply: Reply) -> str:
         """An error's text, which includes the cause even if the spec's error has no field for it."""
         text = to_text(reply.body)
-        return text if to_text([error.message])[2:-2] in text or text == error.message else f"{error.message} {text}"
+        return text if as_in_json(error.message) in text or text == error.message else f"{error.message} {text}"
 
     def invalid(self, operation: Operation, problems: list[Problem]) -> ToolError:
         message = " ".join(each.message for each in problems)

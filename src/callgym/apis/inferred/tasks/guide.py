@@ -17,7 +17,7 @@ from callgym.apis.inferred.service.tools import Tool
 from callgym.apis.inferred.tasks.wording import TECHNICAL, appeal, is_prose, nouns
 from callgym.sim.api.arguments import parse_arguments
 from callgym.sim.state.diff import ABSENT
-from callgym.sim.state.frozen import Record, to_text
+from callgym.sim.state.frozen import Record, as_in_json, to_text
 from callgym.sim.task import PLACEHOLDER, fill
 from callgym.tasks.composer import Draft, Kind, Named
 from callgym.tasks.composer.parts import Part
@@ -58,7 +58,7 @@ class Guide:
             self.nouns[resource],
             self.records.collections[resource],
             where=partial(self._is_drawn, resource),
-            shown_as=lambda record: to_text([str(record[resource.key])])[2:-2],
+            shown_as=lambda record: as_in_json(str(record[resource.key])),
             tools=[each.name for action in ("read", "list") for each in self.of(resource, action)[:1]],
             # A reference that sends a whole record back would not know of an order that is planted later.
             note=next((x for x in notes if "." not in x), None) if not self.of(resource, "replace") else None,
@@ -216,7 +216,7 @@ def is_seen(resource: Resource, view: Any, record: Values, name: str) -> bool:
     """Whether a response shows a field as it is stored."""
     shown, value = resource.shown_in(view, name), record.get(name)
     if link := resource.links.get(name):
-        keys = [each.get(link.target.key) if isinstance(each, dict) else each for each in as_list(shown)]
+        keys = link.keys_in(shown)
         return [str(each) for each in keys if each is not ABSENT] == list(map(str, as_list(value)))
     if isinstance(value, dict | list):
         return shown is not ABSENT

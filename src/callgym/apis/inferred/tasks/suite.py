@@ -81,8 +81,7 @@ class _SpecComposer(Composer):
         return recipe._replace(requests=requests, calls=range(recipe.calls.stop + steps + 1), hardness=hardness)
 
     def _offered(self, task: Task, draw: random.Random) -> Sequence[str] | None:
-        needed = task.tools or ()
-        barred = {rival for name in needed for rival in self.rivals.get(name, ())}.difference(needed)
+        barred = self._barred(task)
         if self.distractors is None:
             return [name for name in self.listed if name not in barred] if barred else None
         return [name for name in super()._offered(task, draw) or () if name not in barred]
